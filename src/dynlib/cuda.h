@@ -8,6 +8,7 @@
 
 enum {
     CUDA_SUCCESS = 0,
+    CUDA_ERROR_INVALID_VALUE = 1,
     CUDA_ERROR_OUT_OF_MEMORY = 2,
     CUDA_ERROR_NOT_INITIALIZED = 3,
     CUDA_ERROR_STUB_LIBRARY = 34,
@@ -15,6 +16,8 @@ enum {
     CUDA_ERROR_NO_DEVICE = 100,
     CUDA_ERROR_INVALID_DEVICE = 101,
     CUDA_ERROR_OPERATING_SYSTEM = 304,
+    CUDA_ERROR_NOT_FOUND = 500,
+    CUDA_ERROR_NOT_READY = 600,
     CUDA_ERROR_SYSTEM_NOT_READY = 802,
     CUDA_ERROR_SYSTEM_DRIVER_MISMATCH = 803,
     CUDA_ERROR_COMPAT_NOT_SUPPORTED_ON_DEVICE = 804,
@@ -31,12 +34,38 @@ enum {
     CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR = 75,
     CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR = 76,
     CU_DEVICE_ATTRIBUTE_HOST_NATIVE_ATOMIC_SUPPORTED = 86,
+    CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN = 97,
+    CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED = 102,
 };
 
 enum {
     CU_STREAM_NON_BLOCKING = 1,
     CU_JIT_ERROR_LOG_BUFFER = 5,
     CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES = 6,
+    CU_EVENT_DISABLE_TIMING = 2,
+    CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES = 8,
+    CU_MEM_ALLOCATION_TYPE_PINNED = 1,
+    CU_MEM_LOCATION_TYPE_DEVICE = 1,
+    CU_MEM_ACCESS_FLAGS_PROT_READWRITE = 3,
+    CU_MEMORYTYPE_DEVICE = 2,
+    CU_POINTER_ATTRIBUTE_MEMORY_TYPE = 2,
+    CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL = 9,
+    CUDA_USUAL_SHARED_BYTES = 48 << 10, /* what a block can have without asking */
+};
+
+/* CUmemLocation, CUmemAllocationProp and CUmemAccessDesc. */
+struct cuda_location {
+    int type, id;
+};
+struct cuda_allocation_properties {
+    int type, handle_types;
+    struct cuda_location location;
+    void *windows_only;
+    unsigned char flags[8];
+};
+struct cuda_access {
+    struct cuda_location location;
+    int flags;
 };
 
 typedef struct cuda_context *cuda_context;
@@ -69,17 +98,38 @@ typedef struct cuda_function *cuda_function;
     X(true, cuEventCreate, (cuda_event * event, unsigned flags))                                                      \
     X(true, cuEventRecord, (cuda_event event, cuda_stream stream))                                                    \
     X(true, cuEventElapsedTime, (float *milliseconds, cuda_event start, cuda_event stop))                             \
+    X(true, cuEventQuery, (cuda_event event))                                                                         \
+    X(true, cuEventSynchronize, (cuda_event event))                                                                   \
+    X(true, cuStreamWaitEvent, (cuda_stream stream, cuda_event event, unsigned flags))                                \
     X(true, cuEventDestroy_v2, (cuda_event event))                                                                    \
     X(true, cuMemGetInfo_v2, (size_t * free_bytes, size_t * total_bytes))                                             \
     X(true, cuMemAlloc_v2, (void **address, size_t size))                                                             \
     X(true, cuMemFree_v2, (void *address))                                                                            \
     X(true, cuMemAllocHost_v2, (void **address, size_t size))                                                         \
     X(true, cuMemFreeHost, (void *address))                                                                           \
+    X(false, cuMemGetAllocationGranularity, (size_t * size, const struct cuda_allocation_properties *of, int option)) \
+    X(false, cuMemAddressReserve,                                                                                     \
+      (void **address, size_t size, size_t alignment, void *wish, unsigned long long flags))                          \
+    X(false, cuMemAddressFree, (void *address, size_t size))                                                          \
+    X(false, cuMemCreate,                                                                                             \
+      (unsigned long long *pages, size_t size, const struct cuda_allocation_properties *properties,                   \
+       unsigned long long flags))                                                                                     \
+    X(false, cuMemRelease, (unsigned long long pages))                                                                \
+    X(false, cuMemMap,                                                                                                \
+      (void *address, size_t size, size_t offset, unsigned long long pages, unsigned long long flags))                \
+    X(false, cuMemUnmap, (void *address, size_t size))                                                                \
+    X(false, cuMemSetAccess, (void *address, size_t size, const struct cuda_access *access, size_t count))            \
+    X(true, cuPointerGetAttribute, (void *value, int attribute, const void *address))                                 \
+    X(true, cuMemcpyPeerAsync,                                                                                        \
+      (void *to, cuda_context to_context, const void *from, cuda_context from_context, size_t size,                   \
+       cuda_stream stream))                                                                                           \
     X(true, cuMemcpyAsync, (void *to, const void *from, size_t size, cuda_stream stream))                             \
     X(true, cuMemsetD8Async, (void *address, unsigned char byte, size_t size, cuda_stream stream))                    \
     X(true, cuModuleLoadDataEx,                                                                                       \
       (cuda_module * module, const void *image, unsigned count, int *options, void **values))                         \
     X(true, cuModuleGetFunction, (cuda_function * function, cuda_module module, const char *name))                    \
+    X(false, cuFuncSetAttribute, (cuda_function function, int attribute, int value))                                  \
+    X(false, cuFuncGetParamInfo, (cuda_function function, size_t index, size_t * offset, size_t * size))              \
     X(true, cuModuleUnload, (cuda_module module))                                                                     \
     X(true, cuLaunchKernel,                                                                                           \
       (cuda_function function, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x, unsigned block_y, \

@@ -47,20 +47,20 @@ berth_status check_vector_add(struct trial *trial, struct verify_check *check)
     /* One buffer on each side holds a, b, the sums and the guard, in that order. */
     size_t inputs_size = 2 * sizeof(double) * ELEMENTS;
     size_t size = inputs_size + sizeof(double) * (ELEMENTS + GUARD_ELEMENTS);
-    berth_buffer *on_host, *on_device;
-    TRY(trial_buffer(trial, BERTH_MEMORY_PINNED, size, &on_host));
-    TRY(trial_buffer(trial, BERTH_MEMORY_DEVICE, size, &on_device));
-    double *a = berth_buffer_address(on_host), *b = a + ELEMENTS, *sum = b + ELEMENTS;
+    struct raw_buffer *on_host, *on_device;
+    TRY(trial_buffer(trial, MEMORY_PINNED, size, &on_host));
+    TRY(trial_buffer(trial, MEMORY_DEVICE, size, &on_device));
+    double *a = raw_buffer_address(on_host), *b = a + ELEMENTS, *sum = b + ELEMENTS;
     for (int i = 0; i < ELEMENTS; i++) {
         a[i] = sin(i) * sin(i);
         b[i] = cos(i) * cos(i);
     }
 
-    double *device_a = berth_buffer_address(on_device), *device_b = device_a + ELEMENTS;
+    double *device_a = raw_buffer_address(on_device), *device_b = device_a + ELEMENTS;
     struct vector_add_arguments arguments = {device_a, device_b, device_b + ELEMENTS, ELEMENTS};
-    TRY(berth_buffer_copy(on_device, on_host, inputs_size));
+    TRY(raw_buffer_copy(on_device, on_host, inputs_size));
     TRY(trial_launch(trial, KERNEL_VECTOR_ADD, ELEMENTS, &arguments));
-    TRY(berth_buffer_read(on_device, inputs_size, sum, size - inputs_size));
+    TRY(raw_buffer_read(on_device, inputs_size, sum, size - inputs_size));
     judge_sums(trial, &(struct vector_add_arguments){a, b, sum, ELEMENTS}, check);
     return BERTH_OK;
 }
@@ -74,11 +74,11 @@ enum {
 static berth_status place_matrix(struct trial *trial, struct verify_check *check, const char *step, const float *values,
                                  size_t size, const float **address)
 {
-    berth_buffer *buffer;
-    TRY(trial_buffer(trial, BERTH_MEMORY_DEVICE, size, &buffer));
-    TRY(berth_buffer_write(buffer, 0, values, size));
-    report_step(check, step, berth_buffer_place(buffer));
-    *address = berth_buffer_address(buffer);
+    struct raw_buffer *buffer;
+    TRY(trial_buffer(trial, MEMORY_DEVICE, size, &buffer));
+    TRY(raw_buffer_write(buffer, 0, values, size));
+    report_step(check, step, raw_buffer_place(buffer));
+    *address = raw_buffer_address(buffer);
     return BERTH_OK;
 }
 
@@ -91,14 +91,14 @@ berth_status check_matmul(struct trial *trial, struct verify_check *check)
     memset(found, POISON, sizeof(found));
 
     struct matmul_arguments arguments = {.rows = ROWS, .inner = INNER, .columns = COLUMNS};
-    berth_buffer *product;
+    struct raw_buffer *product;
     TRY(place_matrix(trial, check, "a (2x3)", a, sizeof(a), &arguments.a));
     TRY(place_matrix(trial, check, "b (3x2)", b, sizeof(b), &arguments.b));
-    TRY(trial_buffer(trial, BERTH_MEMORY_DEVICE, sizeof(found), &product));
-    arguments.product = berth_buffer_address(product);
+    TRY(trial_buffer(trial, MEMORY_DEVICE, sizeof(found), &product));
+    arguments.product = raw_buffer_address(product);
     TRY(trial_launch(trial, KERNEL_MATMUL, (size_t)ROWS * COLUMNS, &arguments));
-    TRY(berth_buffer_read(product, 0, found, sizeof(found)));
-    report_step(check, "matmul", berth_context_place(trial->context));
+    TRY(raw_buffer_read(product, 0, found, sizeof(found)));
+    report_step(check, "matmul", trial->device->place);
 
     size_t wrong = 0;
     for (int i = 0; i < ROWS * COLUMNS; i++)

@@ -8,7 +8,7 @@
 #define LINK_COPY_SIZE (32 * MIB)
 
 struct transfer {
-    berth_buffer *to, *from;
+    struct raw_buffer *to, *from;
     int repeats; /* in one timed piece of work */
 };
 
@@ -16,7 +16,7 @@ static berth_status queue_transfer(void *work)
 {
     const struct transfer *transfer = work;
     for (int i = 0; i < transfer->repeats; i++)
-        TRY(berth_buffer_copy(transfer->to, transfer->from, berth_buffer_size(transfer->from)));
+        TRY(raw_buffer_copy(transfer->to, transfer->from, raw_buffer_size(transfer->from)));
     return BERTH_OK;
 }
 
@@ -24,7 +24,7 @@ static berth_status queue_transfer(void *work)
 static berth_status choose_size(struct trial *trial, size_t wanted, size_t *size)
 {
     size_t free_bytes, total_bytes;
-    TRY(berth_context_memory(trial->context, &free_bytes, &total_bytes));
+    TRY(device_memory(trial->device, &free_bytes, &total_bytes));
     for (*size = wanted; *size > MIB && *size > free_bytes / 4;)
         *size /= 2;
     return BERTH_OK;
@@ -46,9 +46,9 @@ static berth_status measure_transfer(struct trial *trial, struct transfer transf
     pattern.buffer_count = 1;
     pattern.buffers = &transfer.from;
     TRY(pattern_write(trial, &pattern));
-    TRY(berth_buffer_fill(transfer.to, POISON));
+    TRY(raw_buffer_fill(transfer.to, POISON));
     TRY(trial_measure(trial, queue_transfer, &transfer, &measurement));
-    speed->bytes_per_second = transfer.repeats * (double)berth_buffer_size(transfer.from) / measurement.seconds;
+    speed->bytes_per_second = transfer.repeats * (double)raw_buffer_size(transfer.from) / measurement.seconds;
     speed->readings = measurement.readings;
     pattern.buffers = &transfer.to;
     return pattern_check(trial, &pattern, &speed->arrived);
@@ -57,7 +57,7 @@ static berth_status measure_transfer(struct trial *trial, struct transfer transf
 /* Why the card's rated bandwidth is no yardstick for this copy, or NULL if it is one. */
 static const char *why_unrated(const struct trial *trial, size_t size)
 {
-    const struct device *device = &trial->context->device;
+    const struct device *device = trial->device;
     if (device->link == HOST_LINK_NONE)
         return "the host's memory has no rated speed to compare with";
     if (trial->is_slice)
@@ -71,14 +71,14 @@ static const char *why_unrated(const struct trial *trial, size_t size)
 
 berth_status check_device_bandwidth(struct trial *trial, struct verify_check *check)
 {
-    const struct device *device = &trial->context->device;
+    const struct device *device = trial->device;
     bool own_memory = device->link != HOST_LINK_NONE;
     struct transfer transfer = {.repeats = own_memory ? 4 : 1};
     struct speed speed;
     size_t size;
     TRY(choose_size(trial, own_memory ? GPU_COPY_SIZE : HOST_COPY_SIZE, &size));
-    TRY(berth_buffer_new(trial->context, BERTH_MEMORY_DEVICE, size, &transfer.from));
-    TRY(berth_buffer_new(trial->context, BERTH_MEMORY_DEVICE, size, &transfer.to));
+    TRY(raw_buffer_new(trial->device, MEMORY_DEVICE, size, &transfer.from));
+    TRY(raw_buffer_new(trial->device, MEMORY_DEVICE, size, &transfer.to));
     TRY(measure_transfer(trial, transfer, &speed));
     report_count(check, "copy_bytes", size);
     if (!pattern_holds(trial, &speed.arrived, "copied within the device", check))
@@ -118,17 +118,17 @@ static bool crossed_intact(const struct trial *trial, const struct speed *speed,
 
 berth_status check_pcie_bandwidth(struct trial *trial, struct verify_check *check)
 {
-    const char *reason = why_no_pcie(&trial->context->device);
+    const char *reason = why_no_pcie(trial->device);
     if (reason) {
         report_status(check, VERIFY_SKIP, "%s", reason);
         return BERTH_OK;
     }
-    berth_buffer *on_host, *on_device;
+    struct raw_buffer *on_host, *on_device;
     struct speed to_device, to_host;
     size_t size;
     TRY(choose_size(trial, LINK_COPY_SIZE, &size));
-    TRY(berth_buffer_new(trial->context, BERTH_MEMORY_PINNED, size, &on_host));
-    TRY(berth_buffer_new(trial->context, BERTH_MEMORY_DEVICE, size, &on_device));
+    TRY(raw_buffer_new(trial->device, MEMORY_PINNED, size, &on_host));
+    TRY(raw_buffer_new(trial->device, MEMORY_DEVICE, size, &on_device));
     report_count(check, "copy_bytes", size);
     TRY(measure_transfer(trial, (struct transfer){on_device, on_host, 1}, &to_device));
     if (!crossed_intact(trial, &to_device, "sent to the card", check))

@@ -5,7 +5,7 @@
 #ifndef BERTH_VERIFY_JUDGE_H
 #define BERTH_VERIFY_JUDGE_H
 
-#include "runtime/backend.h"
+#include "runtime/device.h"
 #include "verify/report.h"
 
 void judge_compute(const struct readings *readings, struct verify_check *check);

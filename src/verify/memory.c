@@ -30,7 +30,8 @@ static size_t bytes_to_test(const struct device *device, size_t free_bytes)
 }
 
 /* Takes what it can of `wanted`, in smaller chunks whenever a larger one is refused. */
-static berth_status take_chunks(struct trial *trial, size_t wanted, berth_buffer **chunks, size_t *count, size_t *taken)
+static berth_status take_chunks(struct trial *trial, size_t wanted, struct raw_buffer **chunks, size_t *count,
+                                size_t *taken)
 {
     size_t size = LARGEST_CHUNK;
     while (size > SMALLEST_CHUNK && size > wanted / FEWEST_CHUNKS)
@@ -39,7 +40,7 @@ static berth_status take_chunks(struct trial *trial, size_t wanted, berth_buffer
     while (size >= SMALLEST_CHUNK && *count < MOST_CHUNKS) {
         berth_status status = BERTH_ERROR_OUT_OF_MEMORY;
         if (size <= wanted - *taken)
-            status = berth_buffer_new(trial->context, BERTH_MEMORY_DEVICE, size, &chunks[*count]);
+            status = raw_buffer_new(trial->device, MEMORY_DEVICE, size, &chunks[*count]);
         if (status == BERTH_ERROR_OUT_OF_MEMORY) {
             size /= 2;
             continue;
@@ -54,12 +55,12 @@ static berth_status take_chunks(struct trial *trial, size_t wanted, berth_buffer
 
 berth_status check_memory(struct trial *trial, struct verify_check *check)
 {
-    const struct device *device = &trial->context->device;
-    berth_buffer *chunks[MOST_CHUNKS];
+    const struct device *device = trial->device;
+    struct raw_buffer *chunks[MOST_CHUNKS];
     struct pattern pattern;
     size_t free_bytes, total_bytes, tested;
     TRY(pattern_new(trial, &pattern));
-    TRY(berth_context_memory(trial->context, &free_bytes, &total_bytes));
+    TRY(device_memory(trial->device, &free_bytes, &total_bytes));
     TRY(take_chunks(trial, bytes_to_test(device, free_bytes), chunks, &pattern.buffer_count, &tested));
     pattern.buffers = chunks;
     report_count(check, "tested_bytes", tested);

@@ -25,7 +25,7 @@ enum {
 
 struct simulation {
     struct trial *trial;
-    berth_buffer *now, *next;
+    struct raw_buffer *now, *next;
     size_t count, steps;
 };
 
@@ -38,26 +38,26 @@ struct disagreement {
 static berth_status queue_step(void *work)
 {
     struct simulation *simulation = work;
-    berth_buffer *before = simulation->now, *after = simulation->next;
-    struct nbody_arguments arguments = {berth_buffer_address(before), berth_buffer_address(after), simulation->count,
+    struct raw_buffer *before = simulation->now, *after = simulation->next;
+    struct nbody_arguments arguments = {raw_buffer_address(before), raw_buffer_address(after), simulation->count,
                                         TIME_STEP, SOFTENING};
     simulation->now = after;
     simulation->next = before;
     simulation->steps++;
-    TRY(berth_buffer_fill(after, POISON));
+    TRY(raw_buffer_fill(after, POISON));
     return trial_launch(simulation->trial, KERNEL_NBODY_STEP, simulation->count, &arguments);
 }
 
 static berth_status start_from(struct simulation *simulation, const struct body *bodies)
 {
     simulation->steps = 0;
-    return berth_buffer_write(simulation->now, 0, bodies, simulation->count * sizeof(*bodies));
+    return raw_buffer_write(simulation->now, 0, bodies, simulation->count * sizeof(*bodies));
 }
 
 static berth_status fetch(const struct simulation *simulation, struct body *bodies)
 {
     memset(bodies, POISON, simulation->count * sizeof(*bodies));
-    return berth_buffer_read(simulation->now, 0, bodies, simulation->count * sizeof(*bodies));
+    return raw_buffer_read(simulation->now, 0, bodies, simulation->count * sizeof(*bodies));
 }
 
 static berth_status simulate(struct simulation *simulation, const struct body *from, size_t steps, struct body *to)
@@ -145,11 +145,11 @@ static void compare_step(const struct body *before, const struct body *after, si
 /* Room on the host for three states of the simulation, the first of them a new start. */
 static berth_status new_states(struct simulation *simulation, struct body *states[3])
 {
-    berth_buffer *buffer;
+    struct raw_buffer *buffer;
     size_t count = simulation->count;
-    TRY(berth_buffer_new(simulation->trial->context, BERTH_MEMORY_PINNED, 3 * count * sizeof(struct body), &buffer));
+    TRY(raw_buffer_new(simulation->trial->device, MEMORY_PINNED, 3 * count * sizeof(struct body), &buffer));
     for (size_t i = 0; i < 3; i++)
-        states[i] = (struct body *)berth_buffer_address(buffer) + i * count;
+        states[i] = (struct body *)raw_buffer_address(buffer) + i * count;
     scatter(states[0], count, trial_seed(simulation->trial));
     return BERTH_OK;
 }
@@ -172,14 +172,14 @@ static berth_status compare_small_system(struct simulation *simulation, struct d
  * two steps counts, or one hiccup would leave it too small. */
 static berth_status choose_count(struct simulation *simulation)
 {
-    berth_context *context = simulation->trial->context;
+    struct device *device = simulation->trial->device;
     for (simulation->count = FEWEST_BODIES; simulation->count < MOST_BODIES; simulation->count *= 2) {
         double seconds = INFINITY;
         for (int attempt = 0; attempt < 2 && seconds >= LONG_ENOUGH_SECONDS; attempt++) {
-            TRY(berth_buffer_fill(simulation->now, 0));
-            TRY(berth_timer_start(context));
+            TRY(raw_buffer_fill(simulation->now, 0));
+            TRY(device_timer_start(device));
             TRY(queue_step(simulation));
-            TRY(berth_timer_stop(context, &seconds));
+            TRY(device_timer_stop(device, &seconds));
         }
         if (seconds >= LONG_ENOUGH_SECONDS)
             break;
@@ -234,8 +234,8 @@ berth_status check_nbody(struct trial *trial, struct verify_check *check)
 {
     struct simulation simulation = {.trial = trial};
     struct disagreement worst = {0};
-    TRY(trial_buffer(trial, BERTH_MEMORY_DEVICE, MOST_BODIES * sizeof(struct body), &simulation.now));
-    TRY(trial_buffer(trial, BERTH_MEMORY_DEVICE, MOST_BODIES * sizeof(struct body), &simulation.next));
+    TRY(trial_buffer(trial, MEMORY_DEVICE, MOST_BODIES * sizeof(struct body), &simulation.now));
+    TRY(trial_buffer(trial, MEMORY_DEVICE, MOST_BODIES * sizeof(struct body), &simulation.next));
     TRY(compare_small_system(&simulation, &worst));
     if (!agrees(trial, worst, check))
         return BERTH_OK;

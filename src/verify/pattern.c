@@ -3,9 +3,9 @@
 
 #include <inttypes.h>
 
-static uint64_t words_in(const berth_buffer *buffer)
+static uint64_t words_in(const struct raw_buffer *buffer)
 {
-    return berth_buffer_size(buffer) / sizeof(uint64_t);
+    return raw_buffer_size(buffer) / sizeof(uint64_t);
 }
 
 static berth_status run_over(struct trial *trial, const struct pattern *pattern, enum kernel_id kernel,
@@ -15,10 +15,10 @@ static berth_status run_over(struct trial *trial, const struct pattern *pattern,
         .seed = pattern->seed, .invert = pattern->inverted ? UINT64_MAX : 0, .tally = tally};
     TRY(trial_wait(trial));
     for (size_t i = 0; i < pattern->buffer_count; i++) {
-        const berth_buffer *buffer = pattern->buffers[i];
-        arguments.words = berth_buffer_address(buffer);
+        const struct raw_buffer *buffer = pattern->buffers[i];
+        arguments.words = raw_buffer_address(buffer);
         arguments.count = words_in(buffer);
-        if (buffer->memory == BERTH_MEMORY_PINNED)
+        if (buffer->memory == MEMORY_PINNED)
             verify_kernels[kernel].run_on_cpu(&arguments);
         else
             TRY(trial_launch(trial, kernel, arguments.count / 2, &arguments));
@@ -31,7 +31,7 @@ static berth_status run_over(struct trial *trial, const struct pattern *pattern,
 berth_status pattern_new(struct trial *trial, struct pattern *pattern)
 {
     *pattern = (struct pattern){.seed = trial_seed(trial)};
-    return trial_buffer(trial, BERTH_MEMORY_DEVICE, sizeof(struct pattern_tally), &pattern->tally);
+    return trial_buffer(trial, MEMORY_DEVICE, sizeof(struct pattern_tally), &pattern->tally);
 }
 
 berth_status pattern_write(struct trial *trial, const struct pattern *pattern)
@@ -43,18 +43,18 @@ berth_status pattern_check(struct trial *trial, const struct pattern *pattern, s
 {
     *outcome = (struct pattern_outcome){.tally.first_wrong = UINT64_MAX};
     struct pattern_tally *tally = &outcome->tally;
-    if (pattern->buffers[0]->memory == BERTH_MEMORY_PINNED) {
+    if (pattern->buffers[0]->memory == MEMORY_PINNED) {
         TRY(run_over(trial, pattern, KERNEL_PATTERN_CHECK, tally));
     } else {
-        TRY(berth_buffer_write(pattern->tally, 0, tally, sizeof(*tally)));
-        TRY(run_over(trial, pattern, KERNEL_PATTERN_CHECK, berth_buffer_address(pattern->tally)));
-        TRY(berth_buffer_read(pattern->tally, 0, tally, sizeof(*tally)));
+        TRY(raw_buffer_write(pattern->tally, 0, tally, sizeof(*tally)));
+        TRY(run_over(trial, pattern, KERNEL_PATTERN_CHECK, raw_buffer_address(pattern->tally)));
+        TRY(raw_buffer_read(pattern->tally, 0, tally, sizeof(*tally)));
     }
     for (size_t i = 0; i < pattern->buffer_count; i++) {
-        const berth_buffer *buffer = pattern->buffers[i];
+        const struct raw_buffer *buffer = pattern->buffers[i];
         uint64_t within = tally->first_wrong - outcome->words;
         if (tally->first_wrong >= outcome->words && within < words_in(buffer))
-            outcome->first_address = (uintptr_t)berth_buffer_address(buffer) + within * sizeof(uint64_t);
+            outcome->first_address = (uintptr_t)raw_buffer_address(buffer) + within * sizeof(uint64_t);
         outcome->words += words_in(buffer);
     }
     return BERTH_OK;

@@ -6,11 +6,11 @@
 
 /* The buffers count as one run of words, each of which depends on its place in that run. Sizes are multiples of 16. */
 struct pattern {
-    berth_buffer *const *buffers;
+    struct raw_buffer *const *buffers;
     size_t buffer_count;
     uint64_t seed;
     bool inverted;
-    berth_buffer *tally; /* where the device counts */
+    struct raw_buffer *tally; /* where the device counts */
 };
 
 struct pattern_outcome {

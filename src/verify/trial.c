@@ -18,7 +18,7 @@ void trial_beat(struct trial *trial)
 
 berth_status trial_wait(struct trial *trial)
 {
-    TRY(berth_context_wait(trial->context));
+    TRY(device_wait(trial->device));
     trial_beat(trial);
     return BERTH_OK;
 }
@@ -29,16 +29,16 @@ uint64_t trial_seed(struct trial *trial)
     return trial->seed;
 }
 
-berth_status trial_buffer(struct trial *trial, berth_memory memory, size_t size, berth_buffer **buffer)
+berth_status trial_buffer(struct trial *trial, enum memory_kind memory, size_t size, struct raw_buffer **buffer)
 {
-    TRY(berth_buffer_new(trial->context, memory, size, buffer));
+    TRY(raw_buffer_new(trial->device, memory, size, buffer));
     trial_beat(trial);
-    return berth_buffer_fill(*buffer, POISON);
+    return raw_buffer_fill(*buffer, POISON);
 }
 
 berth_status trial_launch(struct trial *trial, enum kernel_id kernel, size_t items, const void *arguments)
 {
-    TRY(kernel_launch(trial->context, &verify_kernels[kernel], items, arguments));
+    TRY(kernel_launch(trial->device, &verify_kernels[kernel], items, arguments));
     trial_beat(trial);
     return BERTH_OK;
 }
@@ -46,7 +46,7 @@ berth_status trial_launch(struct trial *trial, enum kernel_id kernel, size_t ite
 void trial_wrong_value(const struct trial *trial, struct verify_check *check)
 {
     report_status(check, VERIFY_FAIL, "wrong result: ");
-    if (trial->context->device.is_gpu)
+    if (trial->device->is_gpu)
         report_cause(check, "a faulty, overclocked or overheating card; look for Xid lines in dmesg, and at "
                             "nvidia-smi -q -d ECC");
     else
@@ -69,9 +69,9 @@ berth_status trial_measure(struct trial *trial, berth_status (*queue_work)(void 
     double samples[SAMPLES_KEPT];
     size_t count = 0;
     for (double end = clock_seconds() + trial->load_seconds; count < FEWEST_SAMPLES || clock_seconds() < end; count++) {
-        TRY(berth_timer_start(trial->context));
+        TRY(device_timer_start(trial->device));
         TRY(queue_work(work));
-        TRY(berth_timer_stop(trial->context, &samples[count % SAMPLES_KEPT]));
+        TRY(device_timer_stop(trial->device, &samples[count % SAMPLES_KEPT]));
         trial_beat(trial);
     }
     count = count < SAMPLES_KEPT ? count : SAMPLES_KEPT;

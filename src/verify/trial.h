@@ -6,7 +6,7 @@
 #ifndef BERTH_VERIFY_TRIAL_H
 #define BERTH_VERIFY_TRIAL_H
 
-#include "runtime/backend.h"
+#include "runtime/raw_buffer.h"
 #include "verify/kernels.h"
 #include "verify/report.h"
 
@@ -19,7 +19,7 @@ enum {
 };
 
 struct trial {
-    berth_context *context;
+    struct device *device;
     struct sensors sensors;
     struct verify_result *result;
     bool is_slice;       /* a MIG slice, which has only a share of what its card can give */
@@ -45,7 +45,7 @@ berth_status trial_wait(struct trial *trial);
 /* A new seed at each call, so that what an earlier step left in memory cannot pass for this step's result. */
 uint64_t trial_seed(struct trial *trial);
 /* A new buffer, filled with POISON. */
-berth_status trial_buffer(struct trial *trial, berth_memory memory, size_t size, berth_buffer **buffer);
+berth_status trial_buffer(struct trial *trial, enum memory_kind memory, size_t size, struct raw_buffer **buffer);
 berth_status trial_launch(struct trial *trial, enum kernel_id kernel, size_t items, const void *arguments);
 /* Fails the check for a wrong value, whose summary the caller adds with report_more. */
 void trial_wrong_value(const struct trial *trial, struct verify_check *check);

@@ -39,7 +39,7 @@ static enum verify_status run_check(struct trial *trial, int id)
         report_cause(&check, "too little memory is free; another process may be holding it");
     if (check.status >= result->checks[id].status)
         result->checks[id] = check;
-    context_free_buffers(trial->context);
+    device_free_buffers(trial->device);
     trial_beat(trial);
     return check.status;
 }
@@ -73,11 +73,11 @@ void verify_on_backend(const struct backend *backend, const struct verify_option
     /* The seed comes from the clock, since an earlier process can leave its patterns in the card's memory. */
     struct trial trial = {.result = result, .seed = (uint64_t)(1e9 * clock_seconds())};
     trial_beat(&trial);
-    if (context_open(backend, 0, &trial.context) != BERTH_OK) {
+    if (device_open(backend, 0, NULL, &trial.device) != BERTH_OK) {
         snprintf(result->error, sizeof(result->error), "%s", berth_last_error());
         return;
     }
-    const struct device *device = &trial.context->device;
+    const struct device *device = trial.device;
     snprintf(result->device_name, sizeof(result->device_name), "%s", device->name);
     trial.is_slice = strstr(device->name, " MIG ") || (options->uuid && strncmp(options->uuid, "MIG-", 4) == 0);
     trial_beat(&trial);
@@ -86,7 +86,7 @@ void verify_on_backend(const struct backend *backend, const struct verify_option
     trial_beat(&trial);
 
     run_rounds(&trial, options->stress_seconds);
-    berth_context_free(trial.context);
+    device_close(trial.device);
     trial_beat(&trial);
 }
 

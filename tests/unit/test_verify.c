@@ -220,10 +220,10 @@ static void an_integrated_gpu_spares_the_host_and_has_no_link(void **state)
     assert_gpu(check_pcie_bandwidth, VERIFY_SKIP, "integrated", "");
 }
 
-static berth_status open_coherent(berth_context *context, int ordinal)
+static berth_status open_coherent(struct device *device, int ordinal)
 {
-    TRY(gpu_backend.open(context, ordinal));
-    context->device.link = HOST_LINK_COHERENT;
+    TRY(gpu_backend.open(device, ordinal));
+    device->link = HOST_LINK_COHERENT;
     return BERTH_OK;
 }
 
@@ -237,7 +237,7 @@ static void a_gpu_on_nvlink_has_no_pcie_to_check(void **state)
 }
 
 /* The card is hot in the first round only, and computes wrongly in the second, which ends the stress. */
-static berth_status launch_on_changing_card(berth_context *context, const struct kernel *kernel, size_t items,
+static berth_status launch_on_changing_card(struct device *device, const struct kernel *kernel, size_t items,
                                             const void *arguments)
 {
     static int rounds;
@@ -245,7 +245,7 @@ static berth_status launch_on_changing_card(berth_context *context, const struct
         pretend("card0/throttle", "0");
         pretend("card0/corrupt", "matmul");
     }
-    return gpu_backend.launch(context, kernel, items, arguments);
+    return gpu_backend.launch(device, kernel, items, arguments);
 }
 
 static void stress_keeps_the_worst_of_each_check(void **state)
@@ -268,9 +268,9 @@ static void each_driver_call_that_fails_is_named_and_leaks_nothing(void **state)
         const char *call;
         bool while_opening;
     } calls[] = {
-        {"cuInit", true},        {"cuStreamCreate", true}, {"cuEventCreate", true}, {"cuStreamSynchronize"},
-        {"cuEventRecord"},       {"cuEventElapsedTime"},   {"cuMemGetInfo_v2"},     {"cuMemAlloc_v2"},
-        {"cuMemAllocHost_v2"},   {"cuMemcpyAsync"},        {"cuMemsetD8Async"},     {"cuModuleLoadDataEx"},
+        {"cuInit", true},        {"cuStreamCreate", true}, {"cuEventCreate"},   {"cuStreamSynchronize"},
+        {"cuEventRecord"},       {"cuEventElapsedTime"},   {"cuMemGetInfo_v2"}, {"cuMemAlloc_v2"},
+        {"cuMemAllocHost_v2"},   {"cuMemcpyAsync"},        {"cuMemsetD8Async"}, {"cuModuleLoadDataEx"},
         {"cuModuleGetFunction"}, {"cuLaunchKernel"},
     };
     (void)state;

@@ -38,12 +38,12 @@ static inline struct verify_check run_one_check(const struct backend *backend,
     struct verify_result result = {0};
     struct verify_check check = {0};
     struct trial trial = {.result = &result};
-    if (context_open(backend, 0, &trial.context) != BERTH_OK)
+    if (device_open(backend, 0, NULL, &trial.device) != BERTH_OK)
         fail_msg("%s", berth_last_error());
-    if (trial.context->device.is_gpu)
-        sensors_open(&trial.sensors, trial.context->device.bus_id, PRETEND_UUID);
+    if (trial.device->is_gpu)
+        sensors_open(&trial.sensors, trial.device->bus_id, PRETEND_UUID);
     berth_status status = run(&trial, &check);
-    berth_context_free(trial.context);
+    device_close(trial.device);
     if (status != BERTH_OK)
         fail_msg("%s", berth_last_error());
     return check;

@@ -37,19 +37,19 @@ static bool is_hit(int operation)
     return sabotage.hits == 0 || seen <= sabotage.spared + sabotage.hits;
 }
 
-static berth_status spoil(berth_context *context, char *output)
+static berth_status spoil(struct device *device, char *output)
 {
     unsigned char byte = 0;
     spoiled_byte = output + sabotage.offset;
-    TRY(healthy->wait(context));
-    TRY(healthy->copy(context, &byte, spoiled_byte, 1));
-    TRY(healthy->wait(context));
+    TRY(healthy->wait(device));
+    TRY(healthy->copy(device, &byte, spoiled_byte, 1));
+    TRY(healthy->wait(device));
     byte = ((byte ^ sabotage.flip) | sabotage.set) & ~sabotage.clear;
-    TRY(healthy->copy(context, spoiled_byte, &byte, 1));
-    return healthy->wait(context);
+    TRY(healthy->copy(device, spoiled_byte, &byte, 1));
+    return healthy->wait(device);
 }
 
-static berth_status corrupt_launch(berth_context *context, const struct kernel *kernel, size_t items,
+static berth_status corrupt_launch(struct device *device, const struct kernel *kernel, size_t items,
                                    const void *arguments)
 {
     static const size_t output_offsets[KERNEL_COUNT] = {
@@ -64,46 +64,46 @@ static berth_status corrupt_launch(berth_context *context, const struct kernel *
     memcpy((void *)&last_output, (const char *)arguments + output_offsets[id], sizeof(last_output));
     bool hit = is_hit(id);
     if (!hit || !sabotage.drop)
-        TRY(healthy->launch(context, kernel, items, arguments));
+        TRY(healthy->launch(device, kernel, items, arguments));
     if (!hit || sabotage.drop)
         return BERTH_OK;
-    return sabotage.alias ? healthy->copy(context, previous, last_output, 4096) : spoil(context, last_output);
+    return sabotage.alias ? healthy->copy(device, previous, last_output, 4096) : spoil(device, last_output);
 }
 
-static bool starts_pinned_buffer(const berth_context *context, const void *address)
+static bool starts_pinned_buffer(const struct device *device, const void *address)
 {
-    for (const berth_buffer *buffer = context->buffers; buffer; buffer = buffer->older)
+    for (const struct raw_buffer *buffer = device->buffers; buffer; buffer = buffer->older)
         if (buffer->address == address)
-            return buffer->memory == BERTH_MEMORY_PINNED;
+            return buffer->memory == MEMORY_PINNED;
     return false;
 }
 
-static berth_status corrupt_copy(berth_context *context, void *to, const void *from, size_t size)
+static berth_status corrupt_copy(struct device *device, void *to, const void *from, size_t size)
 {
-    int kind = starts_pinned_buffer(context, from) ? COPY_TO_DEVICE : COPY_ON_DEVICE;
-    bool hit = size >= MIB && is_hit(starts_pinned_buffer(context, to) ? COPY_TO_HOST : kind);
+    int kind = starts_pinned_buffer(device, from) ? COPY_TO_DEVICE : COPY_ON_DEVICE;
+    bool hit = size >= MIB && is_hit(starts_pinned_buffer(device, to) ? COPY_TO_HOST : kind);
     if (hit && sabotage.drop)
         return BERTH_OK;
-    TRY(healthy->copy(context, to, from, size));
-    return hit ? spoil(context, to) : BERTH_OK;
+    TRY(healthy->copy(device, to, from, size));
+    return hit ? spoil(device, to) : BERTH_OK;
 }
 
-static berth_status little_memory(berth_context *context, size_t *free_bytes, size_t *total_bytes)
+static berth_status little_memory(struct device *device, size_t *free_bytes, size_t *total_bytes)
 {
-    TRY(healthy->memory(context, free_bytes, total_bytes));
+    TRY(healthy->memory(device, free_bytes, total_bytes));
     *free_bytes = *free_bytes < FREE_BYTES ? *free_bytes : FREE_BYTES;
     return BERTH_OK;
 }
 
-static berth_status limited_allocate(berth_context *context, berth_memory memory, size_t size, void **address)
+static berth_status limited_allocate(struct device *device, enum memory_kind memory, size_t size, void **address)
 {
     size_t held = size;
-    for (const berth_buffer *buffer = context->buffers; buffer; buffer = buffer->older)
+    for (const struct raw_buffer *buffer = device->buffers; buffer; buffer = buffer->older)
         held += buffer->size;
     if ((sabotage.largest_allocation && size > sabotage.largest_allocation) ||
         (sabotage.allocation_budget && held > sabotage.allocation_budget))
         return RUNTIME_FAIL(BERTH_ERROR_OUT_OF_MEMORY, "refused");
-    return healthy->allocate(context, memory, size, address);
+    return healthy->allocate(device, memory, size, address);
 }
 
 static const struct backend *sabotaged(struct sabotage plan)
@@ -164,16 +164,16 @@ static void nbody_sees_faults_that_need_the_large_system(void **state)
 }
 
 /* The steps that size the large system are timed too. The measurement's are those after its first untimed step. */
-static berth_status corrupt_one_timed_step(berth_context *context, const struct kernel *kernel, size_t items,
+static berth_status corrupt_one_timed_step(struct device *device, const struct kernel *kernel, size_t items,
                                            const void *arguments)
 {
-    TRY(healthy->launch(context, kernel, items, arguments));
-    if (!context->timing && items > 700 && seen == 0)
+    TRY(healthy->launch(device, kernel, items, arguments));
+    if (!device->timing && items > 700 && seen == 0)
         seen = 1;
-    if (!context->timing || seen != 1)
+    if (!device->timing || seen != 1)
         return BERTH_OK;
     seen = 2;
-    return spoil(context, (char *)((const struct nbody_arguments *)arguments)->after);
+    return spoil(device, (char *)((const struct nbody_arguments *)arguments)->after);
 }
 
 static void nbody_sees_one_bit_in_one_timed_step(void **state)

@@ -1,6 +1,6 @@
 /* The CPU back end. Work runs at once on the calling thread, so its queue is always empty. */
+#include "runtime/cpu/cpu.h"
 #include "base/clock.h"
-#include "runtime/backend.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -12,8 +12,8 @@ enum {
     ALIGNMENT = 256
 };
 
-struct cpu {
-    double timer_started;
+struct event {
+    double time;
 };
 
 /* Finds the line "key : value" in a file of /proc. */
@@ -37,14 +37,11 @@ static bool read_field(const char *path, const char *key, char *value, size_t si
     return found;
 }
 
-static berth_status cpu_open(berth_context *context, int ordinal)
+static berth_status cpu_open(struct device *device, int ordinal)
 {
     (void)ordinal;
-    context->state = calloc(1, sizeof(struct cpu));
-    if (!context->state)
-        return RUNTIME_FAIL(BERTH_ERROR_OUT_OF_MEMORY, "no host memory for a context");
-    struct device *device = &context->device;
-    *device = (struct device){.place = "cpu", .link = HOST_LINK_NONE, .processors = 1};
+    snprintf(device->place, sizeof(device->place), "cpu");
+    device->processors = 1;
     /* Arm kernels name no model. */
     struct utsname system;
     if (!read_field("/proc/cpuinfo", "model name", device->name, sizeof(device->name)))
@@ -52,14 +49,14 @@ static berth_status cpu_open(berth_context *context, int ordinal)
     return BERTH_OK;
 }
 
-static void cpu_close(berth_context *context)
+static void cpu_close(struct device *device)
 {
-    free(context->state);
+    free(device->state);
 }
 
-static berth_status cpu_memory(berth_context *context, size_t *free_bytes, size_t *total_bytes)
+static berth_status cpu_memory(struct device *device, size_t *free_bytes, size_t *total_bytes)
 {
-    (void)context;
+    (void)device;
     size_t page = (size_t)sysconf(_SC_PAGESIZE);
     *total_bytes = (size_t)sysconf(_SC_PHYS_PAGES) * page;
     /* The count of free pages leaves out the page cache, which the kernel gives up on demand. */
@@ -71,61 +68,93 @@ static berth_status cpu_memory(berth_context *context, size_t *free_bytes, size_
     return BERTH_OK;
 }
 
-static berth_status cpu_allocate(berth_context *context, berth_memory memory, size_t size, void **address)
+static berth_status cpu_allocate(struct device *device, enum memory_kind memory, size_t size, void **address)
 {
-    (void)context;
+    (void)device;
     (void)memory;
     if (posix_memalign(address, ALIGNMENT, size) != 0)
         return RUNTIME_FAIL(BERTH_ERROR_OUT_OF_MEMORY, "cannot allocate %zu bytes of host memory", size);
     return BERTH_OK;
 }
 
-static void cpu_release(berth_context *context, berth_memory memory, void *address)
+static void cpu_release(struct device *device, enum memory_kind memory, void *address)
 {
-    (void)context;
+    (void)device;
     (void)memory;
     free(address);
 }
 
-static berth_status cpu_fill(berth_context *context, void *address, unsigned char byte, size_t size)
+static berth_status cpu_fill(struct device *device, void *address, unsigned char byte, size_t size)
 {
-    (void)context;
+    (void)device;
     memset(address, byte, size);
     return BERTH_OK;
 }
 
-static berth_status cpu_copy(berth_context *context, void *to, const void *from, size_t size)
+static berth_status cpu_copy(struct device *device, void *to, const void *from, size_t size)
 {
-    (void)context;
+    (void)device;
     memcpy(to, from, size);
     return BERTH_OK;
 }
 
-static berth_status cpu_launch(berth_context *context, const struct kernel *kernel, size_t items, const void *arguments)
+static berth_status cpu_launch(struct device *device, const struct kernel *kernel, size_t items, const void *arguments)
 {
-    (void)context;
+    (void)device;
     (void)items;
     kernel->run_on_cpu(arguments);
     return BERTH_OK;
 }
 
-static berth_status cpu_wait(berth_context *context)
+static berth_status cpu_wait(struct device *device)
 {
-    (void)context;
+    (void)device;
     return BERTH_OK;
 }
 
-static berth_status cpu_timer_start(berth_context *context)
+static void cpu_retire(struct device *device)
 {
-    struct cpu *cpu = context->state;
-    cpu->timer_started = clock_seconds();
+    (void)device;
+}
+
+static berth_status cpu_event_new(struct device *device, bool timed, struct event **event)
+{
+    (void)device;
+    (void)timed;
+    *event = calloc(1, sizeof(**event));
+    return *event ? BERTH_OK : NO_HOST_MEMORY("an event");
+}
+
+static void cpu_event_free(struct device *device, struct event *event)
+{
+    (void)device;
+    free(event);
+}
+
+static berth_status cpu_event_record(struct device *device, struct event *event)
+{
+    (void)device;
+    event->time = clock_seconds();
     return BERTH_OK;
 }
 
-static berth_status cpu_timer_stop(berth_context *context, double *seconds)
+static bool cpu_event_passed(struct device *device, struct event *event)
 {
-    const struct cpu *cpu = context->state;
-    *seconds = clock_seconds() - cpu->timer_started;
+    (void)device;
+    (void)event;
+    return true;
+}
+
+static berth_status cpu_event_wait(struct device *device, struct event *event)
+{
+    (void)event;
+    return cpu_wait(device);
+}
+
+static berth_status cpu_event_seconds(struct device *device, struct event *from, struct event *to, double *seconds)
+{
+    (void)device;
+    *seconds = to->time - from->time;
     return BERTH_OK;
 }
 
@@ -139,6 +168,15 @@ const struct backend cpu_backend = {
     .copy = cpu_copy,
     .launch = cpu_launch,
     .wait = cpu_wait,
-    .timer_start = cpu_timer_start,
-    .timer_stop = cpu_timer_stop,
+    .retire = cpu_retire,
+    .event_new = cpu_event_new,
+    .event_free = cpu_event_free,
+    .event_record = cpu_event_record,
+    .event_passed = cpu_event_passed,
+    .event_wait = cpu_event_wait,
+    .event_seconds = cpu_event_seconds,
+    .fused = cpu_fused,
+    .product = cpu_product,
+    .convolve = cpu_convolve,
+    .pool = cpu_pool,
 };

@@ -1,10 +1,5 @@
-/* The GPU back end, on the CUDA driver alone: a card's primary context, and one stream in it.
- *
- * The primary context is the one that frameworks use, so addresses can be shared with them.
- */
-#include "dynlib/cuda.h"
-#include "runtime/backend.h"
-#include "runtime/gpu/ptx.h"
+/* Opens a GPU, and drives its stream and events. */
+#include "runtime/gpu/gpu.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -14,24 +9,7 @@ enum {
     BLOCKS_PER_PROCESSOR = 8
 };
 
-struct compiled_kernel {
-    struct compiled_kernel *next;
-    const struct kernel *kernel;
-    cuda_module module;
-    cuda_function function;
-};
-
-/* A handle that is not NULL must be given back. */
-struct gpu {
-    struct cuda cuda;
-    int device;
-    cuda_context primary;
-    cuda_stream stream;
-    cuda_event timer_started, timer_stopped;
-    struct compiled_kernel *kernels;
-};
-
-static berth_status checked(const struct gpu *gpu, const char *call, int result)
+berth_status gpu_checked(const struct gpu *gpu, const char *call, int result)
 {
     if (result == CUDA_SUCCESS)
         return BERTH_OK;
@@ -41,47 +19,43 @@ static berth_status checked(const struct gpu *gpu, const char *call, int result)
     return result == CUDA_ERROR_NO_DEVICE ? BERTH_ERROR_NO_DEVICE : BERTH_ERROR_DRIVER;
 }
 
-#define CALL(gpu, name, ...) checked(gpu, #name, (gpu)->cuda.name(__VA_ARGS__))
-
-/* The calling thread may be new to this context, or have used another since. */
-static berth_status enter(const struct gpu *gpu)
-{
-    return CALL(gpu, cuCtxSetCurrent, gpu->primary);
-}
-
-/* An older driver refuses the attributes that came after it. */
-static int attribute_or_zero(const struct gpu *gpu, int attribute)
+int gpu_attribute(const struct gpu *gpu, int attribute)
 {
     int value = 0;
-    return gpu->cuda.cuDeviceGetAttribute(&value, attribute, gpu->device) == CUDA_SUCCESS ? value : 0;
+    return gpu->cuda.cuDeviceGetAttribute(&value, attribute, gpu->card) == CUDA_SUCCESS ? value : 0;
 }
 
-static berth_status describe(const struct gpu *gpu, int ordinal, struct device *device)
+static berth_status describe(struct gpu *gpu, struct device *device)
 {
-    *device = (struct device){
-        .is_gpu = true,
-        .has_ecc = attribute_or_zero(gpu, CU_DEVICE_ATTRIBUTE_ECC_ENABLED) != 0,
-        .link = HOST_LINK_PCIE,
-        .processors = attribute_or_zero(gpu, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT),
-        .memory_kilohertz = attribute_or_zero(gpu, CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE),
-        .memory_bus_bits = attribute_or_zero(gpu, CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH),
-        .cache_bytes = attribute_or_zero(gpu, CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE),
-    };
-    if (attribute_or_zero(gpu, CU_DEVICE_ATTRIBUTE_INTEGRATED))
+    device->is_gpu = true;
+    device->has_ecc = gpu_attribute(gpu, CU_DEVICE_ATTRIBUTE_ECC_ENABLED) != 0;
+    device->sm = 10 * gpu_attribute(gpu, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) +
+                 gpu_attribute(gpu, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
+    device->processors = gpu_attribute(gpu, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
+    if (device->processors < 1)
+        device->processors = 1;
+    device->memory_kilohertz = gpu_attribute(gpu, CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE);
+    device->memory_bus_bits = gpu_attribute(gpu, CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH);
+    device->cache_bytes = gpu_attribute(gpu, CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE);
+    device->link = HOST_LINK_PCIE;
+    if (gpu_attribute(gpu, CU_DEVICE_ATTRIBUTE_INTEGRATED))
         device->link = HOST_LINK_NONE;
-    else if (attribute_or_zero(gpu, CU_DEVICE_ATTRIBUTE_HOST_NATIVE_ATOMIC_SUPPORTED))
+    else if (gpu_attribute(gpu, CU_DEVICE_ATTRIBUTE_HOST_NATIVE_ATOMIC_SUPPORTED))
         device->link = HOST_LINK_COHERENT; /* PCIe carries only some of the atomic operations */
-    snprintf(device->place, sizeof(device->place), "gpu:%d", ordinal);
-    if (gpu->cuda.cuDeviceGetPCIBusId(device->bus_id, sizeof(device->bus_id) - 1, gpu->device) != CUDA_SUCCESS)
+    gpu->shared_limit = (size_t)gpu_attribute(gpu, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN);
+    if (gpu->shared_limit < CUDA_USUAL_SHARED_BYTES)
+        gpu->shared_limit = CUDA_USUAL_SHARED_BYTES;
+    snprintf(device->place, sizeof(device->place), "gpu:%d", device->ordinal);
+    if (gpu->cuda.cuDeviceGetPCIBusId(device->bus_id, sizeof(device->bus_id) - 1, gpu->card) != CUDA_SUCCESS)
         device->bus_id[0] = '\0';
-    return CALL(gpu, cuDeviceGetName, device->name, sizeof(device->name) - 1, gpu->device);
+    return CALL(gpu, cuDeviceGetName, device->name, sizeof(device->name) - 1, gpu->card);
 }
 
-static berth_status gpu_open(berth_context *context, int ordinal)
+static berth_status gpu_open(struct device *device, int ordinal)
 {
-    struct gpu *gpu = context->state = calloc(1, sizeof(*gpu));
+    struct gpu *gpu = device->state = calloc(1, sizeof(*gpu));
     if (!gpu)
-        return RUNTIME_FAIL(BERTH_ERROR_OUT_OF_MEMORY, "no host memory for a context");
+        return NO_HOST_MEMORY("a device");
     struct error error;
     if (!cuda_open_compute(&gpu->cuda, &error))
         return RUNTIME_FAIL(BERTH_ERROR_DRIVER, "cannot load the NVIDIA driver: %s", error.message);
@@ -90,189 +64,143 @@ static berth_status gpu_open(berth_context *context, int ordinal)
     TRY(CALL(gpu, cuDeviceGetCount, &count));
     if (ordinal >= count)
         return RUNTIME_FAIL(BERTH_ERROR_NO_DEVICE, "there is no GPU %d: the driver shows %d", ordinal, count);
-    TRY(CALL(gpu, cuDeviceGet, &gpu->device, ordinal));
-    TRY(describe(gpu, ordinal, &context->device));
+    TRY(CALL(gpu, cuDriverGetVersion, &gpu->driver_version));
+    TRY(CALL(gpu, cuDeviceGet, &gpu->card, ordinal));
+    TRY(describe(gpu, device));
 
     cuda_context primary = NULL;
-    TRY(CALL(gpu, cuDevicePrimaryCtxRetain, &primary, gpu->device));
+    TRY(CALL(gpu, cuDevicePrimaryCtxRetain, &primary, gpu->card));
     gpu->primary = primary;
-    TRY(enter(gpu));
-    TRY(CALL(gpu, cuStreamCreate, &gpu->stream, CU_STREAM_NON_BLOCKING));
-    TRY(CALL(gpu, cuEventCreate, &gpu->timer_started, 0));
-    return CALL(gpu, cuEventCreate, &gpu->timer_stopped, 0);
+    TRY(gpu_enter(gpu));
+    device->page_size = gpu_page_size(gpu);
+    return CALL(gpu, cuStreamCreate, &gpu->stream, CU_STREAM_NON_BLOCKING);
 }
 
-/* Comes before anything is given back. A failure here, or in the giving back, has no remedy and is not reported: it
- * would overwrite the message of the fault that caused it. */
-static void drain(const struct gpu *gpu)
+void gpu_drain(const struct gpu *gpu)
 {
     gpu->cuda.cuCtxSetCurrent(gpu->primary);
     if (gpu->stream)
         gpu->cuda.cuStreamSynchronize(gpu->stream);
 }
 
-static void gpu_close(berth_context *context)
+static void gpu_close(struct device *device)
 {
-    struct gpu *gpu = context->state;
+    struct gpu *gpu = device->state;
     if (gpu && gpu->primary) {
         const struct cuda *cuda = &gpu->cuda;
-        drain(gpu);
-        while (gpu->kernels) {
-            struct compiled_kernel *compiled = gpu->kernels;
-            gpu->kernels = compiled->next;
-            cuda->cuModuleUnload(compiled->module);
-            free(compiled);
-        }
-        if (gpu->timer_stopped)
-            cuda->cuEventDestroy_v2(gpu->timer_stopped);
-        if (gpu->timer_started)
-            cuda->cuEventDestroy_v2(gpu->timer_started);
+        gpu_drain(gpu);
+        gpu_layers_close(device);
+        gpu_products_close(device);
+        gpu_kernels_close(device);
+        if (gpu->handover)
+            cuda->cuEventDestroy_v2(gpu->handover);
         if (gpu->stream)
             cuda->cuStreamDestroy_v2(gpu->stream);
         if (cuda->cuDevicePrimaryCtxRelease_v2)
-            cuda->cuDevicePrimaryCtxRelease_v2(gpu->device);
+            cuda->cuDevicePrimaryCtxRelease_v2(gpu->card);
         else
-            cuda->cuDevicePrimaryCtxRelease(gpu->device);
+            cuda->cuDevicePrimaryCtxRelease(gpu->card);
     }
     free(gpu);
 }
 
-static berth_status gpu_memory(berth_context *context, size_t *free_bytes, size_t *total_bytes)
+static berth_status gpu_wait(struct device *device)
 {
-    const struct gpu *gpu = context->state;
-    TRY(enter(gpu));
-    return CALL(gpu, cuMemGetInfo_v2, free_bytes, total_bytes);
-}
-
-static berth_status gpu_allocate(berth_context *context, berth_memory memory, size_t size, void **address)
-{
-    const struct gpu *gpu = context->state;
-    TRY(enter(gpu));
-    bool pinned = memory == BERTH_MEMORY_PINNED;
-    berth_status status =
-        pinned ? CALL(gpu, cuMemAllocHost_v2, address, size) : CALL(gpu, cuMemAlloc_v2, address, size);
-    if (status != BERTH_OK)
-        runtime_set_error("cannot allocate %zu bytes of %s memory: %s", size, pinned ? "pinned host" : "GPU",
-                          berth_last_error());
-    return status;
-}
-
-static void gpu_release(berth_context *context, berth_memory memory, void *address)
-{
-    const struct gpu *gpu = context->state;
-    drain(gpu);
-    if (memory == BERTH_MEMORY_PINNED)
-        gpu->cuda.cuMemFreeHost(address);
-    else
-        gpu->cuda.cuMemFree_v2(address);
-}
-
-static berth_status gpu_fill(berth_context *context, void *address, unsigned char byte, size_t size)
-{
-    const struct gpu *gpu = context->state;
-    TRY(enter(gpu));
-    return CALL(gpu, cuMemsetD8Async, address, byte, size, gpu->stream);
-}
-
-static berth_status gpu_copy(berth_context *context, void *to, const void *from, size_t size)
-{
-    const struct gpu *gpu = context->state;
-    TRY(enter(gpu));
-    return CALL(gpu, cuMemcpyAsync, to, from, size, gpu->stream);
-}
-
-static berth_status compile(const struct gpu *gpu, struct compiled_kernel *compiled)
-{
-    const char *name = compiled->kernel->name;
-    char *text = NULL;
-    TRY(ptx_write_kernel(compiled->kernel, &text));
-    char log[1024] = "";
-    int options[] = {CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES};
-    /* The driver takes the size in place of a pointer. */
-    void *values[] = {log, (void *)(sizeof(log) - 1)};
-    berth_status status = CALL(gpu, cuModuleLoadDataEx, &compiled->module, text, 2, options, values);
-    free(text);
-    if (status != BERTH_OK)
-        return RUNTIME_FAIL(status == BERTH_ERROR_DRIVER ? BERTH_ERROR_COMPILE : status,
-                            "cannot compile the kernel %s: %s%s%s", name, berth_last_error(), *log ? ": " : "", log);
-    status = CALL(gpu, cuModuleGetFunction, &compiled->function, compiled->module, name);
-    if (status != BERTH_OK)
-        gpu->cuda.cuModuleUnload(compiled->module);
-    return status;
-}
-
-static berth_status find_function(struct gpu *gpu, const struct kernel *kernel, cuda_function *function)
-{
-    struct compiled_kernel *compiled = gpu->kernels;
-    while (compiled && compiled->kernel != kernel)
-        compiled = compiled->next;
-    if (!compiled) {
-        compiled = malloc(sizeof(*compiled));
-        if (!compiled)
-            return RUNTIME_FAIL(BERTH_ERROR_OUT_OF_MEMORY, "no host memory for the kernel %s", kernel->name);
-        *compiled = (struct compiled_kernel){.next = gpu->kernels, .kernel = kernel};
-        berth_status status = compile(gpu, compiled);
-        if (status != BERTH_OK) {
-            free(compiled);
-            return status;
-        }
-        gpu->kernels = compiled;
-    }
-    *function = compiled->function;
-    return BERTH_OK;
-}
-
-static berth_status gpu_launch(berth_context *context, const struct kernel *kernel, size_t items, const void *arguments)
-{
-    struct gpu *gpu = context->state;
-    cuda_function function = NULL;
-    TRY(enter(gpu));
-    TRY(find_function(gpu, kernel, &function));
-    size_t processors = context->device.processors > 0 ? (size_t)context->device.processors : 1;
-    size_t blocks = (items - 1) / KERNEL_BLOCK_THREADS + 1;
-    if (blocks > processors * BLOCKS_PER_PROCESSOR)
-        blocks = processors * BLOCKS_PER_PROCESSOR;
-    void *parameters[] = {(void *)arguments};
-    return CALL(gpu, cuLaunchKernel, function, (unsigned)blocks, 1, 1, KERNEL_BLOCK_THREADS, 1, 1, 0, gpu->stream,
-                parameters, NULL);
-}
-
-static berth_status gpu_wait(berth_context *context)
-{
-    const struct gpu *gpu = context->state;
-    TRY(enter(gpu));
+    const struct gpu *gpu = device->state;
+    TRY(gpu_enter(gpu));
     return CALL(gpu, cuStreamSynchronize, gpu->stream);
 }
 
-static berth_status gpu_timer_start(berth_context *context)
+static berth_status gpu_event_new(struct device *device, bool timed, struct event **event)
 {
-    const struct gpu *gpu = context->state;
-    TRY(enter(gpu));
-    return CALL(gpu, cuEventRecord, gpu->timer_started, gpu->stream);
+    const struct gpu *gpu = device->state;
+    cuda_event made = NULL;
+    TRY(gpu_enter(gpu));
+    TRY(CALL(gpu, cuEventCreate, &made, timed ? 0 : CU_EVENT_DISABLE_TIMING));
+    *event = (struct event *)made;
+    return BERTH_OK;
 }
 
-static berth_status gpu_timer_stop(berth_context *context, double *seconds)
+static void gpu_event_free(struct device *device, struct event *event)
 {
-    const struct gpu *gpu = context->state;
+    const struct gpu *gpu = device->state;
+    gpu->cuda.cuCtxSetCurrent(gpu->primary);
+    gpu->cuda.cuEventDestroy_v2((cuda_event)event);
+}
+
+static berth_status gpu_event_record(struct device *device, struct event *event)
+{
+    const struct gpu *gpu = device->state;
+    TRY(gpu_enter(gpu));
+    return CALL(gpu, cuEventRecord, (cuda_event)event, gpu->stream);
+}
+
+static bool gpu_event_passed(struct device *device, struct event *event)
+{
+    const struct gpu *gpu = device->state;
+    return gpu->cuda.cuEventQuery((cuda_event)event) == CUDA_SUCCESS;
+}
+
+static berth_status gpu_event_wait(struct device *device, struct event *event)
+{
+    const struct gpu *gpu = device->state;
+    return CALL(gpu, cuEventSynchronize, (cuda_event)event);
+}
+
+static berth_status gpu_event_seconds(struct device *device, struct event *from, struct event *to, double *seconds)
+{
+    const struct gpu *gpu = device->state;
     float milliseconds = 0;
-    TRY(enter(gpu));
-    TRY(CALL(gpu, cuEventRecord, gpu->timer_stopped, gpu->stream));
-    TRY(CALL(gpu, cuStreamSynchronize, gpu->stream));
-    TRY(CALL(gpu, cuEventElapsedTime, &milliseconds, gpu->timer_started, gpu->timer_stopped));
+    TRY(gpu_enter(gpu));
+    TRY(CALL(gpu, cuEventElapsedTime, &milliseconds, (cuda_event)from, (cuda_event)to));
     *seconds = 1e-3 * milliseconds;
     return BERTH_OK;
+}
+
+static berth_status gpu_fill(struct device *device, void *address, unsigned char byte, size_t size)
+{
+    const struct gpu *gpu = device->state;
+    TRY(gpu_enter(gpu));
+    return CALL(gpu, cuMemsetD8Async, address, byte, size, gpu->stream);
+}
+
+static berth_status gpu_copy(struct device *device, void *to, const void *from, size_t size)
+{
+    const struct gpu *gpu = device->state;
+    TRY(gpu_enter(gpu));
+    return CALL(gpu, cuMemcpyAsync, to, from, size, gpu->stream);
+}
+
+static berth_status gpu_launch(struct device *device, const struct kernel *kernel, size_t items, const void *arguments)
+{
+    size_t blocks = (items - 1) / KERNEL_BLOCK_THREADS + 1, most = (size_t)device->processors * BLOCKS_PER_PROCESSOR;
+    berth_grid grid = {.blocks = {(unsigned)(blocks < most ? blocks : most)}, .threads = {KERNEL_BLOCK_THREADS}};
+    return gpu_run(device, kernel, grid, arguments);
 }
 
 const struct backend gpu_backend = {
     .open = gpu_open,
     .close = gpu_close,
+    .wait = gpu_wait,
+    .retire = gpu_retire,
     .memory = gpu_memory,
     .allocate = gpu_allocate,
     .release = gpu_release,
+    .reserve = gpu_reserve,
+    .unreserve = gpu_unreserve,
+    .map = gpu_map,
+    .unmap = gpu_unmap,
+    .event_new = gpu_event_new,
+    .event_free = gpu_event_free,
+    .event_record = gpu_event_record,
+    .event_passed = gpu_event_passed,
+    .event_wait = gpu_event_wait,
+    .event_seconds = gpu_event_seconds,
     .fill = gpu_fill,
     .copy = gpu_copy,
     .launch = gpu_launch,
-    .wait = gpu_wait,
-    .timer_start = gpu_timer_start,
-    .timer_stop = gpu_timer_stop,
+    .fused = gpu_fused,
+    .product = gpu_product,
+    .convolve = gpu_convolve,
+    .pool = gpu_pool,
 };

@@ -183,7 +183,7 @@ int cuStreamDestroy_v2(cuda_stream stream)
 
 int cuEventCreate(cuda_event *event, unsigned flags)
 {
-    return flags ? INVALID_VALUE : new_handle(__func__, sizeof(**event), (void *)event);
+    return flags & ~CU_EVENT_DISABLE_TIMING ? INVALID_VALUE : new_handle(__func__, sizeof(**event), (void *)event);
 }
 
 int cuEventRecord(cuda_event event, cuda_stream stream)
@@ -198,6 +198,21 @@ int cuEventElapsedTime(float *milliseconds, cuda_event start, cuda_event stop)
 {
     *milliseconds = (float)(1e3 * (stop->time - start->time));
     return start->recorded && stop->recorded ? enter(__func__) : INVALID_HANDLE;
+}
+
+int cuEventQuery(cuda_event event)
+{
+    return event ? 0 : INVALID_HANDLE;
+}
+
+int cuEventSynchronize(cuda_event event)
+{
+    return cuEventQuery(event);
+}
+
+int cuStreamWaitEvent(cuda_stream stream, cuda_event event, unsigned flags)
+{
+    return flags || !event ? INVALID_VALUE : enter_stream(__func__, stream);
 }
 
 int cuEventDestroy_v2(cuda_event event)
@@ -315,6 +330,20 @@ int cuMemcpyAsync(void *to, const void *from, size_t size, cuda_stream stream)
     spend((double)size / copy_bytes_per_second(!to_card || !from_card));
     if (size >= SMALLEST_CORRUPTED_COPY)
         corrupt_if_asked(!to_card ? "to_host" : from_card ? "on_device" : "to_device", to);
+    return 0;
+}
+
+int cuMemcpyPeerAsync(void *to, cuda_context to_context, const void *from, cuda_context from_context, size_t size,
+                      cuda_stream stream)
+{
+    return to_context && from_context ? cuMemcpyAsync(to, from, size, stream) : INVALID_CONTEXT;
+}
+
+int cuPointerGetAttribute(void *value, int attribute, const void *address)
+{
+    if (!on_card(address, 1))
+        return INVALID_VALUE;
+    *(int *)value = attribute == CU_POINTER_ATTRIBUTE_MEMORY_TYPE ? CU_MEMORYTYPE_DEVICE : current->card;
     return 0;
 }
 

@@ -1,0 +1,181 @@
+/* Compiles generated kernels at their first use, keeps those used most lately, and starts them. */
+#include "base/clock.h"
+#include "runtime/gpu/gpu.h"
+#include "runtime/gpu/ptx.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/queue.h>
+
+enum {
+    BUCKETS = 512,
+    /* A kernel is no longer wanted when this many acquisitions in a row have not used it. */
+    IDLE_ACQUISITIONS = 8,
+};
+
+struct compiled {
+    LIST_ENTRY(compiled) in_bucket;
+    TAILQ_ENTRY(compiled) by_use;
+    void (*write_ptx)(struct ptx *ptx);
+    cuda_module module;
+    cuda_function function;
+    unsigned shared_allowed;
+    uint64_t last_acquisition;
+    size_t variant_size;
+    unsigned char variant[];
+};
+
+struct kernel_cache {
+    LIST_HEAD(, compiled) buckets[BUCKETS];
+    TAILQ_HEAD(, compiled) by_use; /* the longest unused first */
+    uint64_t acquisition;
+};
+
+berth_status gpu_load(const struct gpu *gpu, const void *image, const char *name, cuda_module *module,
+                      cuda_function *function)
+{
+    char log[1024] = "";
+    int options[] = {CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES};
+    /* The driver takes the size in place of a pointer. */
+    void *values[] = {log, (void *)(sizeof(log) - 1)};
+    berth_status status = CALL(gpu, cuModuleLoadDataEx, module, image, 2, options, values);
+    if (status != BERTH_OK)
+        return RUNTIME_FAIL(status == BERTH_ERROR_DRIVER ? BERTH_ERROR_COMPILE : status,
+                            "cannot compile the kernel %s: %s%s%s", name, berth_last_error(), *log ? ": " : "", log);
+    int result = gpu->cuda.cuModuleGetFunction(function, *module, name);
+    if (result == CUDA_SUCCESS)
+        return BERTH_OK;
+    gpu->cuda.cuModuleUnload(*module);
+    if (result == CUDA_ERROR_NOT_FOUND)
+        return RUNTIME_FAIL(BERTH_ERROR_COMPILE,
+                            "the code has no kernel named %s; in C++, declare it extern \"C\" to keep its name", name);
+    return gpu_checked(gpu, "cuModuleGetFunction", result);
+}
+
+static unsigned or_one(unsigned count)
+{
+    return count ? count : 1;
+}
+
+berth_status gpu_start(const struct gpu *gpu, cuda_function function, berth_grid grid, void **parameters)
+{
+    return CALL(gpu, cuLaunchKernel, function, grid.blocks[0], or_one(grid.blocks[1]), or_one(grid.blocks[2]),
+                grid.threads[0], or_one(grid.threads[1]), or_one(grid.threads[2]), grid.shared_bytes, gpu->stream,
+                parameters, NULL);
+}
+
+static size_t bucket_of(const struct kernel *kernel)
+{
+    uint64_t hash = (uintptr_t)kernel->write_ptx;
+    for (size_t at = 0; at + sizeof(uint64_t) <= kernel->variant_size; at += sizeof(uint64_t)) {
+        uint64_t word;
+        memcpy(&word, (const char *)kernel->variant + at, sizeof(word));
+        hash = (hash ^ hash >> 32 ^ word) * 0x9E3779B97F4A7C15U;
+    }
+    return (hash * 0x9E3779B97F4A7C15U >> 32) % BUCKETS;
+}
+
+static bool is_form_of(const struct compiled *compiled, const struct kernel *kernel)
+{
+    return compiled->write_ptx == kernel->write_ptx && compiled->variant_size == kernel->variant_size &&
+           (!kernel->variant_size || memcmp(compiled->variant, kernel->variant, kernel->variant_size) == 0);
+}
+
+static void drop_oldest(struct device *device)
+{
+    const struct gpu *gpu = device->state;
+    struct compiled *oldest = TAILQ_FIRST(&gpu->kernels->by_use);
+    gpu_drain(gpu);
+    gpu->cuda.cuModuleUnload(oldest->module);
+    TAILQ_REMOVE(&gpu->kernels->by_use, oldest, by_use); /* NOLINT(clang-analyzer-unix.Malloc) */
+    LIST_REMOVE(oldest, in_bucket);
+    free(oldest);
+    device->kernels.kept--;
+    device->kernels.dropped++;
+}
+
+static berth_status compile(struct device *device, const struct kernel *kernel, struct compiled **made)
+{
+    const struct gpu *gpu = device->state;
+    double started = clock_seconds();
+    struct compiled *compiled = calloc(1, sizeof(*compiled) + kernel->variant_size);
+    char *text = NULL;
+    berth_status status = compiled ? ptx_write_kernel(kernel, &text) : NO_HOST_MEMORY("a kernel");
+    if (status == BERTH_OK)
+        status = gpu_load(gpu, text, kernel->name, &compiled->module, &compiled->function);
+    free(text);
+    device->kernels.compile_seconds += clock_seconds() - started;
+    if (status != BERTH_OK) {
+        free(compiled);
+        return status;
+    }
+    compiled->write_ptx = kernel->write_ptx;
+    compiled->variant_size = kernel->variant_size;
+    if (kernel->variant_size)
+        memcpy(compiled->variant, kernel->variant, kernel->variant_size);
+    device->kernels.compiled++;
+    *made = compiled;
+    return BERTH_OK;
+}
+
+static berth_status find(struct device *device, const struct kernel *kernel, struct compiled **found)
+{
+    struct gpu *gpu = device->state;
+    if (!gpu->kernels) {
+        if (!(gpu->kernels = calloc(1, sizeof(*gpu->kernels))))
+            return NO_HOST_MEMORY("a kernel");
+        TAILQ_INIT(&gpu->kernels->by_use);
+    }
+    struct kernel_cache *cache = gpu->kernels;
+    size_t bucket = bucket_of(kernel);
+    struct compiled *compiled = LIST_FIRST(&cache->buckets[bucket]);
+    while (compiled && !is_form_of(compiled, kernel))
+        compiled = LIST_NEXT(compiled, in_bucket);
+    if (compiled) {
+        TAILQ_REMOVE(&cache->by_use, compiled, by_use);
+        device->kernels.reused++;
+    } else {
+        if (device->options.kernels_kept && device->kernels.kept == device->options.kernels_kept)
+            drop_oldest(device);
+        TRY(compile(device, kernel, &compiled));
+        LIST_INSERT_HEAD(&cache->buckets[bucket], compiled, in_bucket);
+        device->kernels.kept++;
+    }
+    TAILQ_INSERT_TAIL(&cache->by_use, compiled, by_use);
+    compiled->last_acquisition = cache->acquisition;
+    *found = compiled;
+    return BERTH_OK;
+}
+
+berth_status gpu_run(struct device *device, const struct kernel *kernel, berth_grid grid, const void *arguments)
+{
+    const struct gpu *gpu = device->state;
+    struct compiled *compiled = NULL;
+    TRY(gpu_enter(gpu));
+    TRY(find(device, kernel, &compiled));
+    if (grid.shared_bytes > CUDA_USUAL_SHARED_BYTES && grid.shared_bytes > compiled->shared_allowed) {
+        TRY(CALL(gpu, cuFuncSetAttribute, compiled->function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
+                 (int)grid.shared_bytes));
+        compiled->shared_allowed = grid.shared_bytes;
+    }
+    void *parameters[] = {(void *)arguments};
+    return gpu_start(gpu, compiled->function, grid, parameters);
+}
+
+void gpu_retire(struct device *device)
+{
+    struct kernel_cache *cache = ((struct gpu *)device->state)->kernels;
+    if (!cache)
+        return;
+    while (device->kernels.kept &&
+           cache->acquisition - TAILQ_FIRST(&cache->by_use)->last_acquisition >= IDLE_ACQUISITIONS)
+        drop_oldest(device);
+    cache->acquisition++;
+}
+
+void gpu_kernels_close(struct device *device)
+{
+    while (device->kernels.kept)
+        drop_oldest(device);
+    free(((struct gpu *)device->state)->kernels);
+}

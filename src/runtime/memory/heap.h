@@ -1,0 +1,48 @@
+/* A caching allocator for one kind of memory of one device. It serves one thread at a time.
+ *
+ * A block of device memory can be used again as soon as it is given back, since all its uses are in the device's one
+ * queue. The host is not in that order, so a pinned block first waits for the work that was queued before.
+ */
+#ifndef BERTH_RUNTIME_MEMORY_HEAP_H
+#define BERTH_RUNTIME_MEMORY_HEAP_H
+
+#include "runtime/device.h"
+
+struct heap;
+
+/* In bytes, with SIZE_MAX for no limit. None is ever exceeded. */
+struct heap_limits {
+    size_t held;         /* all that the heap has from the driver */
+    size_t cached;       /* the part of that which is idle */
+    size_t cached_block; /* a larger block is not kept when it is given back */
+};
+
+struct heap_counts {
+    size_t held, used, cached, largest_cached; /* `used` is the sum of the sizes asked for */
+    size_t peak_held, peak_used;
+    uint64_t takes, gives, bytes_taken;
+    uint64_t driver_takes, driver_gives; /* the times that the cache did not suffice */
+    double driver_seconds;
+};
+
+/* The start of the heap's own record. */
+struct block {
+    void *address; /* aligned to 256 */
+    size_t size;   /* as asked for */
+};
+
+/* It takes nothing from the driver yet. */
+berth_status heap_new(struct device *device, enum memory_kind memory, struct heap_limits limits, struct heap **heap);
+/* Frees the blocks that are still out too. Takes NULL. */
+void heap_free(struct heap *heap);
+/* `size` is from 1 to PTRDIFF_MAX. Before it fails with BERTH_ERROR_OUT_OF_MEMORY, it has tried without its cache. */
+berth_status heap_take(struct heap *heap, size_t size, struct block **block);
+/* Leaves the message of berth_last_error as it is. */
+void heap_give(struct heap *heap, struct block *block);
+/* Gives the cache back to the driver. */
+void heap_trim(struct heap *heap);
+struct heap_counts heap_counts(const struct heap *heap);
+/* Starts the totals again from 0, and the peaks from the present. */
+void heap_restart_counts(struct heap *heap);
+
+#endif
