@@ -19,6 +19,14 @@ bool dynlib_open(const char *library, const struct dynlib_symbol *symbols, size_
     return true;
 }
 
+bool dynlib_is_loaded(const char *name)
+{
+    void *handle = dlopen(name, RTLD_LAZY | RTLD_NOLOAD);
+    if (handle)
+        dlclose(handle);
+    return handle != NULL;
+}
+
 bool dynlib_pin(const char *const *paths, size_t count, struct error *error)
 {
     for (size_t i = 0; i < count; i++)

@@ -16,6 +16,9 @@ struct dynlib_symbol {
 bool dynlib_open(const char *library, const struct dynlib_symbol *symbols, size_t count, void *functions,
                  struct error *error);
 
+/* Whether the process has a library of that SONAME already. Of several versions, that is the one to use. */
+bool dynlib_is_loaded(const char *name);
+
 /* Loads the files in order. A later search for one's SONAME, by anyone in the process, then finds that file. This is
  * how a child of the command, which hides LD_LIBRARY_PATH from its own loader, gets the copies that a job would. */
 bool dynlib_pin(const char *const *paths, size_t count, struct error *error);
