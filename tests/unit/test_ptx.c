@@ -61,7 +61,7 @@ static void a_module_is_old_enough_and_reads_its_arguments_struct(void **state)
     (void)state;
     assert_writes(write_arguments,
                   (const char *[]){".version 4.3\n.target sm_30\n.address_size 64\n",
-                                   ".entry sample(.param .align 8 .b8 arguments[24])", ".reg .u64 %w<2>;",
+                                   ".entry sample(.param .align 8 .b8 arguments[24])", ".reg .b64 %w<2>;",
                                    "ld.param.u32 %u0, [arguments+8];", "ld.param.f64 %d0, [arguments+16];",
                                    "ld.param.u64 %w0, [arguments+0];", "ret;\n}\n", NULL});
 }
@@ -92,8 +92,8 @@ static void write_shared(struct ptx *ptx)
 static void shared_arrays_are_aligned_and_apart(void **state)
 {
     (void)state;
-    assert_writes(write_shared, (const char *[]){"block_memory[48];", "ld.shared.v2.f64 {%d0, %d1}, [%w0+0];",
-                                                 "st.shared.f64 [%w1+40], %d1;", NULL});
+    assert_writes(write_shared, (const char *[]){"block_memory[48];", "ld.shared.v2.f64 {%d0, %d1}, [%u0+0];",
+                                                 "st.shared.f64 [%u1+40], %d1;", NULL});
 }
 
 static void mix_types(struct ptx *ptx)
@@ -111,9 +111,9 @@ static void assign_to_a_constant(struct ptx *ptx)
     ptx_assign(ptx, ptx_u64(1), ptx_u64(2));
 }
 
-static void index_with_32_bits(struct ptx *ptx)
+static void index_with_a_float(struct ptx *ptx)
 {
-    ptx_item(ptx, PTX_POINTER(ptx, struct sample, output), ptx_u32(1), sizeof(float));
+    ptx_item(ptx, PTX_POINTER(ptx, struct sample, output), ptx_f32(1), sizeof(float));
 }
 
 static void leave_a_loop_open(struct ptx *ptx)
@@ -146,7 +146,7 @@ static void a_mistake_fails_the_kernel(void **state)
         {mix_types, "cannot write the kernel sample: operands differ in type"},
         {xor_floats, "does not apply"},
         {assign_to_a_constant, "needs a register"},
-        {index_with_32_bits, "differ in type"},
+        {index_with_a_float, "must be an integer"},
         {leave_a_loop_open, "every loop ended"},
         {jump_on_a_number, "needs a predicate"},
         {load_too_much, "at most 16 bytes"},

@@ -1,10 +1,5 @@
-/* The PTX writer's operations: arithmetic, memory and control flow. */
+/* The PTX writer's operations on arguments, memory and control flow. */
 #include "runtime/gpu/ptx_text.h"
-
-static bool is_integer(enum ptx_type type)
-{
-    return type == PTX_U32 || type == PTX_U64;
-}
 
 ptx_value ptx_argument(struct ptx *ptx, enum ptx_type type, size_t offset)
 {
@@ -22,16 +17,22 @@ ptx_address ptx_pointer_argument(struct ptx *ptx, size_t offset)
     return (ptx_address){.base = global};
 }
 
-ptx_value ptx_position(struct ptx *ptx, enum ptx_position position)
+ptx_value ptx_position_along(struct ptx *ptx, enum ptx_position position, enum ptx_axis axis)
 {
     static const char *const names[] = {
-        [PTX_THREAD] = "%tid.x",
-        [PTX_BLOCK] = "%ctaid.x",
-        [PTX_BLOCK_COUNT] = "%nctaid.x",
+        [PTX_THREAD] = "%tid",
+        [PTX_BLOCK] = "%ctaid",
+        [PTX_BLOCK_COUNT] = "%nctaid",
+        [PTX_THREAD_COUNT] = "%ntid",
     };
     ptx_value value = ptx_new_register(ptx, PTX_U32);
-    ptx_instruction(ptx, "mov.u32 %s, %s", SPELL(value), names[position]);
-    return ptx_resize(ptx, PTX_U64, value);
+    ptx_instruction(ptx, "mov.u32 %s, %s.%c", SPELL(value), names[position], "xyz"[axis]);
+    return value;
+}
+
+ptx_value ptx_position(struct ptx *ptx, enum ptx_position position)
+{
+    return ptx_convert(ptx, PTX_U64, ptx_position_along(ptx, position, PTX_X));
 }
 
 ptx_value ptx_variable(struct ptx *ptx, ptx_value initial)
@@ -47,83 +48,31 @@ void ptx_assign(struct ptx *ptx, ptx_value variable, ptx_value value)
     ptx_instruction(ptx, "mov.%s %s, %s", ptx_type_name(value.type), SPELL(variable), SPELL(value));
 }
 
-ptx_value ptx_apply(struct ptx *ptx, enum ptx_operator operation, ptx_value left, ptx_value right)
-{
-    /* Each is completed by the width in bits. A rounding mode also keeps the compiler from fusing operations. */
-    static const struct {
-        const char *on_integers, *on_floats;
-    } opcodes[] = {
-        [PTX_ADD] = {"add.u", "add.rn.f"},
-        [PTX_SUBTRACT] = {"sub.u", "sub.rn.f"},
-        [PTX_MULTIPLY] = {"mul.lo.u", "mul.rn.f"},
-        [PTX_DIVIDE] = {"div.u", "div.rn.f"},
-        [PTX_MINIMUM] = {"min.u", "min.f"},
-        [PTX_OR] = {"or.b", NULL},
-        [PTX_XOR] = {"xor.b", NULL},
-        [PTX_EQUAL] = {"setp.eq.u", "setp.eq.f"},
-        [PTX_LESS] = {"setp.lt.u", "setp.lt.f"},
-    };
-    const char *opcode = is_integer(left.type) ? opcodes[operation].on_integers : opcodes[operation].on_floats;
-    ptx_value result =
-        ptx_new_register(ptx, operation == PTX_EQUAL || operation == PTX_LESS ? PTX_PREDICATE : left.type);
-    ptx_require(ptx, left.type == right.type, "operands differ in type");
-    ptx_require(ptx, opcode && left.type != PTX_PREDICATE, "an operator does not apply to its operands' type");
-    if (opcode)
-        ptx_instruction(ptx, "%s%zu %s, %s, %s", opcode, 8 * ptx_type_size(left.type), SPELL(result), SPELL(left),
-                        SPELL(right));
-    return result;
-}
-
-void ptx_update(struct ptx *ptx, ptx_value variable, enum ptx_operator operation, ptx_value value)
-{
-    ptx_assign(ptx, variable, ptx_apply(ptx, operation, variable, value));
-}
-
-ptx_value ptx_multiply_add(struct ptx *ptx, ptx_value left, ptx_value right, ptx_value addend)
-{
-    ptx_require(ptx, left.type == right.type && left.type == addend.type, "operands differ in type");
-    ptx_value result = ptx_new_register(ptx, left.type);
-    ptx_instruction(ptx, "%s.%s %s, %s, %s, %s", is_integer(left.type) ? "mad.lo" : "fma.rn", ptx_type_name(left.type),
-                    SPELL(result), SPELL(left), SPELL(right), SPELL(addend));
-    return result;
-}
-
-ptx_value ptx_reciprocal_root(struct ptx *ptx, ptx_value value)
-{
-    ptx_require(ptx, value.type == PTX_F32, "a reciprocal root needs an f32");
-    ptx_value result = ptx_new_register(ptx, PTX_F32);
-    ptx_instruction(ptx, "rsqrt.approx.ftz.f32 %s, %s", SPELL(result), SPELL(value));
-    return result;
-}
-
-ptx_value ptx_shift_right(struct ptx *ptx, ptx_value value, unsigned bits)
-{
-    ptx_require(ptx, is_integer(value.type), "only integers can be shifted");
-    ptx_value result = ptx_new_register(ptx, value.type);
-    ptx_instruction(ptx, "shr.%s %s, %s, %u", ptx_type_name(value.type), SPELL(result), SPELL(value), bits);
-    return result;
-}
-
-ptx_value ptx_resize(struct ptx *ptx, enum ptx_type type, ptx_value value)
-{
-    ptx_require(ptx, is_integer(type) && is_integer(value.type), "only integers can be resized");
-    ptx_value result = ptx_new_register(ptx, type);
-    ptx_instruction(ptx, "cvt.%s.%s %s, %s", ptx_type_name(type), ptx_type_name(value.type), SPELL(result),
-                    SPELL(value));
-    return result;
-}
-
 ptx_address ptx_shared(struct ptx *ptx, size_t size)
 {
-    ptx_address address = {.shared = true, .base = ptx_new_register(ptx, PTX_U64), .offset = ptx->shared_size};
+    ptx_address address = {.shared = true, .base = ptx_new_register(ptx, PTX_U32), .offset = ptx->shared_size};
     ptx->shared_size += (size + 15) / 16 * 16;
-    ptx_instruction(ptx, "mov.u64 %s, block_memory", SPELL(address.base));
+    ptx_instruction(ptx, "mov.u32 %s, block_memory", SPELL(address.base));
+    return address;
+}
+
+ptx_address ptx_dynamic_shared(struct ptx *ptx)
+{
+    ptx_address address = {.shared = true, .base = ptx_new_register(ptx, PTX_U32)};
+    ptx->dynamic_shared = true;
+    ptx_instruction(ptx, "mov.u32 %s, launch_memory", SPELL(address.base));
     return address;
 }
 
 ptx_address ptx_item(struct ptx *ptx, ptx_address array, ptx_value index, size_t size)
 {
-    array.base = ptx_multiply_add(ptx, index, ptx_u64(size), array.base);
+    enum ptx_type type = array.base.type;
+    ptx_require(ptx, ptx_is_integer(index.type), "an index must be an integer");
+    if (!array.shared && ptx_type_size(index.type) == 4)
+        array.base = PTX_COMPUTE(ptx, type, index.type == PTX_S32 ? "mad.wide.s32" : "mad.wide.u32", index,
+                                 ptx_u64(size), array.base);
+    else
+        array.base = ptx_multiply_add(ptx, ptx_convert(ptx, type, index), ptx_number(type, (double)size), array.base);
     return array;
 }
 
@@ -133,6 +82,11 @@ ptx_address ptx_offset(ptx_address address, size_t bytes)
     return address;
 }
 
+const char *ptx_space(const struct ptx *ptx, ptx_address address, bool store)
+{
+    return address.shared ? "shared" : address.read_only && !store && ptx_target(ptx) ? "global.nc" : "global";
+}
+
 /* Loads into the values, or stores them. */
 static void access_memory(struct ptx *ptx, bool store, ptx_address address, const ptx_value *values, size_t count)
 {
@@ -140,7 +94,7 @@ static void access_memory(struct ptx *ptx, bool store, ptx_address address, cons
     bool fits = count <= 4 && shapes[count] && count * ptx_type_size(values[0].type) <= 16;
     if (!ptx_require(ptx, fits, "a vector has 1, 2 or 4 values, in at most 16 bytes"))
         return;
-    fprintf(ptx->body, "    %s.%s%s.%s ", store ? "st" : "ld", address.shared ? "shared" : "global", shapes[count],
+    fprintf(ptx->body, "    %s.%s%s.%s ", store ? "st" : "ld", ptx_space(ptx, address, store), shapes[count],
             ptx_type_name(values[0].type));
     if (store)
         fprintf(ptx->body, "[%s+%zu], ", SPELL(address.base), address.offset);
@@ -220,6 +174,11 @@ void ptx_place_label(struct ptx *ptx, ptx_label label)
     fprintf(ptx->body, "L%u:\n", label.number);
 }
 
+void ptx_jump(struct ptx *ptx, ptx_label label)
+{
+    ptx_instruction(ptx, "bra L%u", label.number);
+}
+
 static void branch(struct ptx *ptx, const char *negation, ptx_value predicate, ptx_label label)
 {
     ptx_require(ptx, predicate.type == PTX_PREDICATE, "a jump needs a predicate");
@@ -248,7 +207,7 @@ struct ptx_loop ptx_begin_loop(struct ptx *ptx, ptx_value first, ptx_value end, 
 
 struct ptx_loop ptx_begin_grid_loop(struct ptx *ptx, ptx_value count)
 {
-    ptx_value width = ptx_u64(KERNEL_BLOCK_THREADS);
+    ptx_value width = ptx->kernel->threads ? ptx_position(ptx, PTX_THREAD_COUNT) : ptx_u64(KERNEL_BLOCK_THREADS);
     ptx_value block = ptx_position(ptx, PTX_BLOCK);
     ptx_value first = ptx_multiply_add(ptx, block, width, ptx_position(ptx, PTX_THREAD));
     return ptx_begin_loop(ptx, first, count, ptx_apply(ptx, PTX_MULTIPLY, ptx_position(ptx, PTX_BLOCK_COUNT), width));
@@ -257,6 +216,6 @@ struct ptx_loop ptx_begin_grid_loop(struct ptx *ptx, ptx_value count)
 void ptx_end_loop(struct ptx *ptx, struct ptx_loop loop)
 {
     ptx_update(ptx, loop.index, PTX_ADD, loop.step);
-    ptx_instruction(ptx, "bra L%u", loop.top.number);
+    ptx_jump(ptx, loop.top);
     ptx_place_label(ptx, loop.end);
 }

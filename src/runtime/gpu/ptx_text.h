@@ -2,7 +2,6 @@
 #ifndef BERTH_RUNTIME_GPU_PTX_TEXT_H
 #define BERTH_RUNTIME_GPU_PTX_TEXT_H
 
-#include "base/error.h"
 #include "runtime/gpu/ptx.h"
 
 #include <stdio.h>
@@ -13,22 +12,22 @@ struct ptx {
     unsigned registers[PTX_TYPE_COUNT];
     unsigned labels, labels_placed;
     size_t shared_size;
+    bool dynamic_shared, exact_target;
+    int version, blocks;
     const char *mistake; /* the first */
 };
 
-/* Returned by value, so that several can stand in one call. */
-struct ptx_spelling {
-    char text[96];
-};
+static inline bool ptx_is_float(enum ptx_type type)
+{
+    return type == PTX_F32 || type == PTX_F64;
+}
 
-const char *ptx_type_name(enum ptx_type type);
-size_t ptx_type_size(enum ptx_type type);
-struct ptx_spelling ptx_spell(ptx_value value);
-#define SPELL(value) (ptx_spell(value).text)
+static inline bool ptx_is_integer(enum ptx_type type)
+{
+    return type != PTX_PREDICATE && !ptx_is_float(type);
+}
 
-ptx_value ptx_new_register(struct ptx *ptx, enum ptx_type type);
-PRINTF(2, 3) void ptx_instruction(struct ptx *ptx, const char *format, ...);
-/* Records the mistake unless the condition holds, which it returns. */
-bool ptx_require(struct ptx *ptx, bool condition, const char *mistake);
+/* What follows `ld.` or `st.` for this address. */
+const char *ptx_space(const struct ptx *ptx, ptx_address address, bool store);
 
 #endif
