@@ -1,5 +1,6 @@
-/* The CPU back end. Work runs at once on the calling thread, so its queue is always empty. */
-#include "runtime/cpu/cpu.h"
+/* The CPU back end. Work is done before the call returns, so its queue is always empty. */
+#include "runtime/cpu/state.h"
+
 #include "base/clock.h"
 
 #include <stdio.h>
@@ -41,7 +42,10 @@ static berth_status cpu_open(struct device *device, int ordinal)
 {
     (void)ordinal;
     snprintf(device->place, sizeof(device->place), "cpu");
-    device->processors = 1;
+    device->state = calloc(1, sizeof(struct cpu_state));
+    if (!device->state)
+        return NO_HOST_MEMORY("a device");
+    device->processors = device->options.threads > 0 ? device->options.threads : cpu_usable_processors("");
     /* Arm kernels name no model. */
     struct utsname system;
     if (!read_field("/proc/cpuinfo", "model name", device->name, sizeof(device->name)))
@@ -51,7 +55,11 @@ static berth_status cpu_open(struct device *device, int ordinal)
 
 static void cpu_close(struct device *device)
 {
-    free(device->state);
+    struct cpu_state *state = device->state;
+    if (!state)
+        return;
+    crew_free(state->crew);
+    free(state);
 }
 
 static berth_status cpu_memory(struct device *device, size_t *free_bytes, size_t *total_bytes)
