@@ -16,9 +16,10 @@ struct matrix {
 /* c = a b, for each batch. Every count is at least 1, and may be past 2^31. f16 and bf16 are summed in f32, and rounded
  * once. The order of a sum is the same each time. */
 struct product {
-    berth_type type; /* a floating one, of all three */
+    berth_type type; /* a floating one, of all three unless `wide` */
     int64_t batches, rows, inner, columns;
     struct matrix a, b, c; /* `c` is not transposed, and overlaps neither */
+    bool wide;             /* for f16 and bf16 only: `c` is f32, and gets the sums unrounded */
 };
 
 #endif
