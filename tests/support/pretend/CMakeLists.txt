@@ -43,7 +43,14 @@ function(pretend_program target file source)
   add_dependencies(pretend_driver ${target})
 endfunction()
 
+# Both releases share the PTX interpreter. It is optimised in every kind of build, and changes the rounding mode.
+file(GLOB ptx_sources CONFIGURE_DEPENDS ptx/*.c)
+add_library(pretend_ptx OBJECT ${ptx_sources})
+set_target_properties(pretend_ptx PROPERTIES POSITION_INDEPENDENT_CODE ON)
+target_compile_options(pretend_ptx PRIVATE -O2 -g1 -frounding-math -ffp-contract=off)
+
 file(GLOB cuda_sources CONFIGURE_DEPENDS cuda*.c)
+list(APPEND cuda_sources $<TARGET_OBJECTS:pretend_ptx>)
 pretend_library(pretend_cuda lib64 libcuda.so.${version} libcuda.so.1 ${cuda_sources} state.c)
 pretend_library(pretend_nvml lib64 libnvidia-ml.so.${version} libnvidia-ml.so.1 nvml.c state.c)
 pretend_library(pretend_jit lib64 libnvidia-ptxjitcompiler.so.${version} libnvidia-ptxjitcompiler.so.1 companion.c)

@@ -291,6 +291,7 @@ PRETEND_API int cuDeviceGetAttribute(int *value, int attribute, int device)
         {"ecc", 32, 1},        {"memory_clock_max", 36, 1000},
         {"bus_width", 37, 1},  {NULL, 38, 1 << 20},
         {NULL, 39, 2048},      {NULL, 41, 1},
+        {NULL, 97, 227 << 10},
     };
     int result = device_result(device);
     int card = pretend_card_of(device);

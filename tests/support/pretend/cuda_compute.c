@@ -9,6 +9,7 @@
  *                    or a copy: on_device, to_device, to_host
  *   fault.CALL       for cuLaunchKernel, cuMemAlloc_v2 and each other call here that does not give something back
  */
+#include "ptx/ptx.h"
 #include "state.h"
 
 #include "dynlib/cuda.h"
@@ -41,7 +42,7 @@ enum {
 };
 
 struct cuda_context {
-    int card, references;
+    int card, references, fault;
     size_t used;
     double clock;
 };
@@ -59,10 +60,14 @@ struct cuda_function {
     const char *name;
     void (*run)(const void *arguments);
     size_t output_offset; /* of the pointer to its output, in its arguments */
+    const struct ptx_kernel *kernel;
+    size_t shared_limit;
 };
 
 struct cuda_module {
     char entry[64];
+    struct ptx_module *code;
+    struct cuda_function functions[64];
 };
 
 struct block {
@@ -93,6 +98,8 @@ PRETEND_API int pretend_handles_held(void)
 
 static int enter(const char *call)
 {
+    if (current && current->fault)
+        return current->fault;
     return current && current->references ? pretend_enter(call) : INVALID_CONTEXT;
 }
 
@@ -138,7 +145,8 @@ int cuDevicePrimaryCtxRelease(int device)
     int card = pretend_card_of(device);
     if (card < 0 || contexts[card].references == 0)
         return INVALID_CONTEXT;
-    contexts[card].references--;
+    if (--contexts[card].references == 0)
+        contexts[card].fault = 0;
     handles_held--;
     return 0;
 }
@@ -240,6 +248,7 @@ static int allocate(const char *call, struct cuda_context *owner, void **address
     }
     *block = (struct block){blocks, owner, *address, size};
     blocks = block;
+    memset(*address, PTX_GARBAGE, size);
     if (owner)
         owner->used += size;
     return 0;
@@ -356,46 +365,102 @@ int cuMemsetD8Async(void *address, unsigned char byte, size_t size, cuda_stream 
     return 0;
 }
 
-static int compile_result(const char *text)
+static struct cuda_function *built_in(const char *name)
 {
-    if (strncmp(text, ".version ", strlen(".version ")) != 0 || !strstr(text, ".entry "))
-        return INVALID_PTX;
-#ifdef PRETEND_OLD_DRIVER
-    if (strtol(text + strlen(".version "), NULL, 10) > 4)
-        return UNSUPPORTED_PTX_VERSION;
-#endif
-    return pretend_jit_result();
+    for (size_t i = 0; i < sizeof(functions) / sizeof(functions[0]); i++)
+        if (strcmp(name, functions[i].name) == 0)
+            return &functions[i];
+    return NULL;
 }
 
 int cuModuleLoadDataEx(cuda_module *module, const void *image, unsigned count, int *options, void **values)
 {
-    (void)count;
-    (void)options;
-    (void)values;
-    int result = compile_result(image);
+    char message[PTX_MESSAGE_SIZE] = "", entry[64] = "";
+    struct ptx_module *code = NULL;
+    const char *name = strstr(image, ".entry ");
+    int result = current ? pretend_jit_result() : INVALID_CONTEXT;
+    if (name)
+        snprintf(entry, sizeof(entry), "%.*s", (int)strcspn(name + 7, "("), name + 7);
+#ifdef PRETEND_OLD_DRIVER
+    int version = 43;
+#else
+    int version = 90;
+#endif
+    if (result == 0 && !built_in(entry))
+        result = ptx_load(image, (int)pretend_number(current->card, "sm"), version, &code, message);
+    for (unsigned i = 0; i < count; i++)
+        for (unsigned j = 0; j < count; j++)
+            if (options[i] == CU_JIT_ERROR_LOG_BUFFER && options[j] == CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES)
+                snprintf(values[i], (size_t)values[j], "%s", message);
     if (result == 0)
         result = new_handle(__func__, sizeof(**module), (void *)module);
-    if (result == 0) {
-        const char *name = strstr(image, ".entry ") + strlen(".entry ");
-        snprintf((*module)->entry, sizeof((*module)->entry), "%.*s", (int)strcspn(name, "("), name);
+    if (result) {
+        if (code)
+            ptx_unload(code);
+        return result;
     }
-    return result;
+    memcpy((*module)->entry, entry, sizeof(entry));
+    (*module)->code = code;
+    return 0;
 }
 
 int cuModuleGetFunction(cuda_function *function, cuda_module module, const char *name)
 {
-    for (size_t i = 0; i < sizeof(functions) / sizeof(functions[0]); i++) {
-        if (strcmp(name, module->entry) == 0 && strcmp(name, functions[i].name) == 0) {
-            *function = &functions[i];
+    if (!module->code) {
+        *function = built_in(module->entry);
+        return strcmp(name, module->entry) == 0 ? enter(__func__) : NOT_FOUND;
+    }
+    *function = module->functions;
+    for (const struct ptx_kernel *kernel = module->code->kernels; kernel; kernel = kernel->next, ++*function) {
+        (*function)->kernel = kernel;
+        if (strcmp(name, kernel->name) == 0)
             return enter(__func__);
-        }
     }
     return NOT_FOUND;
 }
 
+int cuFuncSetAttribute(cuda_function function, int attribute, int value)
+{
+    if (attribute == CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES)
+        function->shared_limit = (size_t)value;
+    return value > 227 << 10 ? INVALID_VALUE : enter(__func__);
+}
+
 int cuModuleUnload(cuda_module module)
 {
+    if (module && module->code)
+        ptx_unload(module->code);
     return free_handle(module);
+}
+
+static bool reach(void *owner, uint64_t address, struct ptx_span *span)
+{
+    for (const struct block *block = blocks; block; block = block->next) {
+        if ((block->owner == owner || !block->owner) && address - (uintptr_t)block->bytes < block->size) {
+            *span = (struct ptx_span){(uintptr_t)block->bytes, block->size};
+            return true;
+        }
+    }
+    return false;
+}
+
+static int interpret(cuda_function function, struct ptx_launch launch, void **parameters)
+{
+    char bytes[PTX_PARAMETER_BYTES];
+    const struct ptx_kernel *kernel = launch.kernel;
+    unsigned threads = launch.block[0] * launch.block[1] * launch.block[2];
+    size_t shared_limit =
+        function->shared_limit ? function->shared_limit : CUDA_USUAL_SHARED_BYTES - kernel->shared_bytes;
+    if (!launch.grid[0] || launch.grid[1] - 1 >= 65535 || launch.grid[2] - 1 >= 65535 || threads - 1 >= 1024 ||
+        launch.shared_bytes > shared_limit || (kernel->most_threads && threads > kernel->most_threads))
+        return INVALID_VALUE;
+    for (size_t i = 0; i < kernel->parameter_count; i++)
+        memcpy(bytes + kernel->parameters[i].offset, parameters[i], kernel->parameters[i].size);
+    launch.parameters = bytes;
+    uint64_t steps = 0;
+    current->fault = ptx_run(&launch, &steps);
+    spend(2e-6 + 1e-11 * (double)steps);
+    return 0;
 }
 
 int cuLaunchKernel(cuda_function function, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x,
@@ -405,6 +470,15 @@ int cuLaunchKernel(cuda_function function, unsigned grid_x, unsigned grid_y, uns
     int result = enter_stream(__func__, stream);
     if (result)
         return result;
+    if (function->kernel)
+        return interpret(function,
+                         (struct ptx_launch){function->kernel,
+                                             {grid_x, grid_y, grid_z},
+                                             {block_x, block_y, block_z},
+                                             shared_bytes,
+                                             .reach = reach,
+                                             current},
+                         parameters);
     unsigned threads = block_x * block_y * block_z;
     void *output;
     memcpy((void *)&output, (const char *)parameters[0] + function->output_offset, sizeof(output));
