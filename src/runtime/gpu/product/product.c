@@ -1,14 +1,87 @@
-/* Not written yet. */
+/* A product on the GPU: by cuBLAS where that is wanted, found and able, and otherwise by our own kernels. */
+#include "dynlib/cublas.h"
 #include "runtime/gpu/gpu.h"
+#include "runtime/gpu/product/plan.h"
+
+#include <limits.h>
+#include <stdlib.h>
+
+struct gpu_products {
+    struct cublas cublas; /* its handle is NULL where none would start */
+};
+
+/* Whatever cuBLAS refuses is left to our kernels, which also report a fault of the card itself. */
+static bool by_cublas(const struct device *device, const struct cublas *cublas, const struct product *work)
+{
+    static const int types[] = {
+        [BERTH_F16] = CUBLAS_F16, [BERTH_BF16] = CUBLAS_BF16, [BERTH_F32] = CUBLAS_F32, [BERTH_F64] = CUBLAS_F64};
+    static const float singles[] = {0, 1};
+    static const double doubles[] = {0, 1};
+    const struct matrix *a = &work->a, *b = &work->b, *c = &work->c;
+    if ((work->batches | work->rows | work->inner | work->columns | a->leading | b->leading | c->leading) > INT_MAX)
+        return false;
+    bool is_double = work->type == BERTH_F64;
+    int type = types[work->type], compute = is_double ? CUBLAS_COMPUTE_64F : CUBLAS_COMPUTE_32F;
+    if (work->type == BERTH_F32)
+        compute = device->options.tf32 ? CUBLAS_COMPUTE_32F_FAST_TF32 : CUBLAS_COMPUTE_32F_PEDANTIC;
+    const void *zero = is_double ? (const void *)&doubles[0] : &singles[0];
+    const void *one = is_double ? (const void *)&doubles[1] : &singles[1];
+    /* By columns, our matrices are their own transposes, and c' = b' a'. */
+    return cublas->cublasGemmStridedBatchedEx(
+               cublas->handle, b->transposed, a->transposed, (int)work->columns, (int)work->rows, (int)work->inner, one,
+               b->address, type, (int)b->leading, b->batch_stride, a->address, type, (int)a->leading, a->batch_stride,
+               zero, c->address, types[result_type(work)], (int)c->leading, c->batch_stride, (int)work->batches,
+               compute, CUBLAS_GEMM_DEFAULT) == CUBLAS_STATUS_SUCCESS;
+}
+
+static berth_status by_own_kernels(struct device *device, const struct product *work)
+{
+    const struct gpu *gpu = device->state;
+    struct scratch *scratch = device->scratch;
+    struct card card = {device->sm, gpu->driver_version, device->processors, gpu->shared_limit, device->options.tf32};
+    struct plan plan;
+    void *memory = NULL;
+    /* Scratch memory only makes a product faster, so it is not worth moving a tensor for, or failing. */
+    plan_product(&card, work, scratch ? SIZE_MAX : 0, &plan);
+    if (scratch && plan.scratch_bytes) {
+        size_t room = scratch->room(scratch);
+        if (plan.scratch_bytes > room)
+            plan_product(&card, work, room, &plan);
+        if (plan.scratch_bytes && scratch->take(scratch, plan.scratch_bytes, &memory) != BERTH_OK) {
+            memory = NULL;
+            plan_product(&card, work, 0, &plan);
+        }
+    }
+    device->route =
+        product_tiles[plan.variant.tile].engine == ENGINE_THREAD ? "own kernel" : "own kernel, tensor cores";
+    berth_status status = plan_run(device, work, &plan, memory);
+    if (memory)
+        scratch->give(scratch, memory);
+    return status;
+}
 
 berth_status gpu_product(struct device *device, const struct product *work)
 {
-    (void)device;
-    (void)work;
-    return RUNTIME_FAIL(BERTH_ERROR_UNSUPPORTED, "gpu_product is not written yet");
+    struct gpu *gpu = device->state;
+    if (device->options.libraries) {
+        TRY(gpu_enter(gpu));
+        if (!gpu->products) {
+            if (!(gpu->products = calloc(1, sizeof(*gpu->products))))
+                return NO_HOST_MEMORY("cuBLAS");
+            cublas_start(&gpu->products->cublas, gpu->driver_version, device->sm, gpu->stream);
+        }
+        if (gpu->products->cublas.handle && by_cublas(device, &gpu->products->cublas, work)) {
+            device->route = "cuBLAS";
+            return BERTH_OK;
+        }
+    }
+    return by_own_kernels(device, work);
 }
 
 void gpu_products_close(struct device *device)
 {
-    (void)device;
+    struct gpu *gpu = device->state;
+    if (gpu->products)
+        cublas_stop(&gpu->products->cublas);
+    free(gpu->products);
 }
