@@ -2,6 +2,14 @@
  *
  * A block of device memory can be used again as soon as it is given back, since all its uses are in the device's one
  * queue. The host is not in that order, so a pinned block first waits for the work that was queued before.
+ *
+ *   page    the least that the driver maps. Blocks of up to 16 pages share them, where the device has pages and the
+ *           limits are not too small for them.
+ *   piece   an allocation of the driver that holds one block at a time. Every other block has one.
+ *   slack   what a live block leaves of its piece. All of it together is at most a quarter of `limits.cached` and a
+ *           64th of `limits.held`, and leaves that much less room for the cache.
+ *
+ * So `held` is `used` + `cached` + the slack + the rest of the pages in which live blocks begin and end.
  */
 #ifndef BERTH_RUNTIME_MEMORY_HEAP_H
 #define BERTH_RUNTIME_MEMORY_HEAP_H
@@ -18,7 +26,9 @@ struct heap_limits {
 };
 
 struct heap_counts {
-    size_t held, used, cached, largest_cached; /* `used` is the sum of the sizes asked for */
+    size_t held, used;     /* `used` is the sum of the sizes asked for */
+    size_t cached;         /* the pages and pieces with no live block in them, whether or not they wait for the queue */
+    size_t largest_cached; /* the largest of those */
     size_t peak_held, peak_used;
     uint64_t takes, gives, bytes_taken;
     uint64_t driver_takes, driver_gives; /* the times that the cache did not suffice */
@@ -35,7 +45,8 @@ struct block {
 berth_status heap_new(struct device *device, enum memory_kind memory, struct heap_limits limits, struct heap **heap);
 /* Frees the blocks that are still out too. Takes NULL. */
 void heap_free(struct heap *heap);
-/* `size` is from 1 to PTRDIFF_MAX. Before it fails with BERTH_ERROR_OUT_OF_MEMORY, it has tried without its cache. */
+/* `size` is from 1 to PTRDIFF_MAX. Before it fails with BERTH_ERROR_OUT_OF_MEMORY, it has tried without its cache. A
+ * pinned block may wait for the queue, when the host is far ahead of it. */
 berth_status heap_take(struct heap *heap, size_t size, struct block **block);
 /* Leaves the message of berth_last_error as it is. */
 void heap_give(struct heap *heap, struct block *block);

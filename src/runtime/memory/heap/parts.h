@@ -1,0 +1,80 @@
+/* The heap's state, and its two sources of blocks. Each source keeps `held` and `cached` up to date, and heap.c holds
+ * them to the limits. Every record lies outside the memory that it describes. */
+#ifndef BERTH_RUNTIME_MEMORY_HEAP_PARTS_H
+#define BERTH_RUNTIME_MEMORY_HEAP_PARTS_H
+
+#include "runtime/memory/heap.h"
+#include "runtime/memory/heap/bins.h"
+
+enum {
+    REGION_PAGES = 2048 /* how many pages' addresses are reserved at a time */
+};
+
+enum record_state {
+    RECORD_SPARE,  /* it describes nothing */
+    RECORD_LIVE,   /* a block in pages */
+    RECORD_IDLE,   /* mapped addresses */
+    RECORD_VACANT, /* reserved addresses with no memory behind them */
+    RECORD_PIECE,
+};
+
+struct record {
+    struct block block;
+    struct link link; /* in its bin */
+    size_t length;
+    unsigned bin;
+    enum record_state state;
+};
+
+struct pages;
+
+struct pieces {
+    size_t idle_bytes, slack, most_slack;
+    uint64_t clock;         /* advances as pinned blocks are given back */
+    struct link live, idle; /* the oldest first */
+    struct bins bins;
+};
+
+struct heap {
+    struct device *device;
+    enum memory_kind memory;
+    struct heap_limits limits;
+    struct heap_counts counts; /* but for `largest_cached` */
+    size_t largest_kept;       /* under all the limits */
+    size_t largest_paged;      /* 0 without pages */
+    /* For blocks under a quarter of a page, and for the rest. Among long ones they would keep the gaps from joining. */
+    struct pages *pages[2];
+    bool turn; /* which of them is the first to lose pages */
+    struct pieces pieces;
+};
+
+/* pages.c. NULL without host memory. */
+struct pages *pages_new(struct device *device, struct heap_counts *counts);
+/* Frees the live blocks too. Takes NULL. */
+void pages_free(struct pages *pages);
+/* From what is mapped already, or NULL. */
+struct record *pages_take(struct pages *pages, size_t size);
+/* The bytes that pages_grow would map. */
+size_t pages_lacking(const struct pages *pages, size_t size);
+/* NULL if the driver or the host refuses. */
+struct record *pages_grow(struct pages *pages, size_t size);
+void pages_give(struct pages *pages, struct record *record);
+/* Unmaps idle pages, up to `bytes` rounded up, and gives their bytes. */
+size_t pages_drop(struct pages *pages, size_t bytes);
+
+/* pieces.c */
+void pieces_open(struct heap *heap);
+/* Frees the live blocks too. */
+void pieces_close(struct heap *heap);
+/* From the cache. `*record` is NULL where a new piece is needed, or would be better than waiting. */
+berth_status pieces_take(struct heap *heap, size_t size, struct record **record);
+/* The bytes that pieces_grow would allocate. */
+size_t pieces_lacking(const struct heap *heap, size_t size);
+/* `length` is `size`, or what pieces_lacking gave. */
+berth_status pieces_grow(struct heap *heap, size_t size, size_t length, struct record **record);
+void pieces_give(struct heap *heap, struct record *record);
+/* Frees the oldest idle piece and gives its length, or 0 if there is none. */
+size_t pieces_drop(struct heap *heap);
+size_t pieces_largest_idle(const struct heap *heap);
+
+#endif
