@@ -68,6 +68,7 @@ foreach(table IN LISTS tables)
     VERBATIM)
   target_sources(berth_compat PRIVATE ${PROJECT_BINARY_DIR}/tables/${name}.c)
 endforeach()
+include(cmake/cpu.cmake)
 include(cmake/runtime.cmake)
 include(cmake/command.cmake)
 

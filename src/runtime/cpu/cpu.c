@@ -6,11 +6,13 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
 enum {
-    ALIGNMENT = 256
+    ALIGNMENT = 256,
+    HUGE_PAGE = 2 << 20,
 };
 
 struct event {
@@ -42,9 +44,10 @@ static berth_status cpu_open(struct device *device, int ordinal)
 {
     (void)ordinal;
     snprintf(device->place, sizeof(device->place), "cpu");
-    device->state = calloc(1, sizeof(struct cpu_state));
-    if (!device->state)
+    struct cpu_state *state = device->state = calloc(1, sizeof(*state));
+    if (!state)
         return NO_HOST_MEMORY("a device");
+    state->loops = vector_loops_best();
     device->processors = device->options.threads > 0 ? device->options.threads : cpu_usable_processors("");
     /* Arm kernels name no model. */
     struct utsname system;
@@ -59,6 +62,7 @@ static void cpu_close(struct device *device)
     if (!state)
         return;
     crew_free(state->crew);
+    free(state->workspace);
     free(state);
 }
 
@@ -80,8 +84,12 @@ static berth_status cpu_allocate(struct device *device, enum memory_kind memory,
 {
     (void)device;
     (void)memory;
-    if (posix_memalign(address, ALIGNMENT, size) != 0)
+    bool huge = size >= 2 * (size_t)HUGE_PAGE;
+    if (posix_memalign(address, huge ? HUGE_PAGE : ALIGNMENT, size) != 0)
         return RUNTIME_FAIL(BERTH_ERROR_OUT_OF_MEMORY, "cannot allocate %zu bytes of host memory", size);
+    /* Only advice: where the system refuses, small pages serve. */
+    if (huge)
+        (void)madvise(*address, size / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
     return BERTH_OK;
 }
 
@@ -122,7 +130,24 @@ static berth_status cpu_wait(struct device *device)
 
 static void cpu_retire(struct device *device)
 {
-    (void)device;
+    struct cpu_state *state = device->state;
+    free(state->workspace);
+    state->workspace = NULL;
+    state->workspace_size = 0;
+}
+
+berth_status cpu_workspace(struct device *device, size_t size, char **address)
+{
+    struct cpu_state *state = device->state;
+    if (size > state->workspace_size) {
+        void *larger = NULL;
+        cpu_retire(device);
+        TRY(cpu_allocate(device, MEMORY_DEVICE, size, &larger));
+        state->workspace = larger;
+        state->workspace_size = size;
+    }
+    *address = state->workspace;
+    return BERTH_OK;
 }
 
 static berth_status cpu_event_new(struct device *device, bool timed, struct event **event)

@@ -1,0 +1,128 @@
+/* Runs instructions over a tile. */
+#include "runtime/cpu/fuse/machine.h"
+
+#include "runtime/cpu/counts.h"
+
+static size_t head_size(const struct code *code)
+{
+    size_t size = sizeof(struct machine) + (size_t)code->count * sizeof(void *);
+    return (size_t)rounded_up((int64_t)size, BUFFER_ALIGNMENT);
+}
+
+size_t machine_size(const struct code *code)
+{
+    return head_size(code) + code->buffer_bytes;
+}
+
+void machine_start(struct machine *machine, const struct code *code, const struct space *space,
+                   const struct vector_loops *loops)
+{
+    *machine = (struct machine){code, space, loops, (char *)machine + head_size(code)};
+    machine_run(machine, WHEN_STARTED, &space->full, false);
+}
+
+struct totals machine_totals(const struct machine *machine, const struct fold *fold)
+{
+    char *buffer = machine->buffers + machine->code->instructions[fold->instruction].buffer;
+    if (!fold->has_places)
+        return (struct totals){buffer, NULL};
+    int64_t *places = (int64_t *)buffer;
+    return (struct totals){(char *)(places + machine->space->full.count[ROWS]), places};
+}
+
+static void fill(void *to, const void *element, int size, int64_t count, const struct vector_loops *loops)
+{
+    loops->copy[size](to, element, (struct block){.lines = 1, .width = count, .to_step = 1});
+}
+
+void totals_clear(struct totals totals, const struct fold *fold, int64_t rows, int64_t first,
+                  const struct vector_loops *loops)
+{
+    fill(totals.values, &fold->start, fold->total_size, rows, loops);
+    if (totals.places)
+        fill(totals.places, &first, sizeof(first), rows, loops);
+}
+
+static void run_fold(const struct machine *machine, const struct fold *fold, const void *x, const struct tile *tile,
+                     bool afresh)
+{
+    struct totals totals = machine_totals(machine, fold);
+    if (afresh)
+        totals_clear(totals, fold, tile->count[ROWS], tile->start[PLACES], machine->loops);
+    size_t width = (size_t)tile->count[tile->along], lines = (size_t)tile->count[tile->along == ROWS ? PLACES : ROWS];
+    fold->loop(lines, width, x, totals.values, totals.places, tile->start[PLACES]);
+}
+
+static void run_spread(const struct machine *machine, const struct instruction *instruction, void *to,
+                       const struct tile *tile)
+{
+    int input = instruction->inputs[0];
+    int64_t rows = tile->count[ROWS], places = tile->count[PLACES];
+    if (machine->code->instructions[input].extent == EXTENT_ONE) {
+        fill(to, machine->values[input], instruction->size, rows * places, machine->loops);
+        return;
+    }
+    struct block block = tile->along == PLACES ? (struct block){rows, places, places, 1, 1, 0}
+                                               : (struct block){places, rows, rows, 1, 0, 1};
+    machine->loops->copy[instruction->size](to, machine->values[input], block);
+}
+
+static const void *run_load(const struct machine *machine, const struct view *view, void *to, const struct tile *tile)
+{
+    const void *dense = view_dense(view, tile);
+    if (dense)
+        return dense;
+    view_transfer(view, tile, TRANSFER_LOAD, to, machine->loops);
+    return to;
+}
+
+void machine_run(struct machine *machine, uint32_t when, const struct tile *tile, bool afresh)
+{
+    const struct code *code = machine->code;
+    const struct view *views = machine->space->views;
+    const void **values = machine->values;
+    const struct tile tiles[EXTENTS] = {
+        [EXTENT_ONE] = {{0, 0}, {1, 1}, ROWS},
+        [EXTENT_ROW] = {{tile->start[ROWS], 0}, {tile->count[ROWS], 1}, ROWS},
+        [EXTENT_PLACE] = *tile,
+    };
+    const void *placed = NULL;
+    for (int i = 0; i < code->count; i++) {
+        const struct instruction *instruction = &code->instructions[i];
+        if (!(instruction->when & when))
+            continue;
+        const struct tile *part = &tiles[instruction->extent];
+        const uint16_t *inputs = instruction->inputs;
+        void *to = instruction->in_place ? view_dense(&views[0], part) : NULL;
+        if (to)
+            placed = to;
+        else
+            to = machine->buffers + instruction->buffer;
+        values[i] = to;
+        switch ((enum action)instruction->action) {
+        case DO_POINT:
+            values[i] = instruction->address;
+            break;
+        case DO_LOAD:
+            values[i] = run_load(machine, &views[instruction->slot], to, part);
+            break;
+        case DO_OFFSETS:
+            view_transfer(&views[instruction->slot], part, TRANSFER_OFFSETS, to, machine->loops);
+            break;
+        case DO_MAP:
+            instruction->map((size_t)(part->count[ROWS] * part->count[PLACES]), to, values[inputs[0]],
+                             values[inputs[1]], values[inputs[2]]);
+            break;
+        case DO_SPREAD:
+            run_spread(machine, instruction, to, part);
+            break;
+        case DO_FOLD:
+            run_fold(machine, &code->folds[instruction->slot], values[inputs[0]], tile, afresh);
+            break;
+        case DO_STORE:
+            if (values[inputs[0]] != placed)
+                view_transfer(&views[0], part, TRANSFER_STORE, (void *)values[inputs[0]], machine->loops);
+            break;
+        }
+    }
+}
