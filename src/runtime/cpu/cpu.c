@@ -139,10 +139,10 @@ static void cpu_retire(struct device *device)
 berth_status cpu_workspace(struct device *device, size_t size, char **address)
 {
     struct cpu_state *state = device->state;
-    if (size > state->workspace_size) {
+    if (!state->workspace || size > state->workspace_size) {
         void *larger = NULL;
         cpu_retire(device);
-        TRY(cpu_allocate(device, MEMORY_DEVICE, size, &larger));
+        TRY(cpu_allocate(device, MEMORY_DEVICE, size ? size : 1, &larger));
         state->workspace = larger;
         state->workspace_size = size;
     }

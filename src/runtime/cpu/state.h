@@ -8,7 +8,7 @@
 struct crew;
 
 struct cpu_state {
-    struct crew *crew; /* NULL until work is first shared */
+    struct crew *crew;                /* NULL until work is first shared */
     const struct vector_loops *loops; /* the best that the processor has; a test may put others here */
     char *workspace;
     size_t workspace_size;

@@ -150,7 +150,8 @@ static berth_status find_memory(struct device *device, struct job *job, int thre
     int64_t partials = job->parts * job->space.lengths[ROWS];
     int64_t totals = has_rounds(job) ? partials + job->space.lengths[ROWS] : 0;
     size_t machines = (size_t)threads * job->machine_size;
-    TRY(cpu_workspace(device, machines + (size_t)(job->code.fold_count * 2 * totals) * sizeof(int64_t), &job->machines));
+    TRY(cpu_workspace(device, machines + (size_t)(job->code.fold_count * 2 * totals) * sizeof(int64_t),
+                      &job->machines));
     for (int thread = 0; thread < threads; thread++)
         machine_of(job, thread)->code = NULL;
     for (int i = 0; totals > 0 && i < job->code.fold_count; i++) {

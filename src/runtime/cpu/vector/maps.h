@@ -8,47 +8,50 @@
 #include <immintrin.h>
 #endif
 
-#define MAP_LOOP(name)                                                                                  \
+#define MAP_LOOP(name)                                                                               \
     static void name(size_t count, void *to, const void *as, __attribute__((unused)) const void *bs, \
                      __attribute__((unused)) const void *cs)
 
-#define UNARY(name, To, From, value)                           \
-    MAP_LOOP(name)                                             \
-    {                                                          \
-        INDEPENDENT for (size_t i = 0; i < count; i++) {       \
-            From a = ((const From *)as)[i];                    \
-            ((To *)to)[i] = (To)(value);                       \
-        }                                                      \
+#define UNARY(name, To, From, value)                   \
+    MAP_LOOP(name)                                     \
+    {                                                  \
+        INDEPENDENT for (size_t i = 0; i < count; i++) \
+        {                                              \
+            From a = ((const From *)as)[i];            \
+            ((To *)to)[i] = (To)(value);               \
+        }                                              \
     }
 
-#define BINARY(name, To, From, value)                                      \
-    MAP_LOOP(name)                                                         \
-    {                                                                      \
-        INDEPENDENT for (size_t i = 0; i < count; i++) {                   \
-            From a = ((const From *)as)[i], b = ((const From *)bs)[i];     \
-            ((To *)to)[i] = (To)(value);                                   \
-        }                                                                  \
+#define BINARY(name, To, From, value)                                  \
+    MAP_LOOP(name)                                                     \
+    {                                                                  \
+        INDEPENDENT for (size_t i = 0; i < count; i++)                 \
+        {                                                              \
+            From a = ((const From *)as)[i], b = ((const From *)bs)[i]; \
+            ((To *)to)[i] = (To)(value);                               \
+        }                                                              \
     }
 
 /* Integers are worked on as `Wrapping`, which is unsigned. */
-#define ARITHMETIC(T, Wrapping)                                  \
-    BINARY(add_##T, Wrapping, Wrapping, a + b)                   \
-    BINARY(subtract_##T, Wrapping, Wrapping, a - b)              \
-    BINARY(multiply_##T, Wrapping, Wrapping, (a) * (b))          \
-    UNARY(negate_##T, Wrapping, Wrapping, -a)                    \
-    BINARY(minimum_##T, T, T, (a < b) | IS_NAN(T, a) ? a : b)    \
-    BINARY(maximum_##T, T, T, (a > b) | IS_NAN(T, a) ? a : b)    \
-    BINARY(equal_##T, i32, T, a == b)                            \
-    BINARY(not_equal_##T, i32, T, a != b)                        \
-    BINARY(less_##T, i32, T, a < b)                              \
-    BINARY(less_equal_##T, i32, T, a <= b)                       \
-    UNARY(T##_to_bool, i32, T, a != 0)                           \
-    MAP_LOOP(select_##T)                                         \
-    {                                                            \
-        INDEPENDENT for (size_t i = 0; i < count; i++) {         \
-            T b = ((const T *)bs)[i], c = ((const T *)cs)[i];    \
-            ((T *)to)[i] = ((const i32 *)as)[i] ? b : c;         \
-        }                                                        \
+#define ARITHMETIC(T, Wrapping)                               \
+    BINARY(add_##T, Wrapping, Wrapping, a + b)                \
+    BINARY(subtract_##T, Wrapping, Wrapping, a - b)           \
+    BINARY(multiply_##T, Wrapping, Wrapping, (a) * (b))       \
+    UNARY(negate_##T, Wrapping, Wrapping, -a)                 \
+    BINARY(minimum_##T, T, T, (a < b) | IS_NAN(T, a) ? a : b) \
+    BINARY(maximum_##T, T, T, (a > b) | IS_NAN(T, a) ? a : b) \
+    BINARY(equal_##T, i32, T, a == b)                         \
+    BINARY(not_equal_##T, i32, T, a != b)                     \
+    BINARY(less_##T, i32, T, a < b)                           \
+    BINARY(less_equal_##T, i32, T, a <= b)                    \
+    UNARY(T##_to_bool, i32, T, a != 0)                        \
+    MAP_LOOP(select_##T)                                      \
+    {                                                         \
+        INDEPENDENT for (size_t i = 0; i < count; i++)        \
+        {                                                     \
+            T b = ((const T *)bs)[i], c = ((const T *)cs)[i]; \
+            ((T *)to)[i] = ((const i32 *)as)[i] ? b : c;      \
+        }                                                     \
     }
 
 ARITHMETIC(i32, u32)
@@ -69,9 +72,9 @@ static inline i64 floored_remainder(i64 a, i64 b)
     return rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;
 }
 
-#define INTEGER_ARITHMETIC(T, Wrapping)                    \
-    BINARY(quotient_##T, T, T, floored_quotient(a, b))     \
-    BINARY(remainder_##T, T, T, floored_remainder(a, b))   \
+#define INTEGER_ARITHMETIC(T, Wrapping)                  \
+    BINARY(quotient_##T, T, T, floored_quotient(a, b))   \
+    BINARY(remainder_##T, T, T, floored_remainder(a, b)) \
     UNARY(abs_##T, Wrapping, T, a < 0 ? -(Wrapping)a : (Wrapping)a)
 
 INTEGER_ARITHMETIC(i32, u32)
@@ -82,15 +85,15 @@ BINARY(or_i32, i32, i32, (a | b) != 0)
 UNARY(not_i32, i32, i32, a == 0)
 
 /* `f` is the suffix of C's functions. The greatest integer may round up as a float, so it is compared with >=. */
-#define FLOAT_ARITHMETIC(T, f)                                                                                   \
-    BINARY(divide_##T, T, T, a / b)                                                                              \
-    UNARY(abs_##T, T, T, fabs##f(a))                                                                             \
-    UNARY(floor_##T, T, T, floor##f(a))                                                                          \
-    UNARY(ceil_##T, T, T, ceil##f(a))                                                                            \
-    UNARY(round_##T, T, T, rint##f(a))                                                                           \
-    UNARY(sqrt_##T, T, T, sqrt##f(a))                                                                            \
-    UNARY(rsqrt_##T, T, T, 1 / sqrt##f(a))                                                                       \
-    UNARY(T##_to_u8, i32, T, a >= 255 ? 255 : a > 0 ? (i32)a : 0)                                                \
+#define FLOAT_ARITHMETIC(T, f)                                                                                      \
+    BINARY(divide_##T, T, T, a / b)                                                                                 \
+    UNARY(abs_##T, T, T, fabs##f(a))                                                                                \
+    UNARY(floor_##T, T, T, floor##f(a))                                                                             \
+    UNARY(ceil_##T, T, T, ceil##f(a))                                                                               \
+    UNARY(round_##T, T, T, rint##f(a))                                                                              \
+    UNARY(sqrt_##T, T, T, sqrt##f(a))                                                                               \
+    UNARY(rsqrt_##T, T, T, 1 / sqrt##f(a))                                                                          \
+    UNARY(T##_to_u8, i32, T, a >= 255 ? 255 : a > 0 ? (i32)a : 0)                                                   \
     UNARY(T##_to_i32, i32, T, isnan(a) ? 0 : a >= (T)INT32_MAX ? INT32_MAX : a > (T)INT32_MIN ? (i32)a : INT32_MIN) \
     UNARY(T##_to_i64, i64, T, isnan(a) ? 0 : a >= (T)INT64_MAX ? INT64_MAX : a > (T)INT64_MIN ? (i64)a : INT64_MIN)
 
@@ -151,8 +154,7 @@ MAP_LOOP(widen_f16)
     for (; i < count; i++)
         floats[i] = _cvtsh_ss(halves[i]);
 #else
-    INDEPENDENT for (; i < count; i++)
-        floats[i] = f16_widen(halves[i]);
+    INDEPENDENT for (; i < count; i++) floats[i] = f16_widen(halves[i]);
 #endif
 }
 
@@ -167,8 +169,7 @@ MAP_LOOP(narrow_f16)
     for (; i < count; i++)
         halves[i] = _cvtss_sh(floats[i], _MM_FROUND_TO_NEAREST_INT);
 #else
-    INDEPENDENT for (; i < count; i++)
-        halves[i] = f16_round(floats[i]);
+    INDEPENDENT for (; i < count; i++) halves[i] = f16_round(floats[i]);
 #endif
 }
 

@@ -38,9 +38,9 @@ typedef void fold_loop(size_t lines, size_t width, const void *x, void *totals, 
 
 /* A few rows and columns of a product, which are summed in registers. Strides count elements. */
 struct patch {
-    const void *a, *b; /* each row of `b` is dense, and can be read to the end of its last vector */
+    const void *a, *b; /* their rows are dense, and one of `b` can be read to the end of its last vector */
     void *c;
-    int64_t a_row, a_step, b_row, c_row;
+    int64_t a_row, b_row, c_row;
     int64_t rows, inner, columns;
     bool adds; /* to what `c` holds */
 };
