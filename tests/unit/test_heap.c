@@ -207,6 +207,18 @@ static void a_huge_block_is_one_call_and_spares_the_cache(void **state)
     close_fake();
 }
 
+static void mapped_memory_is_found_behind_a_shorter_span_in_its_bin(void **state)
+{
+    (void)state;
+    open_fake(MEMORY_DEVICE, PAGE, defaults);
+    assert_ok(take(600 * KIB));
+    assert_ok(take(PAGE - 600 * KIB - 604 * KIB));
+    give(0);
+    assert_ok(take(602 * KIB));
+    assert_int_equal(fake.memory_calls, 1);
+    close_fake();
+}
+
 static void the_oldest_piece_goes_first(void **state)
 {
     (void)state;
@@ -357,6 +369,7 @@ int main(void)
         cmocka_unit_test(a_working_set_within_the_limit_fits),
         cmocka_unit_test(without_a_cache_each_block_has_its_exact_allocation),
         cmocka_unit_test(a_huge_block_is_one_call_and_spares_the_cache),
+        cmocka_unit_test(mapped_memory_is_found_behind_a_shorter_span_in_its_bin),
         cmocka_unit_test(the_oldest_piece_goes_first),
         cmocka_unit_test(a_loop_that_fits_the_cache_settles),
         cmocka_unit_test(a_loop_settles_in_a_cache_that_is_full_of_other_things),

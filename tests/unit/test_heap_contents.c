@@ -20,7 +20,7 @@
 
 enum {
     SLOTS = 24,
-    SIZE_BITS = 26,
+    LARGEST = 64 << 20,
 };
 
 static const struct backend *backend;
@@ -62,6 +62,9 @@ static void churn(struct device *device, struct heap_limits limits, unsigned lon
     struct heap *heap = NULL, *pinned = NULL;
     struct block *blocks[SLOTS] = {NULL};
     unsigned char bytes[SLOTS] = {0};
+    size_t free_bytes = 0, total_bytes = 0;
+    assert_ok(device_memory(device, &free_bytes, &total_bytes));
+    size_t largest = total_bytes / SLOTS < LARGEST ? total_bytes / SLOTS : LARGEST;
     assert_ok(heap_new(device, MEMORY_DEVICE, limits, &heap));
     assert_ok(heap_new(device, MEMORY_PINNED, (struct heap_limits){SIZE_MAX, 256 * MIB, 256 * MIB}, &pinned));
     for (unsigned long step = 0; step < steps + SLOTS; step++) {
@@ -72,7 +75,7 @@ static void churn(struct device *device, struct heap_limits limits, unsigned lon
             heap_give(heap, blocks[slot]);
             blocks[slot] = NULL;
         } else if (step < steps) {
-            size_t size = 1 + (word >> (64 - SIZE_BITS) >> (word >> 16 & 0xFF) % 18);
+            size_t size = 1 + ((word >> 32) % largest >> (word >> 16 & 0xFF) % 18);
             berth_status status = heap_take(heap, size, &blocks[slot]);
             assert_true(status == BERTH_OK || (status == BERTH_ERROR_OUT_OF_MEMORY && limits.held != SIZE_MAX));
             if (status == BERTH_OK)
@@ -92,7 +95,7 @@ static void blocks_keep_their_contents(void **state)
                                                 {5 * MIB, 1024 * MIB, MIB},
                                                 {SIZE_MAX, 0, 0}};
     const char *asked = getenv("BERTH_TEST_HEAP_STEPS");
-    unsigned char *buffer = malloc((size_t)1 << SIZE_BITS);
+    unsigned char *buffer = malloc(LARGEST);
     assert_non_null(buffer);
     for (size_t i = 0; i < sizeof(limits) / sizeof(*limits); i++)
         churn(*state, limits[i], asked ? strtoul(asked, NULL, 10) : 60, buffer);

@@ -229,13 +229,16 @@ void pieces_open(struct heap *heap)
     bins_start(&pieces->bins);
 }
 
-void pieces_close(struct heap *heap)
+static void release_all(struct heap *heap, const struct link *head)
 {
-    const struct link *live = &heap->pieces.live;
-    for (struct link *link = live->next, *next = NULL; link != live; link = next) {
+    for (struct link *link = head->next, *next = NULL; link != head; link = next) {
         next = link->next;
         release(heap, OWNER(link, struct piece, order));
     }
-    while (pieces_drop(heap))
-        continue;
+}
+
+void pieces_close(struct heap *heap)
+{
+    release_all(heap, &heap->pieces.live);
+    release_all(heap, &heap->pieces.idle);
 }
