@@ -4,6 +4,8 @@
 
 #include <dlfcn.h>
 #include <errno.h>
+#include <pthread.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -36,8 +38,8 @@ struct cards {
     int card[PRETEND_MAX_CARDS];
 };
 
-static struct cards visible;
-static bool initialized;
+static struct cards visible; /* fixed once `initialized` */
+static atomic_bool initialized, forked;
 
 /* The real library names what it opens later in the same way. */
 __attribute__((used)) static const char opened_later[] =
@@ -135,12 +137,15 @@ static int module_result(void)
     return pretend_open_node("nvidia-uvm") ? UNKNOWN : 0;
 }
 
-PRETEND_API int cuInit(unsigned flags)
+static void note_fork(void)
 {
-    int result = pretend_enter("cuInit");
-    if (result || initialized || flags)
-        return flags ? INVALID_VALUE : result;
-    result = module_result();
+    initialized = false;
+    forked = true;
+}
+
+static int initialize(void)
+{
+    int result = module_result();
     if (result)
         return result;
     struct rlimit addresses;
@@ -156,8 +161,29 @@ PRETEND_API int cuInit(unsigned flags)
     result = mask ? apply_mask(&cards, mask) : 0;
     if (result == 0 && visible.count == 0)
         result = NO_DEVICE;
+    if (result == 0 && pthread_atfork(NULL, NULL, note_fork) != 0)
+        result = OUT_OF_MEMORY;
     initialized = result == 0;
     return result;
+}
+
+PRETEND_API int cuInit(unsigned flags)
+{
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    int result = pretend_enter("cuInit");
+    if (result == 0)
+        result = flags ? INVALID_VALUE : pretend_planned_result(__func__);
+    if (result)
+        return result;
+    pthread_mutex_lock(&lock);
+    result = initialized ? 0 : initialize();
+    pthread_mutex_unlock(&lock);
+    return result;
+}
+
+bool pretend_forked(void)
+{
+    return forked;
 }
 
 int pretend_init_result(void)
@@ -201,11 +227,23 @@ int pretend_jit_result(void)
 #endif
 }
 
-static int device_result(int device)
+int pretend_shared_limit(int card)
+{
+    /* Kibibytes, from each architecture on. */
+    static const int limits[][2] = {{120, 99}, {90, 227}, {89, 99}, {87, 163}, {86, 99},
+                                    {80, 163}, {75, 64},  {70, 96}, {0, 48}};
+    int64_t sm = pretend_number(card, "sm");
+    size_t i = 0;
+    while (limits[i][0] > sm)
+        i++;
+    return limits[i][1] << 10;
+}
+
+static int device_result(const char *call, int device)
 {
     if (!initialized)
         return NOT_INITIALIZED;
-    return pretend_card_of(device) < 0 ? INVALID_DEVICE : 0;
+    return pretend_card_of(device) < 0 ? INVALID_DEVICE : pretend_planned_result(call);
 }
 
 PRETEND_API int cuDriverGetVersion(int *version)
@@ -222,20 +260,21 @@ PRETEND_API int cuDriverGetVersion(int *version)
 
 PRETEND_API int cuDeviceGetCount(int *count)
 {
-    *count = initialized ? visible.count : 0;
-    return pretend_init_result();
+    int result = initialized ? pretend_planned_result(__func__) : NOT_INITIALIZED;
+    *count = result ? 0 : visible.count;
+    return result;
 }
 
 PRETEND_API int cuDeviceGet(int *device, int ordinal)
 {
     *device = ordinal;
-    return device_result(ordinal);
+    return device_result(__func__, ordinal);
 }
 
-static int describe(char *text, int size, int device, const char *key)
+static int describe(const char *call, char *text, int size, int device, const char *key)
 {
     char fact[PRETEND_TEXT_SIZE];
-    int result = device_result(device);
+    int result = device_result(call, device);
     if (result == 0 && pretend_text(pretend_card_of(device), key, fact))
         snprintf(text, (size_t)size, "%s", fact);
     return result;
@@ -243,12 +282,12 @@ static int describe(char *text, int size, int device, const char *key)
 
 PRETEND_API int cuDeviceGetName(char *name, int size, int device)
 {
-    return describe(name, size, device, "name");
+    return describe(__func__, name, size, device, "name");
 }
 
 PRETEND_API int cuDeviceGetPCIBusId(char *bus, int size, int device)
 {
-    int result = describe(bus, size, device, "bus");
+    int result = describe(__func__, bus, size, device, "bus");
     /* libcuda writes capitals where the kernel does not. */
     for (char *at = bus; result == 0 && *at; at++)
         if (*at >= 'a' && *at <= 'f')
@@ -259,7 +298,7 @@ PRETEND_API int cuDeviceGetPCIBusId(char *bus, int size, int device)
 PRETEND_API int cuDeviceGetUuid(unsigned char *bytes, int device)
 {
     char uuid[PRETEND_TEXT_SIZE] = "";
-    int result = describe(uuid, sizeof uuid, device, "uuid");
+    int result = describe(__func__, uuid, sizeof uuid, device, "uuid");
     const char *at = uuid + strlen("GPU");
     for (int i = 0; result == 0 && i < 16; i++, at += 2) {
         at += *at == '-';
@@ -270,7 +309,7 @@ PRETEND_API int cuDeviceGetUuid(unsigned char *bytes, int device)
 
 PRETEND_API int cuDeviceTotalMem_v2(size_t *bytes, int device)
 {
-    int result = device_result(device);
+    int result = device_result(__func__, device);
     int card = pretend_card_of(device);
     if (result == 0)
         *bytes = (size_t)(pretend_number(card, "memory") - pretend_number(card, "reserved"));
@@ -291,9 +330,8 @@ PRETEND_API int cuDeviceGetAttribute(int *value, int attribute, int device)
         {"ecc", 32, 1},        {"memory_clock_max", 36, 1000},
         {"bus_width", 37, 1},  {NULL, 38, 1 << 20},
         {NULL, 39, 2048},      {NULL, 41, 1},
-        {NULL, 97, 227 << 10},
     };
-    int result = device_result(device);
+    int result = device_result(__func__, device);
     int card = pretend_card_of(device);
     if (result)
         return result;
@@ -302,6 +340,12 @@ PRETEND_API int cuDeviceGetAttribute(int *value, int attribute, int device)
         *value = attribute == 75 ? sm / 10 : sm % 10;
         return 0;
     }
+#ifndef PRETEND_OLD_DRIVER
+    if (attribute == 97 || attribute == 102) {
+        *value = attribute == 97 ? pretend_shared_limit(card) : (int)pretend_number(card, "mapping");
+        return 0;
+    }
+#endif
     for (size_t i = 0; i < sizeof attributes / sizeof *attributes; i++) {
         if (attributes[i].attribute == attribute) {
             *value = attributes[i].factor * (attributes[i].key ? (int)pretend_number(card, attributes[i].key) : 1);
@@ -332,9 +376,15 @@ PRETEND_API int cuGetErrorString(int result, const char **text)
         {222, "the provided PTX was compiled with an unsupported toolchain."},
         {223, "PTX JIT compilation was disabled"},
         {304, "OS call failed or operation not supported on this OS"},
+        {400, "invalid resource handle"},
         {500, "named symbol not found"},
+        {600, "device not ready"},
         {700, "an illegal memory access was encountered"},
+        {702, "the launch timed out and was terminated"},
+        {715, "an illegal instruction was encountered"},
+        {716, "misaligned address"},
         {719, "unspecified launch failure"},
+        {801, "operation not supported"},
         {802, "system not yet initialized"},
         {803, "system has unsupported display driver / cuda driver combination"},
         {804, "forward compatibility was attempted on non supported HW"},
@@ -350,7 +400,7 @@ PRETEND_API int cuGetErrorString(int result, const char **text)
 /* Short cuts for gpu-job, which needs a context and a compiled kernel only for their side effects. */
 PRETEND_API int pretend_use_device(int device)
 {
-    int result = device_result(device);
+    int result = device_result(__func__, device);
     return result ? result : pretend_context_result(pretend_card_of(device));
 }
 

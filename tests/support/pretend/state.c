@@ -36,6 +36,8 @@ static const char *const defaults[][2] = {
     {"memory_clock_max", "2619"},
     {"bus_width", "5120"},
     {"multiprocessors", "132"},
+    {"capacity", "33554432"},
+    {"mapping", "1"},
 };
 
 /* The folder can be shared between users, so no link in it is followed. */
@@ -162,16 +164,18 @@ static void log_call(const char *call)
 
 int pretend_enter(const char *call)
 {
-    char key[PRETEND_TEXT_SIZE];
+    char key[PRETEND_TEXT_SIZE], fault[PRETEND_TEXT_SIZE];
     log_call(call);
     snprintf(key, sizeof key, "fault.%s", call);
-    if (pretend_is(PRETEND_DRIVER, key, "crash")) {
+    if (!pretend_text(PRETEND_DRIVER, key, fault))
+        return 0;
+    if (strcmp(fault, "crash") == 0) {
         signal(SIGSEGV, SIG_DFL);
         raise(SIGSEGV);
     }
     /* Like a process stuck in the kernel, it ignores polite signals. It ends with the fault, so none outlives a test.
      */
-    if (pretend_is(PRETEND_DRIVER, key, "hang")) {
+    if (strcmp(fault, "hang") == 0) {
         sigset_t all;
         sigset_t before;
         sigfillset(&all);

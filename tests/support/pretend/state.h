@@ -64,5 +64,9 @@ int pretend_init_result(void);        /* 3 before a successful cuInit */
 int pretend_card_of(int device);      /* the card behind a CUdevice under the mask, or -1 */
 int pretend_context_result(int card); /* obeys the compute mode, and lists this process in NVML */
 int pretend_jit_result(void);         /* whether PTX can be compiled: 0, 221 or 223 */
+int pretend_shared_limit(int card);   /* the most shared memory that a block can ask for */
+bool pretend_forked(void);            /* whether cuInit was called before a fork that made this process */
+/* From cuda_context.c. Counts the call, and fails it if that is due: see controls.h. */
+int pretend_planned_result(const char *call);
 
 #endif

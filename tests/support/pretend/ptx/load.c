@@ -257,7 +257,8 @@ static void parse_header(struct parser *parser, int sm, int newest_version)
     expect(parser, ".target");
     struct word target = take(parser);
     parser->target = strncmp(target.start, "sm_", 3) == 0 ? (int)strtol(target.start + 3, NULL, 10) : 0;
-    if (!parser->target || parser->target > sm)
+    bool exact = target.start[target.length - 1] == 'a';
+    if (!parser->target || parser->target > sm || (exact && parser->target != sm))
         refuse(parser, "the card is sm_%d", sm);
     size_t i = 0;
     while (versions[i][0] > parser->target)
