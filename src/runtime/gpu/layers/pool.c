@@ -1,0 +1,147 @@
+/* The pooling kernels. In a gradient each pixel gathers from the windows over it, so no two threads share a result. */
+#include "runtime/gpu/layers/window.h"
+
+#include <math.h>
+
+enum {
+    /* Where a pixel would need more loads than this to search its windows, each is searched once, beforehand. */
+    MOST_LOADS = 9
+};
+
+/* Gives the largest value that a place sees, and the first tap that sees it. */
+static ptx_value find_largest(struct ptx *ptx, ptx_value plane, const ptx_value place[2], ptx_value *tap)
+{
+    const struct layer_form *form = form_of(ptx);
+    ptx_address images = LAYER_OPERAND(ptx, images);
+    ptx_value start = index_of_plane(ptx, plane, SIZE_IMAGE_HEIGHT), none = index_number(ptx, -1);
+    ptx_value best = ptx_variable(ptx, ptx_number(ptx_working_type(form->type), -INFINITY));
+    *tap = ptx_variable(ptx, none);
+    for (struct walk walk = walk_from(ptx, false, place); walk_on(&walk);) {
+        ptx_value value = load_if(ptx, walk.valid, form->type, walk_address(&walk, images, start, form->type));
+        ptx_value keeps = ptx_apply(ptx, PTX_LESS_EQUAL, value, best);
+        keeps = ptx_apply(ptx, PTX_OR, keeps, ptx_apply(ptx, PTX_NOT_EQUAL, best, best));
+        keeps = ptx_apply(ptx, PTX_AND, keeps, ptx_apply(ptx, PTX_NOT_EQUAL, *tap, none));
+        keeps = ptx_apply(ptx, PTX_OR, keeps, ptx_evaluate(ptx, PTX_NOT, walk.valid));
+        ptx_assign(ptx, best, ptx_select(ptx, keeps, best, value));
+        ptx_assign(ptx, *tap, ptx_select(ptx, keeps, *tap, walk.tap));
+    }
+    return best;
+}
+
+/* Divides by the number of pixels that a place sees. */
+static ptx_value share_of(struct ptx *ptx, ptx_value total, const ptx_value place[2])
+{
+    const struct layer_form *form = form_of(ptx);
+    if (!form->padding[0] && !form->padding[1])
+        return ptx_apply_number(ptx, PTX_DIVIDE, total, (double)area(form->extent));
+    ptx_value count = index_number(ptx, 1);
+    for (int axis = 0; axis < 2; axis++) {
+        ptx_value padding = index_number(ptx, form->padding[axis]);
+        ptx_value first = ptx_apply(ptx, PTX_MULTIPLY, place[axis], index_number(ptx, form->stride[axis]));
+        ptx_value end = index_add(ptx, first, index_number(ptx, form->extent[axis]));
+        end = ptx_apply(ptx, PTX_MINIMUM, end, index_add(ptx, index_size(ptx, SIZE_IMAGE_HEIGHT + axis), padding));
+        first = ptx_apply(ptx, PTX_MAXIMUM, first, padding);
+        count = ptx_apply(ptx, PTX_MULTIPLY, count, ptx_apply(ptx, PTX_SUBTRACT, end, first));
+    }
+    return ptx_apply(ptx, PTX_DIVIDE, total, ptx_convert(ptx, total.type, count));
+}
+
+static ptx_value find_mean(struct ptx *ptx, ptx_value plane, const ptx_value place[2])
+{
+    berth_type type = form_of(ptx)->type;
+    ptx_address images = LAYER_OPERAND(ptx, images);
+    ptx_value start = index_of_plane(ptx, plane, SIZE_IMAGE_HEIGHT);
+    ptx_value sum = ptx_variable(ptx, ptx_number(ptx_working_type(type), 0));
+    for (struct walk walk = walk_from(ptx, false, place); walk_on(&walk);)
+        ptx_update(ptx, sum, PTX_ADD, load_if(ptx, walk.valid, type, walk_address(&walk, images, start, type)));
+    return share_of(ptx, sum, place);
+}
+
+/* A note is the tap at which a place has its maximum. */
+static berth_type note_type(bool wide)
+{
+    return wide ? BERTH_I64 : BERTH_I32;
+}
+
+/* An item is a place in one plane. */
+static void write_pool(struct ptx *ptx)
+{
+    const struct layer_form *form = form_of(ptx);
+    struct ptx_loop items = index_begin_items(ptx);
+    ptx_value plane = items.index, place[2], tap = {0};
+    index_take_pair(ptx, &plane, SIZE_OUTPUT_HEIGHT, place);
+    ptx_value value = form->maximum ? find_largest(ptx, plane, place, &tap) : find_mean(ptx, plane, place);
+    if (form->noted)
+        ptx_store(ptx, index_element(ptx, LAYER_RESULT(ptx, scratch), items.index, note_type(form->wide)), tap);
+    else
+        ptx_store_element(ptx, form->type, index_element(ptx, LAYER_RESULT(ptx, output), items.index, form->type),
+                          value);
+    ptx_end_loop(ptx, items);
+}
+
+/* An item is a pixel in one plane. */
+static void write_gradient(struct ptx *ptx)
+{
+    const struct layer_form *form = form_of(ptx);
+    ptx_address gradients = LAYER_OPERAND(ptx, output), notes = LAYER_OPERAND(ptx, scratch);
+    struct ptx_loop items = index_begin_items(ptx);
+    ptx_value plane = items.index, pixel[2], zero = ptx_number(ptx_working_type(form->type), 0);
+    index_take_pair(ptx, &plane, SIZE_IMAGE_HEIGHT, pixel);
+    ptx_value start = index_of_plane(ptx, plane, SIZE_OUTPUT_HEIGHT), sum = ptx_variable(ptx, zero);
+    for (struct walk walk = walk_from(ptx, true, pixel); walk_on(&walk);) {
+        ptx_label done = ptx_only_if(ptx, walk.valid);
+        ptx_value gradient = ptx_load_element(ptx, form->type, walk_address(&walk, gradients, start, form->type));
+        ptx_value tap = walk.tap;
+        if (form->noted)
+            tap = ptx_load(ptx, tap.type, walk_address(&walk, notes, start, note_type(form->wide)));
+        else if (form->maximum)
+            find_largest(ptx, plane, walk.to, &tap);
+        ptx_update(ptx, sum, PTX_ADD,
+                   form->maximum ? ptx_select(ptx, ptx_apply(ptx, PTX_EQUAL, tap, walk.tap), gradient, zero)
+                                 : share_of(ptx, gradient, walk.to));
+        ptx_place_label(ptx, done);
+    }
+    ptx_store_element(ptx, form->type, index_element(ptx, LAYER_RESULT(ptx, result), items.index, form->type), sum);
+    ptx_end_loop(ptx, items);
+}
+
+/* A gradient, for as many planes at a time as there is room for notes. */
+static berth_status run_gradient(struct device *device, const struct pooling *work, struct layer_launch *launch)
+{
+    const struct geometry *geometry = &work->geometry;
+    int64_t planes = geometry->count * geometry->channels, pixels = area(geometry->image);
+    int64_t places = area(geometry->output), plane_bytes = places * (int64_t)type_size(note_type(launch->form.wide));
+    int64_t fit = lesser(planes, (int64_t)(device->scratch->room(device->scratch) / 2) / plane_bytes);
+    bool apart = geometry->stride[0] >= geometry->extent[0] && geometry->stride[1] >= geometry->extent[1];
+    void *notes = NULL;
+    if (work->maximum && fit && (!apart || area(geometry->extent) > MOST_LOADS))
+        TRY(layers_try_scratch(device, (size_t)(fit * plane_bytes), &notes));
+    launch->form.noted = notes != NULL;
+    launch->arguments.scratch = notes;
+    berth_status status = BERTH_OK;
+    for (int64_t first = 0, count; first < planes && status == BERTH_OK; first += count) {
+        count = notes ? lesser(fit, planes - first) : planes;
+        launch->arguments.images = work->maximum ? element_at(work->images, work->type, first * pixels) : NULL;
+        launch->arguments.output = element_at(work->gradient, work->type, first * places);
+        launch->arguments.result = element_at(work->result, work->type, first * pixels);
+        if (notes)
+            status = layer_start(device, "note_maxima", write_pool, launch, count * places, 1);
+        if (status == BERTH_OK)
+            status = layer_start(device, "pool_gradient", write_gradient, launch, count * pixels, 1);
+    }
+    device->scratch->give(device->scratch, notes);
+    return status;
+}
+
+berth_status gpu_pool_directly(struct device *device, const struct pooling *work)
+{
+    const struct geometry *geometry = &work->geometry;
+    struct layer_launch launch = layer_prepare(geometry, work->type, 0);
+    launch.form.maximum = work->maximum;
+    if (work->gradient)
+        return run_gradient(device, work, &launch);
+    launch.arguments.images = work->images;
+    launch.arguments.output = work->result;
+    return layer_start(device, "pool", write_pool, &launch,
+                       geometry->count * geometry->channels * area(geometry->output), 1);
+}
