@@ -3,19 +3,70 @@
 #define BERTH_TEST_PRETEND_H
 
 #include "dynlib/cuda.h"
+#include "support/pretend/controls.h"
 
+#include <ftw.h>
+#include <limits.h>
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stdint.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include <cmocka.h>
 
 #define assert_done(call) assert_int_equal(call, CUDA_SUCCESS)
 
 static struct cuda cuda;
-static char jit_log[512];
+static char jit_log[512], fact_folder[PATH_MAX];
+static const struct pretend_controls *pretend;
+
+/* `name` is such as "card1/mapping". */
+static inline void set_fact(const char *name, const char *value)
+{
+    char path[2 * PATH_MAX];
+    snprintf(path, sizeof path, "%s/%s", fact_folder, name);
+    FILE *file = fopen(path, "w");
+    assert_non_null(file);
+    fputs(value, file);
+    assert_int_equal(fclose(file), 0);
+}
+
+/* A group's set-up. */
+static inline int pretend_two_cards(void **state)
+{
+    (void)state;
+    if (!(pretend = find_pretend_controls()))
+        fail_msg("this test needs the pretend driver on LD_LIBRARY_PATH, as ctest puts it");
+    const char *temporary = getenv("TMPDIR");
+    snprintf(fact_folder, sizeof fact_folder, "%s/berth-pretend-XXXXXX", temporary ? temporary : "/tmp");
+    assert_non_null(mkdtemp(fact_folder));
+    for (int card = 0; card < 2; card++) {
+        char path[2 * PATH_MAX];
+        snprintf(path, sizeof path, "%s/card%d", fact_folder, card);
+        assert_int_equal(mkdir(path, 0700), 0);
+    }
+    set_fact("cards", "2");
+    unsetenv("CUDA_VISIBLE_DEVICES");
+    return setenv("PRETEND_DRIVER", fact_folder, 1);
+}
+
+static inline int remove_fact(const char *path, const struct stat *status, int kind, struct FTW *walk)
+{
+    (void)status;
+    (void)kind;
+    (void)walk;
+    return remove(path);
+}
+
+static inline int stop_pretending(void **state)
+{
+    (void)state;
+    return nftw(fact_folder, remove_fact, 4, FTW_DEPTH | FTW_PHYS);
+}
 
 static inline int open_card(int device, cuda_context *context)
 {

@@ -2,7 +2,6 @@
 #include "test_pretend.h"
 
 #include <inttypes.h>
-#include <unistd.h>
 
 enum {
     THREADS = 64

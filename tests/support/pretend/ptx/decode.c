@@ -141,9 +141,9 @@ static bool decode_as(const struct opcode *opcode, struct word name, struct inst
 
 static void decode(struct parser *parser, struct word name, struct instruction *in)
 {
-    static const struct opcode *const tables[] = {integer_opcodes, real_opcodes, convert_opcodes,
-                                                  memory_opcodes,  warp_opcodes, control_opcodes};
-    for (size_t i = 0; i < sizeof tables / sizeof *tables; i++) {
+    static const struct opcode *const tables[] = {
+        integer_opcodes, real_opcodes, convert_opcodes, memory_opcodes, warp_opcodes, control_opcodes, NULL};
+    for (size_t i = 0; tables[i]; i++) {
         for (const struct opcode *opcode = tables[i]; opcode->name; opcode++) {
             if (opcode->name[0] != name.start[0] || !decode_as(opcode, name, in))
                 continue;
