@@ -24,12 +24,14 @@ typedef double f64;
 
 #define ALWAYS_INLINE static inline __attribute__((always_inline))
 
-/* Goes before a loop in which no turn reads what another wrote. Unlike `restrict`, it allows work in place. Clang
- * needs no promise: it compares the addresses. */
+/* A loop in which no turn reads what another wrote. Unlike `restrict`, that allows work in place. Clang needs no such
+ * promise: it compares the addresses. */
 #if defined(__clang__)
-#define INDEPENDENT
+#define EACH_LANE(i, count) for (size_t i = 0; (i) < (count); (i)++)
 #else
-#define INDEPENDENT _Pragma("GCC ivdep")
+#define EACH_LANE(i, count) _Pragma("GCC ivdep") for (size_t i = 0; (i) < (count); (i)++)
 #endif
+
+#define EACH_UNROLLED(i, count) _Pragma("GCC unroll 16") for (int i = 0; (i) < (count); (i)++)
 
 #endif

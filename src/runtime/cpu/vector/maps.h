@@ -12,21 +12,19 @@
     static void name(size_t count, void *to, const void *as, __attribute__((unused)) const void *bs, \
                      __attribute__((unused)) const void *cs)
 
-#define UNARY(name, To, From, value)                   \
-    MAP_LOOP(name)                                     \
-    {                                                  \
-        INDEPENDENT for (size_t i = 0; i < count; i++) \
-        {                                              \
-            From a = ((const From *)as)[i];            \
-            ((To *)to)[i] = (To)(value);               \
-        }                                              \
+#define UNARY(name, To, From, value)        \
+    MAP_LOOP(name)                          \
+    {                                       \
+        EACH_LANE (i, count) {              \
+            From a = ((const From *)as)[i]; \
+            ((To *)to)[i] = (To)(value);    \
+        }                                   \
     }
 
 #define BINARY(name, To, From, value)                                  \
     MAP_LOOP(name)                                                     \
     {                                                                  \
-        INDEPENDENT for (size_t i = 0; i < count; i++)                 \
-        {                                                              \
+        EACH_LANE (i, count) {                                         \
             From a = ((const From *)as)[i], b = ((const From *)bs)[i]; \
             ((To *)to)[i] = (To)(value);                               \
         }                                                              \
@@ -47,8 +45,7 @@
     UNARY(T##_to_bool, i32, T, a != 0)                        \
     MAP_LOOP(select_##T)                                      \
     {                                                         \
-        INDEPENDENT for (size_t i = 0; i < count; i++)        \
-        {                                                     \
+        EACH_LANE (i, count) {                                \
             T b = ((const T *)bs)[i], c = ((const T *)cs)[i]; \
             ((T *)to)[i] = ((const i32 *)as)[i] ? b : c;      \
         }                                                     \
@@ -100,16 +97,34 @@ UNARY(not_i32, i32, i32, a == 0)
 FLOAT_ARITHMETIC(f32, f)
 FLOAT_ARITHMETIC(f64, )
 
-BINARY(pow_f32, f32, f32, powf(a, b))
-UNARY(exp_f32, f32, f32, expf(a))
-UNARY(expm1_f32, f32, f32, expm1f(a))
-UNARY(log_f32, f32, f32, logf(a))
-UNARY(log1p_f32, f32, f32, log1pf(a))
-UNARY(tanh_f32, f32, f32, tanhf(a))
-UNARY(sigmoid_f32, f32, f32, f64_sigmoid(a))
-UNARY(erf_f32, f32, f32, erff(a))
-UNARY(sin_f32, f32, f32, sinf(a))
-UNARY(cos_f32, f32, f32, cosf(a))
+BINARY(pow_f32, f32, f32, f32_pow(a, b))
+UNARY(exp_f32, f32, f32, f32_exp(a))
+UNARY(expm1_f32, f32, f32, f32_expm1(a))
+UNARY(log_f32, f32, f32, f32_log(a))
+UNARY(log1p_f32, f32, f32, f32_log1p(a))
+UNARY(tanh_f32, f32, f32, f32_tanh(a))
+UNARY(sigmoid_f32, f32, f32, f32_sigmoid(a))
+UNARY(erf_f32, f32, f32, f32_erf(a))
+
+static bool has_large_angle(const f32 *angles, size_t count)
+{
+    i32 found = 0;
+    for (size_t i = 0; i < count; i++)
+        found |= fabsf(angles[i]) >= MOST_ANGLE;
+    return found;
+}
+
+/* libm gets the large angles alone, so that no result depends on its neighbours. */
+#define CIRCULAR(name, value)                                                                      \
+    UNARY(name##_of_small, f32, f32, value)                                                        \
+    UNARY(name##_of_any, f32, f32, fabsf(a) >= MOST_ANGLE ? name##f(a) : (value))                  \
+    MAP_LOOP(name##_f32)                                                                           \
+    {                                                                                              \
+        (has_large_angle(as, count) ? name##_of_any : name##_of_small)(count, to, as, NULL, NULL); \
+    }
+
+CIRCULAR(sin, sine_ahead(a, 0))
+CIRCULAR(cos, sine_ahead(a, 0.5))
 
 BINARY(pow_f64, f64, f64, pow(a, b))
 UNARY(exp_f64, f64, f64, exp(a))
@@ -143,19 +158,16 @@ UNARY(narrow_u8, u8, i32, a)
 UNARY(widen_bf16, f32, u16, bf16_widen(a))
 UNARY(narrow_bf16, u16, f32, bf16_round(a))
 
+#if defined(__F16C__)
 MAP_LOOP(widen_f16)
 {
     const u16 *halves = as;
     f32 *floats = to;
     size_t i = 0;
-#if defined(__F16C__)
     for (; i + 8 <= count; i += 8)
         _mm256_storeu_ps(floats + i, _mm256_cvtph_ps(_mm_loadu_si128((const void *)(halves + i))));
     for (; i < count; i++)
         floats[i] = _cvtsh_ss(halves[i]);
-#else
-    INDEPENDENT for (; i < count; i++) floats[i] = f16_widen(halves[i]);
-#endif
 }
 
 MAP_LOOP(narrow_f16)
@@ -163,15 +175,15 @@ MAP_LOOP(narrow_f16)
     const f32 *floats = as;
     u16 *halves = to;
     size_t i = 0;
-#if defined(__F16C__)
     for (; i + 8 <= count; i += 8)
         _mm_storeu_si128((void *)(halves + i), _mm256_cvtps_ph(_mm256_loadu_ps(floats + i), _MM_FROUND_TO_NEAREST_INT));
     for (; i < count; i++)
         halves[i] = _cvtss_sh(floats[i], _MM_FROUND_TO_NEAREST_INT);
-#else
-    INDEPENDENT for (; i < count; i++) halves[i] = f16_round(floats[i]);
-#endif
 }
+#else
+UNARY(widen_f16, f32, u16, f16_widen(a))
+UNARY(narrow_f16, u16, f32, f16_round(a))
+#endif
 
 UNARY(gather_u8, u8, i64, ((const u8 *)bs)[a])
 UNARY(gather_u16, u16, i64, ((const u16 *)bs)[a])
