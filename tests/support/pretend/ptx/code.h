@@ -9,6 +9,7 @@
 #include "ptx.h"
 
 #include <setjmp.h>
+#include <string.h>
 
 enum {
     LANES = 32,
@@ -137,8 +138,11 @@ struct operand {
     bool negated, is_address;
 };
 
+typedef void quick_form(uint64_t *restrict results, const uint64_t *as, const uint64_t *bs, const uint64_t *cs);
+
 struct instruction {
     const struct opcode *opcode;
+    quick_form *quick;                  /* or NULL */
     struct type type, source, types[4]; /* the first that it names, the last, and all */
     uint8_t space, rounding, outcomes, operation, vector, operand_count;
     bool guarded, guard_negated;
@@ -226,6 +230,34 @@ static inline uint64_t extend(struct type type, uint64_t value)
     return type.kind == SIGNED ? (uint64_t)((int64_t)(value << spare) >> spare) : value << spare >> spare;
 }
 
+static inline float as_float(uint64_t bits)
+{
+    float value;
+    memcpy(&value, &(uint32_t){(uint32_t)bits}, sizeof value);
+    return value;
+}
+
+static inline uint32_t float_bits(float value)
+{
+    uint32_t bits;
+    memcpy(&bits, &value, sizeof bits);
+    return bits;
+}
+
+static inline double as_double(uint64_t bits)
+{
+    double value;
+    memcpy(&value, &bits, sizeof value);
+    return value;
+}
+
+static inline uint64_t double_bits(double value)
+{
+    uint64_t bits;
+    memcpy(&bits, &value, sizeof bits);
+    return bits;
+}
+
 static inline int type_bytes(struct type type)
 {
     return type.bits / 8 << type.pair;
@@ -260,6 +292,11 @@ static inline void put(struct warp *warp, int element, unsigned lane, uint64_t v
 
 /* tokens.c */
 struct word source_line(const char *text, int line);
+/* Whether it is among the words, which single spaces part. */
+bool is_listed(const char *list, struct word word);
+
+/* quick.c. NULL where there is none. */
+quick_form *find_quick_form(struct word name, const struct instruction *in);
 
 /* run.c */
 _Noreturn void fault(const struct warp *warp, unsigned lane, int result, const char *format, ...)

@@ -2,7 +2,6 @@
 #include "code.h"
 
 #include <math.h>
-#include <string.h>
 
 static int fraction_bits(struct type type)
 {
@@ -14,32 +13,20 @@ static int largest_exponent(struct type type)
     return type.bits == 64 ? 1023 : type.kind == IEEE && type.bits == 16 ? 15 : 127;
 }
 
+static double two_to(int exponent)
+{
+    return as_double((uint64_t)(exponent + 1023) << 52);
+}
+
 static double largest(struct type type)
 {
-    return ldexp(2 - ldexp(1, -fraction_bits(type)), largest_exponent(type));
-}
-
-static float as_float(uint32_t bits)
-{
-    float value;
-    memcpy(&value, &bits, sizeof value);
-    return value;
-}
-
-static uint32_t float_bits(float value)
-{
-    uint32_t bits;
-    memcpy(&bits, &value, sizeof bits);
-    return bits;
+    return (2 - two_to(-fraction_bits(type))) * two_to(largest_exponent(type));
 }
 
 double widen(struct type type, uint64_t bits)
 {
-    if (type.bits == 64) {
-        double value;
-        memcpy(&value, &bits, sizeof value);
-        return value;
-    }
+    if (type.bits == 64)
+        return as_double(bits);
     if (type.bits == 32)
         return as_float((uint32_t)bits & (type.kind == TENSOR ? ~0x1fffU : ~0U));
     if (type.kind == BRAIN)
@@ -53,7 +40,7 @@ double widen(struct type type, uint64_t bits)
 static double to_integral(double value, enum rounding rounding)
 {
     static double (*const functions[])(double) = {
-        [NEAREST] = nearbyint, [TO_ZERO] = trunc, [DOWNWARD] = floor, [UPWARD] = ceil, [NEAREST_AWAY] = round};
+        [NEAREST] = rint, [TO_ZERO] = trunc, [DOWNWARD] = floor, [UPWARD] = ceil, [NEAREST_AWAY] = round};
     return functions[rounding](value);
 }
 
@@ -62,8 +49,8 @@ static double round_to(struct type type, double value, enum rounding rounding)
 {
     if (value == 0 || isinf(value))
         return value;
-    int exponent = ilogb(value), smallest = 1 - largest_exponent(type);
-    double step = ldexp(1, (exponent < smallest ? smallest : exponent) - fraction_bits(type));
+    int exponent = (int)(double_bits(value) >> 52 & 0x7ff) - 1023, smallest = 1 - largest_exponent(type);
+    double step = two_to((exponent < smallest ? smallest : exponent) - fraction_bits(type));
     double rounded = to_integral(value / step, rounding) * step;
     if (exponent < largest_exponent(type) || fabs(rounded) <= largest(type))
         return rounded;
@@ -73,11 +60,8 @@ static double round_to(struct type type, double value, enum rounding rounding)
 
 uint64_t narrow(struct type type, double value, enum rounding rounding)
 {
-    if (type.bits == 64) {
-        uint64_t bits;
-        memcpy(&bits, &value, sizeof bits);
-        return bits;
-    }
+    if (type.bits == 64)
+        return double_bits(value);
     if (isnan(value))
         return low_bits(type.bits - 1);
     if (type.kind == IEEE && type.bits == 32)
@@ -93,7 +77,7 @@ uint64_t narrow(struct type type, double value, enum rounding rounding)
 
 static bool is_subnormal(struct type type, double value)
 {
-    return fabs(value) < ldexp(1, 1 - largest_exponent(type));
+    return fabs(value) < two_to(1 - largest_exponent(type));
 }
 
 /* cvt flushes f32 alone. */

@@ -91,17 +91,6 @@ static const struct modifier {
     {"sync", SYNC},
 };
 
-static bool is_listed(const char *list, struct word word)
-{
-    while (*list) {
-        size_t length = strcspn(list, " ");
-        if (length == (size_t)word.length && memcmp(list, word.start, length) == 0)
-            return true;
-        list += length + (list[length] == ' ');
-    }
-    return false;
-}
-
 static void apply_modifier(struct instruction *in, struct word word)
 {
     for (const struct modifier *at = modifiers; at < modifiers + sizeof modifiers / sizeof *modifiers; at++) {
@@ -283,6 +272,7 @@ void parse_instruction(struct parser *parser, struct word first)
     expect(parser, ";");
     if (in.vector > 1 && in.operands[in.operands[0].is_address].count != in.vector)
         refuse(parser, "the vector should have %d elements", in.vector);
+    in.quick = find_quick_form(first, &in);
     struct ptx_kernel *kernel = parser->kernel;
     kernel->code = grow(parser, kernel->code, kernel->length, sizeof in);
     kernel->code[kernel->length++] = in;

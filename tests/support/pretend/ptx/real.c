@@ -44,7 +44,7 @@ static double fused(struct reals x)
     /* The product is exact. Knuth's two-sum finds what the sum lost, which may break a tie. */
     double product = x.a * x.b, sum = product + x.c, part = sum - product;
     double lost = (product - (sum - part)) + (x.c - part);
-    bool even = !(narrow((struct type){IEEE, 64}, sum, NEAREST) & 1);
+    bool even = !(double_bits(sum) & 1);
     return isfinite(sum) && lost != 0 && even ? nextafter(sum, lost * INFINITY) : sum;
 }
 
@@ -67,7 +67,7 @@ static double coarse(const struct instruction *in, double value)
 {
     if (in->type.bits != 64 || !(in->flags & FLUSH) || isnan(value))
         return value;
-    return widen(in->type, narrow(in->type, value, NEAREST) >> 32 << 32);
+    return as_double(double_bits(value) >> 32 << 32);
 }
 
 REAL_INSTRUCTION(add, x.a + x.b)

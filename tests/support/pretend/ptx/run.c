@@ -68,10 +68,27 @@ static void run_lanes(struct warp *warp, uint32_t lanes)
         fesetround(FE_TONEAREST);
 }
 
+static void run_quickly(struct warp *warp, uint32_t lanes)
+{
+    const struct operand *operands = warp->in->operands;
+    uint64_t all[LANES], *results = warp->slots + (size_t)operands[0].slots[0] * LANES;
+    uint64_t mask = low_bits(operands[0].bits);
+    warp->in->quick(all, slot_values(warp, operands[1].slots[0]), slot_values(warp, operands[2].slots[0]),
+                    slot_values(warp, operands[3].slots[0]));
+    if (lanes == UINT32_MAX) {
+        for (int lane = 0; lane < LANES; lane++)
+            results[lane] = all[lane] & mask;
+    } else {
+        EACH (lane, lanes)
+            results[lane] = all[lane] & mask;
+    }
+}
+
 static uint32_t pass_guard(const struct warp *warp, uint32_t lanes)
 {
     const uint64_t *guard = slot_values(warp, warp->in->guard);
     uint32_t set = 0;
+#pragma GCC unroll 32
     for (int lane = 0; lane < LANES; lane++)
         set |= (uint32_t)(guard[lane] & 1) << lane;
     return lanes & (warp->in->guard_negated ? ~set : set);
@@ -121,7 +138,9 @@ static void run_together(struct warp *warp, uint32_t together, int at, int limit
             warp->parked |= control >= MEMBERS ? lanes : 0;
             return;
         }
-        if (in->opcode->lane)
+        if (in->quick)
+            run_quickly(warp, lanes);
+        else if (in->opcode->lane)
             run_lanes(warp, lanes);
         else if (in->opcode->warp)
             in->opcode->warp(warp, lanes);

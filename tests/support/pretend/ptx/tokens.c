@@ -46,6 +46,17 @@ bool word_is(struct word word, const char *text)
     return strncmp(word.start, text, (size_t)word.length) == 0 && text[word.length] == '\0';
 }
 
+bool is_listed(const char *list, struct word word)
+{
+    while (*list) {
+        size_t length = strcspn(list, " ");
+        if (length == (size_t)word.length && memcmp(list, word.start, length) == 0)
+            return true;
+        list += length + (list[length] == ' ');
+    }
+    return false;
+}
+
 static const char *skip_blanks(const char *at)
 {
     for (;;) {

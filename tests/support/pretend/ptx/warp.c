@@ -126,9 +126,8 @@ static void multiply_matrices(struct warp *warp, uint32_t lanes)
             for (int k = 0; k < depth; k++)
                 sum += row[k] * column[k];
             /* Tensor cores cut an f32 sum short, and do not round it (Fasi, Higham, Mikaitis and Pranesh, 2021). */
-            struct type wide = {IEEE, 64};
             if (in->type.bits == 32)
-                sum = widen(wide, narrow(wide, sum, NEAREST) >> 29 << 29);
+                sum = as_double(double_bits(sum) >> 29 << 29);
             results[i / packed] |= narrow(in->type, sum, NEAREST) << i % packed * 16;
         }
         for (int i = 0; i < in->operands[0].count; i++)
