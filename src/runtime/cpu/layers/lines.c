@@ -168,6 +168,7 @@ ALWAYS_INLINE double multiply_typed(berth_type type, const void *a, const void *
     double doubles[PARTIAL_SUMS] = {0}, total = 0;
     int64_t done = 0;
     for (; done + PARTIAL_SUMS <= count; done += PARTIAL_SUMS)
+#pragma GCC unroll 16
         for (int lane = 0; lane < PARTIAL_SUMS; lane++)
             if (type == BERTH_F64)
                 doubles[lane] += load_number(type, a, done + lane) * load_number(type, b, done + lane);

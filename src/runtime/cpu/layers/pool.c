@@ -1,12 +1,14 @@
 /* Pooling on the CPU. A task owns a band of the result's rows, and needs no scratch memory. */
 #include "runtime/cpu/cpu.h"
 #include "runtime/cpu/layers/lines.h"
-
-#include <math.h>
+#include "runtime/program.h"
 
 enum {
     BAND_SIZE = 16384 /* pixels */
 };
+
+typedef int32_t __attribute__((may_alias)) int32_alias;
+typedef int64_t __attribute__((may_alias)) int64_alias;
 
 struct bands {
     const struct pooling *work;
@@ -31,23 +33,36 @@ ALWAYS_INLINE double box_area(struct box box)
  * which the processor would guess wrong half the time. */
 ALWAYS_INLINE int64_t rank_of(berth_type type, const void *plane, int64_t pixel)
 {
-    double value = load_number(type, plane, pixel);
-    int64_t bits;
-    memcpy(&bits, &value, sizeof(bits));
-    int64_t size = bits & INT64_MAX, sign = -(int64_t)(bits < 0);
-    return isnan(value) ? INT64_MAX : (size ^ sign) - sign;
+    int64_t bits = type == BERTH_F64   ? ((const int64_alias *)plane)[pixel]
+                   : type == BERTH_F32 ? ((const int32_alias *)plane)[pixel]
+                                       : ((const int16_t *)plane)[pixel];
+    int64_t mask = INT64_MAX >> (64 - 8 * type_size(type)), fraction = ((int64_t)1 << (random_bits(type) - 1)) - 1;
+    int64_t size = bits & mask, sign = -(int64_t)(bits < 0);
+    return size > mask - fraction ? mask : (size ^ sign) - sign;
+}
+
+ALWAYS_INLINE int64_t search(berth_type type, const void *plane, int64_t width, int64_t first, int64_t rows,
+                             int64_t columns)
+{
+    int64_t found = first, best = INT64_MIN;
+#pragma GCC unroll 2
+    for (int64_t y = 0; y < rows; y++)
+#pragma GCC unroll 2
+        for (int64_t x = 0; x < columns; x++) {
+            int64_t pixel = first + y * width + x, rank = rank_of(type, plane, pixel);
+            found += (pixel - found) & -(int64_t)(rank > best);
+            best = greater(rank, best);
+        }
+    return found;
 }
 
 ALWAYS_INLINE int64_t find_largest(berth_type type, const void *plane, int64_t width, struct box window)
 {
-    int64_t found = 0, best = INT64_MIN;
-    for (int64_t row = window.first[0] * width; row < window.end[0] * width; row += width)
-        for (int64_t pixel = row + window.first[1]; pixel < row + window.end[1]; pixel++) {
-            int64_t rank = rank_of(type, plane, pixel);
-            found = rank > best ? pixel : found;
-            best = greater(rank, best);
-        }
-    return found;
+    int64_t first = window.first[0] * width + window.first[1];
+    int64_t rows = window.end[0] - window.first[0], columns = window.end[1] - window.first[1];
+    /* The commonest window gets code with no loop. */
+    return rows == 2 && columns == 2 ? search(type, plane, width, first, 2, 2)
+                                     : search(type, plane, width, first, rows, columns);
 }
 
 ALWAYS_INLINE double find_mean(berth_type type, const void *plane, int64_t width, struct box window)
