@@ -76,18 +76,21 @@ static bool open_cublas(const char *way, void *companion)
     return dynlib_open(way, NULL, 0, NULL, &ignored) && dynlib_open(companion, NULL, 0, NULL, &ignored);
 }
 
-/* Where the search finds none, a wheel has it in a folder of its own, and a toolkit beside cuDNN. */
+/* Where the search finds none, it may lie where cuDNN's own run path leads: beside it, or in a neighbouring wheel. */
 static bool load_cublas(const char *base, size_t cuda)
 {
-    char name[32], companion[32], pattern[64];
+    char name[32], companion[32], own_wheel[32], pattern[96];
     snprintf(name, sizeof(name), "libcublas.so.%zu", cuda);
     snprintf(companion, sizeof(companion), "libcublasLt.so.%zu", cuda);
-    if (dynlib_search(name, open_cublas, companion))
-        return true;
-    snprintf(pattern, sizeof(pattern), "../../*/lib/libcublas*.so.%zu", cuda);
-    dynlib_load_beside(base, pattern);
-    dynlib_load_beside(base, strrchr(pattern, '/') + 1);
-    return open_cublas(name, companion);
+    snprintf(own_wheel, sizeof(own_wheel), "../../cu%zu/lib", cuda);
+    bool found = dynlib_search(name, open_cublas, companion);
+    const char *const folders[] = {".", "../../cublas/lib", own_wheel};
+    for (size_t i = 0; i < sizeof(folders) / sizeof(folders[0]) && !found; i++) {
+        snprintf(pattern, sizeof(pattern), "%s/libcublas*.so.%zu", folders[i], cuda);
+        dynlib_load_beside(base, pattern);
+        found = open_cublas(name, companion);
+    }
+    return found;
 }
 
 /* Leaves the last part's path. */

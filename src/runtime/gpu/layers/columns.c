@@ -37,7 +37,7 @@ static void write_unfold(struct ptx *ptx)
     struct ptx_loop channel = index_begin_rows(ptx, channels, 1);
     ptx_value lines = index_scale(ptx, slab, channels, channel.index);
     for (struct walk walk = walk_from(ptx, false, place[0]); walk_on(&walk);) {
-        ptx_value bits[MOST_NEIGHBOURS];
+        ptx_value bits[MOST_NEIGHBOURS] = {0};
         for (int i = 0; i < form->block; i++) {
             struct walk neighbour = walk_from(ptx, false, place[i]);
             walk_to(&neighbour, walk.turn[0], walk.turn[1]);

@@ -123,7 +123,7 @@ static void write_filter_gradient(struct ptx *ptx)
 {
     const struct layer_form *form = form_of(ptx);
     int64_t taps = taps_at_once(form->extent);
-    ptx_value sums[MOST_UNROLLED], places = index_size(ptx, SIZE_PLACES), length = index_size(ptx, SIZE_LENGTH);
+    ptx_value sums[MOST_UNROLLED] = {0}, places = index_size(ptx, SIZE_PLACES), length = index_size(ptx, SIZE_LENGTH);
     ptx_value turns = index_number(ptx, area(form->extent) / taps);
 
     struct ptx_loop items = index_begin_items(ptx);
