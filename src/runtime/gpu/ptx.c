@@ -82,20 +82,24 @@ ptx_address ptx_offset(ptx_address address, size_t bytes)
     return address;
 }
 
-const char *ptx_space(const struct ptx *ptx, ptx_address address, bool store)
+static const char *space_of(const struct ptx *ptx, ptx_address address, bool store)
 {
     return address.shared ? "shared" : address.read_only && !store && ptx_target(ptx) ? "global.nc" : "global";
 }
 
-/* Loads into the values, or stores them. */
-static void access_memory(struct ptx *ptx, bool store, ptx_address address, const ptx_value *values, size_t count)
+void ptx_access_if(struct ptx *ptx, ptx_value predicate, enum ptx_access access, ptx_address address,
+                   const ptx_value *values, size_t count, size_t size)
 {
     static const char *const shapes[] = {[1] = "", [2] = ".v2", [4] = ".v4"};
-    bool fits = count <= 4 && shapes[count] && count * ptx_type_size(values[0].type) <= 16;
-    if (!ptx_require(ptx, fits, "a vector has 1, 2 or 4 values, in at most 16 bytes"))
+    bool store = access == PTX_STORE, fits = count <= 4 && shapes[count] && count * size <= 16;
+    if (!ptx_require(ptx, fits, "a vector has 1, 2 or 4 values, in at most 16 bytes") ||
+        (predicate.constant && !predicate.bits))
         return;
-    fprintf(ptx->body, "    %s.%s%s.%s ", store ? "st" : "ld", ptx_space(ptx, address, store), shapes[count],
-            ptx_type_name(values[0].type));
+    const char *type = size == ptx_type_size(values[0].type) ? ptx_type_name(values[0].type) : size == 1 ? "u8" : "u16";
+    fputs("    ", ptx->body);
+    if (!predicate.constant)
+        fprintf(ptx->body, "@%s ", SPELL(predicate));
+    fprintf(ptx->body, "%s.%s%s.%s ", store ? "st" : "ld", space_of(ptx, address, store), shapes[count], type);
     if (store)
         fprintf(ptx->body, "[%s+%zu], ", SPELL(address.base), address.offset);
     fputs(count > 1 ? "{" : "", ptx->body);
@@ -113,12 +117,12 @@ void ptx_load_vector(struct ptx *ptx, enum ptx_type type, ptx_address address, p
 {
     for (size_t i = 0; i < count; i++)
         values[i] = ptx_new_register(ptx, type);
-    access_memory(ptx, false, address, values, count);
+    ptx_access_if(ptx, ptx_number(PTX_PREDICATE, 1), PTX_LOAD, address, values, count, ptx_type_size(type));
 }
 
 void ptx_store_vector(struct ptx *ptx, ptx_address address, const ptx_value *values, size_t count)
 {
-    access_memory(ptx, true, address, values, count);
+    ptx_access_if(ptx, ptx_number(PTX_PREDICATE, 1), PTX_STORE, address, values, count, ptx_type_size(values[0].type));
 }
 
 ptx_value ptx_load(struct ptx *ptx, enum ptx_type type, ptx_address address)

@@ -90,6 +90,11 @@ enum ptx_position {
     PTX_THREAD_COUNT, /* of a block */
 };
 
+enum ptx_access {
+    PTX_LOAD,
+    PTX_STORE,
+};
+
 enum ptx_axis {
     PTX_X,
     PTX_Y,
@@ -110,6 +115,9 @@ berth_status ptx_write_kernel(const struct kernel *kernel, char **text);
 /* The kernel's own `variant` and `target`. */
 const void *ptx_variant(const struct ptx *ptx);
 int ptx_target(const struct ptx *ptx);
+/* Zeroed host memory, until the next call or the kernel's end. NULL fails the kernel, and its writer need only return.
+ */
+void *ptx_workspace(struct ptx *ptx, size_t size);
 
 ptx_value ptx_u16(uint16_t value);
 ptx_value ptx_u32(uint32_t value);
@@ -179,6 +187,10 @@ void ptx_store(struct ptx *ptx, ptx_address address, ptx_value value);
 /* 1, 2 or 4 values in one access of at most 16 bytes, which must be aligned to its size. */
 void ptx_load_vector(struct ptx *ptx, enum ptx_type type, ptx_address address, ptx_value *values, size_t count);
 void ptx_store_vector(struct ptx *ptx, ptx_address address, const ptx_value *values, size_t count);
+/* Only where the predicate holds, and with no branch: elsewhere a load leaves its registers as they were. Each value
+ * takes `size` bytes of memory, which may be the low 1 or 2 of a 32-bit integer. */
+void ptx_access_if(struct ptx *ptx, ptx_value predicate, enum ptx_access access, ptx_address address,
+                   const ptx_value *values, size_t count, size_t size);
 /* Applies PTX_ADD, PTX_OR or PTX_MINIMUM atomically to a PTX_U64 in device memory. */
 void ptx_atomic(struct ptx *ptx, enum ptx_operator operation, ptx_address address, ptx_value value);
 /* Waits for all the block's threads, which must all come here. */
@@ -204,6 +216,10 @@ void ptx_store_element(struct ptx *ptx, berth_type type, ptx_address address, pt
 /* 1, 2, 4, 8 or 16 neighbours, in accesses of up to 16 bytes, to whose size the address must be aligned. */
 void ptx_load_elements(struct ptx *ptx, berth_type type, ptx_address address, ptx_value *values, size_t count);
 void ptx_store_elements(struct ptx *ptx, berth_type type, ptx_address address, const ptx_value *values, size_t count);
+/* Between elements and the registers that hold their bits: a PTX_U32 for several small ones, the first lowest, and for
+ * any other the element itself. Packing fills whole registers. */
+void ptx_unpack_elements(struct ptx *ptx, berth_type type, const ptx_value *words, ptx_value *values, size_t count);
+void ptx_pack_elements(struct ptx *ptx, berth_type type, const ptx_value *values, ptx_value *words, size_t count);
 /* Between a PTX_F32 and the PTX_U16 that holds an f16 or bf16, or two and the PTX_U32 that holds a pair. */
 ptx_value ptx_narrow(struct ptx *ptx, berth_type type, ptx_value value);
 ptx_value ptx_widen(struct ptx *ptx, berth_type type, ptx_value half);

@@ -59,31 +59,54 @@ void ptx_widen_pair(struct ptx *ptx, berth_type type, ptx_value pair, ptx_value 
         values[i] = ptx_widen(ptx, type, values[i]);
 }
 
-static ptx_value from_byte(struct ptx *ptx, berth_type type, ptx_value byte)
+void ptx_unpack_elements(struct ptx *ptx, berth_type type, const ptx_value *words, ptx_value *values, size_t count)
 {
-    return type == BERTH_BOOL ? ptx_apply_number(ptx, PTX_MINIMUM, byte, 1) : byte;
+    ptx_value pair[2];
+    for (size_t i = 0; i < count; i++) {
+        if (type_size(type) >= 4) {
+            values[i] = words[i];
+        } else if (type_is_half(type)) {
+            if (i % 2 == 0)
+                ptx_widen_pair(ptx, type, words[i / 2], pair);
+            values[i] = pair[i % 2];
+        } else {
+            ptx_value byte = PTX_COMPUTE(ptx, PTX_S32, "bfe.u32", words[i / 4], ptx_u32(i % 4 * 8), ptx_u32(8));
+            values[i] = type == BERTH_BOOL ? ptx_apply_number(ptx, PTX_MINIMUM, byte, 1) : byte;
+        }
+    }
+}
+
+static ptx_value join_bytes(struct ptx *ptx, const ptx_value bytes[4])
+{
+    ptx_value low = PTX_COMPUTE(ptx, PTX_U32, "prmt.b32", bytes[0], bytes[1], ptx_u32(0x40));
+    ptx_value high = PTX_COMPUTE(ptx, PTX_U32, "prmt.b32", bytes[2], bytes[3], ptx_u32(0x40));
+    return PTX_COMPUTE(ptx, PTX_U32, "prmt.b32", low, high, ptx_u32(0x5410));
+}
+
+void ptx_pack_elements(struct ptx *ptx, berth_type type, const ptx_value *values, ptx_value *words, size_t count)
+{
+    size_t size = type_size(type), each = size < 4 ? 4 / size : 1;
+    for (size_t i = 0; i + each <= count; i += each)
+        words[i / each] = each == 1   ? values[i]
+                          : each == 2 ? ptx_narrow_pair(ptx, type, values[i], values[i + 1])
+                                      : join_bytes(ptx, values + i);
 }
 
 ptx_value ptx_load_element(struct ptx *ptx, berth_type type, ptx_address address)
 {
     if (type_is_half(type))
         return ptx_widen(ptx, type, ptx_load(ptx, PTX_U16, address));
-    if (type_size(type) > 1)
-        return ptx_load(ptx, ptx_working_type(type), address);
-    ptx_value byte = ptx_new_register(ptx, PTX_S32);
-    ptx_instruction(ptx, "ld.%s.u8 %s, [%s+%zu]", ptx_space(ptx, address, false), SPELL(byte), SPELL(address.base),
-                    address.offset);
-    return from_byte(ptx, type, byte);
+    ptx_value value = ptx_new_register(ptx, ptx_working_type(type));
+    ptx_access_if(ptx, ptx_number(PTX_PREDICATE, 1), PTX_LOAD, address, &value, 1, type_size(type));
+    return type == BERTH_BOOL ? ptx_apply_number(ptx, PTX_MINIMUM, value, 1) : value;
 }
 
 void ptx_store_element(struct ptx *ptx, berth_type type, ptx_address address, ptx_value value)
 {
     ptx_require(ptx, value.type == ptx_working_type(type), "an element is stored from its working type");
-    if (type_size(type) > 1)
-        ptx_store(ptx, address, type_is_half(type) ? ptx_narrow(ptx, type, value) : value);
-    else
-        ptx_instruction(ptx, "st.%s.u8 [%s+%zu], %s", ptx_space(ptx, address, true), SPELL(address.base),
-                        address.offset, SPELL(value));
+    if (type_is_half(type))
+        value = ptx_narrow(ptx, type, value);
+    ptx_access_if(ptx, ptx_number(PTX_PREDICATE, 1), PTX_STORE, address, &value, 1, type_size(type));
 }
 
 /* How many of `count` elements go in one access. */
@@ -93,20 +116,17 @@ static size_t per_access(berth_type type, size_t count)
     return count * size < 4 ? 1 : count * size > 16 ? 16 / size : count;
 }
 
+static size_t words_for(berth_type type, size_t count)
+{
+    return type_size(type) < 4 ? count * type_size(type) / 4 : count;
+}
+
 static void load_access(struct ptx *ptx, berth_type type, ptx_address address, ptx_value *values, size_t count)
 {
     ptx_value words[MOST_WORDS] = {0};
-    size_t size = type_size(type);
-    if (size >= 4) {
-        ptx_load_vector(ptx, ptx_working_type(type), address, values, count);
-        return;
-    }
-    ptx_load_vector(ptx, PTX_U32, address, words, count * size / 4);
-    for (size_t i = 0; size == 2 && i < count; i += 2)
-        ptx_widen_pair(ptx, type, words[i / 2], values + i);
-    for (size_t i = 0; size == 1 && i < count; i++)
-        values[i] =
-            from_byte(ptx, type, PTX_COMPUTE(ptx, PTX_S32, "bfe.u32", words[i / 4], ptx_u32(i % 4 * 8), ptx_u32(8)));
+    ptx_load_vector(ptx, type_size(type) < 4 ? PTX_U32 : ptx_working_type(type), address, words,
+                    words_for(type, count));
+    ptx_unpack_elements(ptx, type, words, values, count);
 }
 
 void ptx_load_elements(struct ptx *ptx, berth_type type, ptx_address address, ptx_value *values, size_t count)
@@ -119,25 +139,11 @@ void ptx_load_elements(struct ptx *ptx, berth_type type, ptx_address address, pt
             load_access(ptx, type, ptx_offset(address, i * type_size(type)), values + i, each);
 }
 
-static ptx_value join_bytes(struct ptx *ptx, const ptx_value bytes[4])
-{
-    ptx_value low = PTX_COMPUTE(ptx, PTX_U32, "prmt.b32", bytes[0], bytes[1], ptx_u32(0x40));
-    ptx_value high = PTX_COMPUTE(ptx, PTX_U32, "prmt.b32", bytes[2], bytes[3], ptx_u32(0x40));
-    return PTX_COMPUTE(ptx, PTX_U32, "prmt.b32", low, high, ptx_u32(0x5410));
-}
-
 static void store_access(struct ptx *ptx, berth_type type, ptx_address address, const ptx_value *values, size_t count)
 {
     ptx_value words[MOST_WORDS] = {0};
-    size_t size = type_size(type);
-    if (size >= 4) {
-        ptx_store_vector(ptx, address, values, count);
-        return;
-    }
-    for (size_t i = 0; i < count * size / 4; i++)
-        words[i] =
-            size == 2 ? ptx_narrow_pair(ptx, type, values[2 * i], values[2 * i + 1]) : join_bytes(ptx, values + 4 * i);
-    ptx_store_vector(ptx, address, words, count * size / 4);
+    ptx_pack_elements(ptx, type, values, words, count);
+    ptx_store_vector(ptx, address, words, words_for(type, count));
 }
 
 void ptx_store_elements(struct ptx *ptx, berth_type type, ptx_address address, const ptx_value *values, size_t count)

@@ -48,6 +48,14 @@ int ptx_target(const struct ptx *ptx)
     return ptx->kernel->target;
 }
 
+void *ptx_workspace(struct ptx *ptx, size_t size)
+{
+    free(ptx->workspace);
+    ptx->workspace = calloc(1, size);
+    ptx->out_of_memory |= !ptx->workspace;
+    return ptx->workspace;
+}
+
 void ptx_need_version(struct ptx *ptx, int version)
 {
     if (version > ptx->version)
@@ -182,9 +190,10 @@ static bool write_body(struct ptx *ptx, char **body)
     if (!ptx->body)
         return false;
     ptx->kernel->write_ptx(ptx);
+    free(ptx->workspace);
     ptx_instruction(ptx, "ret");
     ptx_require(ptx, ptx->labels == ptx->labels_placed, "every label must be placed once, and every loop ended");
-    return close_complete(ptx->body) && *body;
+    return close_complete(ptx->body) && *body && !ptx->out_of_memory;
 }
 
 static void write_heading(const struct ptx *ptx, FILE *module)

@@ -14,6 +14,8 @@ struct ptx {
     size_t shared_size;
     bool dynamic_shared, exact_target;
     int version, blocks;
+    void *workspace;
+    bool out_of_memory;
     const char *mistake; /* the first */
 };
 
@@ -26,8 +28,5 @@ static inline bool ptx_is_integer(enum ptx_type type)
 {
     return type != PTX_PREDICATE && !ptx_is_float(type);
 }
-
-/* What follows `ld.` or `st.` for this address. */
-const char *ptx_space(const struct ptx *ptx, ptx_address address, bool store);
 
 #endif

@@ -1,9 +1,254 @@
-/* Not written yet. */
+/* Runs a program: lays out its kernel's arguments, and shapes the grid to the lengths. */
+#include "runtime/gpu/fuse/form.h"
 #include "runtime/gpu/gpu.h"
+#include "runtime/gpu/ptx.h"
+
+enum {
+    PROCESSOR_THREADS = 2048,
+    MOST_SPLITS = 65535,
+    MOST_PARTIAL_BYTES = 32 << 20,
+    /* The most batches that one thread should add up in turn, since the error of a sum grows with them. */
+    LONGEST_CHAIN = 128,
+    /* With fewer batches for each thread than this, another launch costs more than it saves. */
+    SHORTEST_SPLIT_CHAIN = 16,
+};
+
+struct launch {
+    struct device *device;
+    struct form form;
+    struct fuse_arguments arguments;
+    uint64_t team, teams; /* the threads in a team, and the teams in a block */
+};
+
+static uint64_t least(uint64_t a, uint64_t b)
+{
+    return a < b ? a : b;
+}
+
+static uint64_t greatest(uint64_t a, uint64_t b)
+{
+    return a > b ? a : b;
+}
+
+static uint64_t divide_up(uint64_t count, uint64_t each)
+{
+    return (count + each - 1) / each;
+}
+
+/* Of the least power of two that is at least `count`. */
+static unsigned exponent_above(uint64_t count)
+{
+    return count > 1 ? 64 - (unsigned)__builtin_clzll(count - 1) : 0;
+}
+
+static uint64_t power_above(uint64_t count)
+{
+    return (uint64_t)1 << exponent_above(count);
+}
+
+/* For any n below 2^63, n / length is the high word of 2n * factor, shifted (Granlund and Montgomery, 1994). */
+static void set_divisor(uint64_t *words, uint64_t length)
+{
+    unsigned shift = exponent_above(length);
+    words[0] = length;
+    words[1] = (uint64_t)((((unsigned __int128)1 << (63 + shift)) + length - 1) / length);
+    words[2] = shift;
+}
+
+static void set_operands(struct launch *launch, const struct fused *work, const int *order)
+{
+    const struct form *form = &launch->form;
+    for (int operand = 0; operand < form->program.operand_count; operand++) {
+        uint64_t *words = launch->arguments.words + operand_words(form, operand);
+        words[0] = (uintptr_t)work->operands[operand].address;
+        for (int axis = 0; axis < form_rank(form); axis++)
+            words[1 + axis] = (uint64_t)work->operands[operand].strides[order[axis]] * form->operands[operand].size;
+    }
+    memcpy(launch->arguments.words + scalar_word(form, 0), work->scalars,
+           form->program.scalar_count * sizeof(union scalar));
+}
+
+/* The most empty lanes that come before a line's first place. */
+static uint64_t choose_shift(struct launch *launch)
+{
+    const struct form *form = &launch->form;
+    const uint64_t *words = launch->arguments.words + operand_words(form, form->leader);
+    /* A thread that goes across the rows keeps its lanes from line to line. A short line has too few whole packs. */
+    if (!form->operands[form->leader].dense || (form->across && form->program.inner_rank) ||
+        launch->arguments.line_length < 4 * form->lanes)
+        return 0;
+    uint64_t starts = words[0];
+    for (int axis = 0; axis < form_lane_axis(form); axis++)
+        starts |= words[1 + axis];
+    if (starts & ((uint64_t)form->lanes * form->operands[form->leader].size - 1))
+        launch->arguments.shift_mask = form->lanes - 1U;
+    return launch->arguments.shift_mask;
+}
+
+/* Turns the lengths of the two axes into counts of tiles. */
+static void choose_tile(struct fuse_arguments *arguments, uint64_t *lines, uint64_t *packs)
+{
+    unsigned pack_bits = (unsigned)least(TILE_BITS - least(exponent_above(*lines), 5), exponent_above(*packs));
+    arguments->tile_line_bits = TILE_BITS - pack_bits;
+    arguments->tile_run_bits =
+        (uint32_t)least(pack_bits, arguments->tile_line_bits < 3 ? 5 - arguments->tile_line_bits : 2);
+    arguments->tile_axis_length = *lines;
+    *lines = divide_up(*lines, 1U << arguments->tile_line_bits);
+    *packs = divide_up(*packs, 1U << pack_bits);
+}
+
+static void set_walks(struct launch *launch, const struct fused *work, const int *order)
+{
+    const struct form *form = &launch->form;
+    struct fuse_arguments *arguments = &launch->arguments;
+    int lane_axis = form_lane_axis(form), outer_rank = form->program.outer_rank;
+    uint64_t lengths[SPACE_AXES] = {0};
+    for (int axis = 0; axis < form_rank(form); axis++)
+        lengths[axis] = (uint64_t)work->lengths[order[axis]];
+    arguments->line_length = (int64_t)lengths[lane_axis];
+    lengths[lane_axis] = divide_up(lengths[lane_axis] + choose_shift(launch), form->lanes);
+    arguments->outer_count = arguments->inner_count = 1;
+    if (form->tiled) {
+        choose_tile(arguments, &lengths[lane_axis - 1], &lengths[lane_axis]);
+        *(form->across ? &arguments->outer_count : &arguments->inner_count) <<= TILE_BITS;
+    }
+    for (int axis = 0; axis < form_rank(form); axis++) {
+        *(axis < outer_rank ? &arguments->outer_count : &arguments->inner_count) *= lengths[axis];
+        if (axis != 0 && axis != outer_rank)
+            set_divisor(arguments->words + axis_words(axis), lengths[axis]);
+    }
+}
+
+static uint64_t card_threads(const struct launch *launch)
+{
+    return (uint64_t)launch->device->processors * PROCESSOR_THREADS;
+}
+
+/* Where the rows alone fill the card, each thread takes several batches, and less time goes in merging. */
+static uint64_t team_for_batches(const struct launch *launch)
+{
+    uint64_t batches = divide_up(launch->arguments.inner_count, launch->form.batch);
+    uint64_t each = least(greatest(batches * launch->arguments.outer_count / card_threads(launch) / 4, 1), 4);
+    return power_above(divide_up(batches, each));
+}
+
+static void shape_across(struct launch *launch)
+{
+    uint64_t rows = power_above(launch->arguments.outer_count);
+    launch->team = least(team_for_batches(launch), FUSE_THREADS / least(rows, WARP));
+    launch->teams = least(rows, FUSE_THREADS / launch->team);
+}
+
+static void shape_along(struct launch *launch)
+{
+    const struct form *form = &launch->form;
+    uint64_t packs = launch->arguments.inner_count, team = least(team_for_batches(launch), FUSE_THREADS);
+    if (form->head) {
+        team = divide_up(packs, form->head);
+        team = team > WARP ? least(divide_up(team, WARP) * WARP, HEAD_THREADS) : power_above(team);
+    }
+    /* Eight packs fill a line of the cache. */
+    launch->team = greatest(team, least(power_above(packs) / 2, 8));
+    launch->teams = launch->team > WARP
+                        ? 1
+                        : least(greatest(power_above(launch->arguments.outer_count), WARP / launch->team),
+                                FUSE_THREADS / 2 / launch->team);
+}
+
+static uint64_t block_count(const struct launch *launch)
+{
+    return divide_up(launch->arguments.outer_count, launch->teams);
+}
+
+static size_t partial_bytes_per_split(const struct launch *launch)
+{
+    const struct form *form = &launch->form;
+    size_t values = 0;
+    for (const struct step *step = form->program.steps; step <= program_result(&form->program); step++)
+        values += operation_reduces(step->operation) + finds_place(step->operation);
+    return values * launch->arguments.outer_count * (form->across ? form->lanes : 1) * PARTIAL_SIZE;
+}
+
+static uint32_t choose_splits(const struct launch *launch)
+{
+    const struct form *form = &launch->form;
+    uint64_t chain = launch->arguments.inner_count / (launch->team * form->batch);
+    if (chain < SHORTEST_SPLIT_CHAIN || !form->stages)
+        return 1;
+    /* Whole rows are read again from the cache, but split ones from memory. */
+    if (form->head && 2 * block_count(launch) > (uint64_t)launch->device->processors && chain < 8 * LONGEST_CHAIN)
+        return 1;
+    uint64_t filling = 4 * card_threads(launch) / (block_count(launch) * launch->team * launch->teams);
+    uint64_t splits = greatest(least(filling, chain / 4), divide_up(chain, LONGEST_CHAIN));
+    return (uint32_t)greatest(
+        least(least(splits, MOST_SPLITS), MOST_PARTIAL_BYTES / greatest(partial_bytes_per_split(launch), 1)), 1);
+}
+
+static berth_status start(struct launch *launch, uint64_t blocks, unsigned splits)
+{
+    const struct form *form = &launch->form;
+    const struct gpu *gpu = launch->device->state;
+    if (blocks > INT32_MAX)
+        return RUNTIME_FAIL(BERTH_ERROR_UNSUPPORTED,
+                            "an operator needs %ju blocks of threads, more than a GPU can start", (uintmax_t)blocks);
+    struct kernel kernel = {
+        .name = !form->program.inner_rank                 ? "map"
+                : form->stages > 1 || form->stores_places ? "rows"
+                                                          : "fold",
+        .arguments_size = word_offset(scalar_word(form, form->program.scalar_count)),
+        .write_ptx = fuse_write,
+        .variant = form,
+        .variant_size = offsetof(struct form, program) + program_size(&form->program),
+        .target = ptx_best_target(launch->device->sm, gpu->driver_version),
+        .threads = form->head ? HEAD_THREADS : FUSE_THREADS,
+    };
+    berth_grid grid = {.blocks = {(unsigned)blocks, splits}};
+    grid.threads[form->across] = (unsigned)launch->team;
+    grid.threads[!form->across] = (unsigned)launch->teams;
+    return gpu_run(launch->device, &kernel, grid, &launch->arguments);
+}
+
+static berth_status run_phases(struct launch *launch)
+{
+    const struct form *form = &launch->form;
+    struct fuse_arguments *arguments = &launch->arguments;
+    for (; arguments->phase < form->stages; arguments->phase++)
+        TRY(start(launch, block_count(launch), arguments->splits));
+    if (form->stores_places)
+        return start(launch, block_count(launch), arguments->splits);
+    /* Only merging is left, which is soonest done by large teams. */
+    if (form->across) {
+        launch->team = least(power_above(arguments->splits), FUSE_THREADS / least(launch->teams, 4));
+        launch->teams = least(launch->teams, FUSE_THREADS / launch->team);
+    }
+    return start(launch, block_count(launch), 1);
+}
 
 berth_status gpu_fused(struct device *device, const struct fused *work)
 {
-    (void)device;
-    (void)work;
-    return RUNTIME_FAIL(BERTH_ERROR_UNSUPPORTED, "gpu_fused is not written yet");
+    struct launch launch;
+    struct fuse_arguments *arguments = &launch.arguments;
+    int order[SPACE_AXES];
+    launch.device = device;
+    form_choose(work, &launch.form, order);
+    memset(arguments, 0, word_offset(operand_words(&launch.form, 0)));
+    set_operands(&launch, work, order);
+    set_walks(&launch, work, order);
+    if (!work->program.inner_rank) {
+        launch.team = 1;
+        launch.teams = FUSE_THREADS;
+        return start(&launch, divide_up(block_count(&launch), launch.form.batch), 1);
+    }
+    if (launch.form.across)
+        shape_across(&launch);
+    else
+        shape_along(&launch);
+    arguments->splits = choose_splits(&launch);
+    if (arguments->splits == 1)
+        return start(&launch, block_count(&launch), 1);
+    TRY(device->scratch->take(device->scratch, arguments->splits * partial_bytes_per_split(&launch),
+                              &arguments->partials));
+    berth_status status = run_phases(&launch);
+    device->scratch->give(device->scratch, arguments->partials);
+    return status;
 }

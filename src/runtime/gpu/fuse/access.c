@@ -1,0 +1,193 @@
+/* Writes a pack's loads and stores. A dense operand's pack is one access where it is full and aligned, and one for each
+ * lane where it is not. The kernel decides which, and computes with the same instructions either way. */
+#include "runtime/gpu/fuse/writer.h"
+
+/* The bits that a load brings: words for a whole access, or else a register for each lane. */
+struct fetch {
+    struct pack *pack;
+    const struct step *step;
+    struct lanes *value;
+    ptx_value address, whole;
+};
+
+static size_t pack_bytes(const struct writer *writer, const struct pack *pack, int operand)
+{
+    return (size_t)pack->lanes * writer->form->operands[operand].size;
+}
+
+static bool can_be_whole(const struct writer *writer, const struct pack *pack, int operand)
+{
+    size_t bytes = pack_bytes(writer, pack, operand);
+    return pack->lanes > 1 && writer->form->operands[operand].dense && bytes >= 4 && bytes <= 16;
+}
+
+static ptx_value is_whole(const struct writer *writer, const struct pack *pack, int operand, ptx_value aligned_like)
+{
+    struct ptx *ptx = writer->ptx;
+    ptx_value low = ptx_convert(ptx, PTX_U32, aligned_like);
+    ptx_value excess = ptx_apply_number(ptx, PTX_AND, low, (double)pack_bytes(writer, pack, operand) - 1);
+    return both(ptx, has_every_lane(writer, pack), ptx_apply_number(ptx, PTX_EQUAL, excess, 0));
+}
+
+static enum ptx_type word_type(berth_type type)
+{
+    return type_size(type) < 4 ? PTX_U32 : ptx_working_type(type);
+}
+
+static int per_word(berth_type type)
+{
+    return type_size(type) < 4 ? 4 / (int)type_size(type) : 1;
+}
+
+/* A map may store in the memory that it loads. */
+static ptx_address source(const struct writer *writer, ptx_value address)
+{
+    return (ptx_address){.base = address, .read_only = writer->form->program.inner_rank > 0};
+}
+
+static ptx_value load_lane(const struct writer *writer, ptx_value wanted, berth_type type, ptx_value address)
+{
+    ptx_value bits = ptx_variable(writer->ptx, ptx_number(word_type(type), 0));
+    ptx_access_if(writer->ptx, wanted, PTX_LOAD, source(writer, address), &bits, 1, type_size(type));
+    return bits;
+}
+
+static void begin_fetch(const struct writer *writer, struct fetch *fetch, ptx_value aligned_like)
+{
+    struct lanes *value = fetch->value;
+    const struct pack *pack = fetch->pack;
+    berth_type type = fetch->step->type;
+    int operand = fetch->step->slot;
+    if (can_be_whole(writer, pack, operand)) {
+        int words = pack->lanes / per_word(type);
+        fetch->whole = is_whole(writer, pack, operand, aligned_like);
+        value->count = pack->lanes;
+        for (int i = 0; i < words; i++)
+            value->at[i] = ptx_variable(writer->ptx, ptx_number(word_type(type), 0));
+        ptx_access_if(writer->ptx, fetch->whole, PTX_LOAD, source(writer, fetch->address), value->at, (size_t)words,
+                      ptx_type_size(word_type(type)));
+        return;
+    }
+    value->count = differs_by_lane(writer, pack, operand) ? pack->lanes : 1;
+    for (int lane = 0; lane < value->count; lane++)
+        value->at[lane] =
+            load_lane(writer, value->count > 1 ? has_lane(writer, pack, lane) : has_any_lane(writer, pack), type,
+                      lane_address(writer, fetch->address, operand, lane));
+}
+
+/* Fills the words lane by lane, where they did not come whole. */
+static void mend_fetch(const struct writer *writer, const struct fetch *fetch)
+{
+    struct ptx *ptx = writer->ptx;
+    berth_type type = fetch->step->type;
+    ptx_value *words = fetch->value->at, lanes[MOST_LANES];
+    int count = fetch->pack->lanes, each = per_word(type);
+    ptx_label done = ptx_only_if(ptx, both(ptx, negation(ptx, fetch->whole), has_any_lane(writer, fetch->pack)));
+    for (int lane = 0; lane < count; lane++) {
+        lanes[lane] = each > 1 ? ptx_variable(ptx, ptx_u32(0)) : words[lane];
+        ptx_access_if(ptx, has_lane(writer, fetch->pack, lane), PTX_LOAD,
+                      ptx_offset(source(writer, fetch->address), (size_t)lane * type_size(type)), &lanes[lane], 1,
+                      type_size(type));
+    }
+    for (int lane = 0; each > 1 && lane < count; lane++)
+        ptx_assign(ptx, words[lane / each],
+                   lane % each ? fuse(ptx, lanes[lane], ptx_u32(1U << lane % each * 32 / each), words[lane / each])
+                               : lanes[lane]);
+    ptx_place_label(ptx, done);
+}
+
+static void unpack_fetch(const struct writer *writer, const struct fetch *fetch)
+{
+    struct lanes bits = *fetch->value;
+    if (can_be_whole(writer, fetch->pack, fetch->step->slot))
+        ptx_unpack_elements(writer->ptx, fetch->step->type, bits.at, fetch->value->at, (size_t)bits.count);
+    else
+        for (int lane = 0; lane < bits.count; lane++)
+            ptx_unpack_elements(writer->ptx, fetch->step->type, &bits.at[lane], &fetch->value->at[lane], 1);
+}
+
+/* One branch passes over all the mending, so that nothing waits for a load until the last is under way. */
+static void end_fetches(const struct writer *writer, const struct fetch *fetches, int count)
+{
+    struct ptx *ptx = writer->ptx;
+    ptx_value all_whole = ptx_number(PTX_PREDICATE, 1);
+    for (int i = 0; i < count; i++)
+        if (can_be_whole(writer, fetches[i].pack, fetches[i].step->slot))
+            all_whole = all_whole.constant ? fetches[i].whole : both(ptx, all_whole, fetches[i].whole);
+    if (!all_whole.constant) {
+        ptx_label done = ptx_only_if(ptx, negation(ptx, all_whole));
+        for (int i = 0; i < count; i++)
+            if (can_be_whole(writer, fetches[i].pack, fetches[i].step->slot))
+                mend_fetch(writer, &fetches[i]);
+        ptx_place_label(ptx, done);
+    }
+    for (int i = 0; i < count; i++)
+        unpack_fetch(writer, &fetches[i]);
+}
+
+void load_packs(struct writer *writer, struct pack *packs, int count, const bool wanted[PROGRAM_STEPS])
+{
+    const struct program *program = &writer->form->program;
+    struct fetch fetches[MOST_HEAD * PROGRAM_OPERANDS] = {0};
+    int fetch_count = 0;
+    for (struct pack *pack = packs; pack < packs + count; pack++)
+        for (int i = 0; i < program->step_count; i++) {
+            const struct step *step = &program->steps[i];
+            if (!wanted[i] || step->operation != OP_LOAD || pack->values[i].count)
+                continue;
+            fetches[fetch_count] = (struct fetch){pack, step, &pack->values[i], pack->addresses[step->slot]};
+            begin_fetch(writer, &fetches[fetch_count++], pack->like->addresses[step->slot]);
+        }
+    end_fetches(writer, fetches, fetch_count);
+    for (int i = 0; i < fetch_count; i++)
+        prepare_uses(writer, fetches[i].pack, (int)(fetches[i].step - program->steps));
+}
+
+void gather(struct writer *writer, struct pack *pack, int step)
+{
+    struct ptx *ptx = writer->ptx;
+    struct fetch fetch = {pack, &writer->form->program.steps[step], &pack->values[step]};
+    const struct lanes *offsets = value_of(writer, pack, fetch.step->inputs[0]);
+    berth_type type = fetch.step->type;
+    for (int lane = 0; lane < offsets->count; lane++) {
+        fetch.address = fuse(ptx, ptx_convert(ptx, PTX_U64, offsets->at[lane]), ptx_u64(type_size(type)),
+                             lane_address(writer, pack->addresses[fetch.step->slot], fetch.step->slot, lane));
+        if (offsets->count == 1) {
+            begin_fetch(writer, &fetch, fetch.address);
+            end_fetches(writer, &fetch, 1);
+            return;
+        }
+        ptx_value bits = load_lane(writer, has_lane(writer, pack, lane), type, fetch.address);
+        ptx_unpack_elements(ptx, type, &bits, &fetch.value->at[lane], 1);
+    }
+    fetch.value->count = offsets->count;
+}
+
+void store_result(struct writer *writer, struct pack *pack)
+{
+    struct ptx *ptx = writer->ptx;
+    const struct program *program = &writer->form->program;
+    const struct lanes *result = value_of(writer, pack, program->step_count - 1);
+    berth_type type = program_result(program)->type;
+    int each = per_word(type);
+    ptx_value values[MOST_LANES], words[MOST_LANES];
+    for (int lane = 0; lane < MOST_LANES; lane++)
+        values[lane] = lane_of(result, lane < pack->lanes ? lane : 0);
+    size_t word_count = (size_t)((pack->lanes + each - 1) / each);
+    ptx_pack_elements(ptx, type, values, words, word_count * (size_t)each);
+    ptx_label done = ptx_new_label(ptx);
+    if (can_be_whole(writer, pack, 0)) {
+        ptx_value whole = is_whole(writer, pack, 0, pack->like->addresses[0]);
+        ptx_access_if(ptx, whole, PTX_STORE, (ptx_address){.base = pack->addresses[0]}, words, word_count,
+                      ptx_type_size(word_type(type)));
+        ptx_jump_if(ptx, either(ptx, whole, negation(ptx, has_any_lane(writer, pack))), done);
+    }
+    for (int lane = 0; lane < pack->lanes; lane++) {
+        ptx_value bits = lane % each ? ptx_shift_right(ptx, words[lane / each], (unsigned)(lane % each * 32 / each))
+                                     : words[lane / each];
+        ptx_access_if(ptx, has_lane(writer, pack, lane), PTX_STORE,
+                      (ptx_address){.base = lane_address(writer, pack->addresses[0], 0, lane)}, &bits, 1,
+                      type_size(type));
+    }
+    ptx_place_label(ptx, done);
+}

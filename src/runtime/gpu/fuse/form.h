@@ -1,0 +1,109 @@
+/* What the host and a program's kernel agree on: the form that the kernel is compiled for, and its arguments.
+ *
+ *   pack      a few neighbouring places, its lanes, which a thread reads in one access where their address allows
+ *   lane axis the axis that packs lie along. The form's axes are the program's, reordered so that this one is the last
+ *             inner axis ("along" the rows) or the last outer axis ("across" them, and in every map).
+ *   line      the places that differ on the lane axis alone. Its packs start where the leading operand is aligned, so
+ *             the first and the last may be partly empty.
+ *   walk      a numbering of the outer axes, or of the inner ones, by packs where the lane axis is among them
+ *   team      the threads of a block that share a row: its x axis along the rows, and its y axis across them
+ *   pass      one reading of a row. Pass p gives the reductions of stage p + 1, and the last one stores.
+ *   head      the packs of a row that stay in registers from pass to pass. The rest are read again in each.
+ *   split     one of several teams that share a long row, along the grid's y axis. Each pass is then a launch of its
+ *             own, a phase, which leaves its partial results in scratch memory for the later ones.
+ */
+#ifndef BERTH_RUNTIME_GPU_FUSE_FORM_H
+#define BERTH_RUNTIME_GPU_FUSE_FORM_H
+
+#include "runtime/kernel.h"
+#include "runtime/program.h"
+
+enum {
+    MOST_LANES = 8,
+    MOST_HEAD = 8,
+    MOST_BATCH = 4,
+    FUSE_THREADS = 256,
+    HEAD_THREADS = 1024, /* the largest team of a kernel that has a head */
+    WARP = 32,
+    TILE_BITS = 8,    /* a tile has as many packs as a block has threads */
+    PARTIAL_SIZE = 8, /* the room for one lane of a partial result */
+};
+
+/* Bytes only: it is the kernel's variant. */
+struct form {
+    uint8_t lanes, across, leader;
+    uint8_t tiled;       /* an operand lies along the axis before the lane axis, so the walk goes in tiles of the two */
+    uint8_t head, batch; /* packs for each thread: those kept, and those that it reads at once otherwise */
+    uint8_t stages, stores_places;
+    struct {
+        uint8_t size;  /* of an element; 1 for one with no memory */
+        uint8_t axes;  /* a bit for each axis whose stride is not 0 */
+        uint8_t dense; /* the lanes are neighbours in memory */
+    } operands[PROGRAM_OPERANDS];
+    struct program program;
+};
+
+/* Only as many `words` as the form needs are passed. */
+struct fuse_arguments {
+    uint64_t outer_count, inner_count; /* the lengths of the two walks */
+    int64_t line_length;
+    uint32_t shift_mask; /* lanes - 1, or 0 where packs start at the start of their line */
+    uint32_t phase, splits;
+    uint32_t tile_run_bits, tile_line_bits; /* a tile's neighbouring packs go to neighbouring threads in runs */
+    uint64_t tile_axis_length;
+    void *partials;
+    uint64_t words[3 * SPACE_AXES + PROGRAM_OPERANDS * (1 + SPACE_AXES) + PROGRAM_SCALARS];
+};
+
+static inline int form_rank(const struct form *form)
+{
+    return form->program.outer_rank + form->program.inner_rank;
+}
+
+static inline int form_lane_axis(const struct form *form)
+{
+    return (form->across ? form->program.outer_rank : form_rank(form)) - 1;
+}
+
+/* Three words: the axis's length in its walk, and the factor and shift that divide by it. */
+static inline size_t axis_words(int axis)
+{
+    return 3 * (size_t)axis;
+}
+
+/* The address, then each stride in bytes. */
+static inline size_t operand_words(const struct form *form, int operand)
+{
+    return axis_words(form_rank(form)) + (size_t)operand * (1 + (size_t)form_rank(form));
+}
+
+static inline size_t scalar_word(const struct form *form, int scalar)
+{
+    return operand_words(form, form->program.operand_count) + (size_t)scalar;
+}
+
+static inline size_t word_offset(size_t word)
+{
+    return offsetof(struct fuse_arguments, words) + word * sizeof(uint64_t);
+}
+
+static inline bool finds_place(enum operation operation)
+{
+    return operation == OP_ARGMAX || operation == OP_ARGMIN;
+}
+
+/* Whether the operand has a stride on every axis. One that has not is read many times over, mostly from a cache. */
+static inline bool form_streams(const struct form *form, int operand)
+{
+    return form->operands[operand].axes == (1U << form_rank(form)) - 1;
+}
+
+/* form.c. `order` gets the program's axis for each of the form's. */
+void form_choose(const struct fused *work, struct form *form, int order[SPACE_AXES]);
+/* For each step that is not per row, a bit for each pass that needs it. */
+void form_passes(const struct form *form, unsigned passes[PROGRAM_STEPS]);
+
+/* passes.c */
+void fuse_write(struct ptx *ptx);
+
+#endif

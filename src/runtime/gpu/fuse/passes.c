@@ -1,0 +1,178 @@
+/* Writes a program's kernel: the order of its loads, steps, reductions and stores. */
+#include "runtime/gpu/fuse/writer.h"
+
+static void compute_wanted(struct writer *writer, struct pack *pack, const bool *wanted)
+{
+    for (int step = 0; step < writer->form->program.step_count; step++)
+        if (wanted[step] && !pack->values[step].count)
+            compute_step(writer, pack, step);
+}
+
+/* All that is per row and can be known before this pass. */
+static void compute_row(struct writer *writer, int pass)
+{
+    const struct program *program = &writer->form->program;
+    bool wanted[PROGRAM_STEPS] = {0};
+    for (int step = 0; step < program->step_count; step++)
+        wanted[step] = program->steps[step].per_row && program->steps[step].stage <= pass;
+    load_packs(writer, &writer->row, 1, wanted);
+    compute_wanted(writer, &writer->row, wanted);
+}
+
+/* What a head has not loaded yet comes from a cache, and is loaded pack by pack to spare registers. */
+static void pass_over(struct writer *writer, struct pack *packs, int count, int pass)
+{
+    bool wanted[PROGRAM_STEPS] = {0};
+    for (int step = 0; step < writer->form->program.step_count; step++)
+        wanted[step] = writer->passes[step] >> pass & 1;
+    if (packs != writer->head)
+        load_packs(writer, packs, count, wanted);
+    for (struct pack *pack = packs; pack < packs + count; pack++) {
+        load_packs(writer, pack, 1, wanted);
+        compute_wanted(writer, pack, wanted);
+        if (pass == writer->form->stages)
+            store_result(writer, pack);
+    }
+    if (pass < writer->form->stages)
+        add_packs(writer, packs, count);
+}
+
+/* This thread's first pack, where each team along the grid's `axis` takes `count` for each of its threads. */
+static ptx_value first_index(const struct writer *writer, enum ptx_axis axis, int count)
+{
+    struct ptx *ptx = writer->ptx;
+    return PTX_COMPUTE(ptx, PTX_U64, "mad.wide.u32", ptx_position_along(ptx, PTX_BLOCK, axis),
+                       ptx_apply_number(ptx, PTX_MULTIPLY, writer->team, count),
+                       ptx_convert(ptx, PTX_U64, writer->member));
+}
+
+/* The packs that all the splits of a row take together. */
+static ptx_value reach(const struct writer *writer, int count)
+{
+    struct ptx *ptx = writer->ptx;
+    return PTX_COMPUTE(ptx, PTX_U64, "mul.wide.u32", ptx_position_along(ptx, PTX_BLOCK_COUNT, PTX_Y),
+                       ptx_apply_number(ptx, PTX_MULTIPLY, writer->team, count));
+}
+
+static void load_head(struct writer *writer)
+{
+    const struct form *form = writer->form;
+    bool wanted[PROGRAM_STEPS] = {0};
+    for (int step = 0; step < form->program.step_count; step++)
+        wanted[step] = writer->passes[step] && form_streams(form, form->program.steps[step].slot);
+    place_packs(writer, writer->head, form->head, first_index(writer, PTX_Y, form->head));
+    load_packs(writer, writer->head, form->head, wanted);
+}
+
+static void pass_over_rest(struct writer *writer, int pass)
+{
+    struct ptx *ptx = writer->ptx;
+    const struct form *form = writer->form;
+    ptx_value first = add(ptx, reach(writer, form->head), first_index(writer, PTX_Y, form->batch));
+    struct ptx_loop loop = begin_plain_loop(ptx, first, ARGUMENT(writer, inner_count), reach(writer, form->batch));
+    place_packs(writer, writer->batch, form->batch, loop.index);
+    pass_over(writer, writer->batch, form->batch, pass);
+    ptx_end_loop(ptx, loop);
+}
+
+static ptx_value leads_team(const struct writer *writer)
+{
+    return ptx_apply_number(writer->ptx, PTX_EQUAL, writer->member, 0);
+}
+
+static void reduce(struct writer *writer, int pass, ptx_label end)
+{
+    struct ptx *ptx = writer->ptx;
+    ptx_value phase = ARGUMENT(writer, phase);
+    begin_totals(writer, pass);
+    if (writer->form->head)
+        pass_over(writer, writer->head, writer->form->head, pass);
+    ptx_label gathered = ptx_new_label(ptx), undone = ptx_only_if(ptx, ptx_apply_number(ptx, PTX_GREATER, phase, pass));
+    load_partials(writer);
+    ptx_jump(ptx, gathered);
+    ptx_place_label(ptx, undone);
+    pass_over_rest(writer, pass);
+    ptx_place_label(ptx, gathered);
+    merge_team(writer);
+
+    ptx_label complete = ptx_only_if(ptx, both(ptx, ptx_apply_number(ptx, PTX_EQUAL, phase, pass),
+                                               ptx_apply_number(ptx, PTX_GREATER, ARGUMENT(writer, splits), 1)));
+    ptx_jump_if(ptx, negation(ptx, leads_team(writer)), end);
+    store_partials(writer);
+    ptx_jump(ptx, end);
+    ptx_place_label(ptx, complete);
+    end_totals(writer);
+}
+
+/* A team past the last row repeats that row, since its block's barriers wait for it. It stores the same values. */
+static void find_team(struct writer *writer)
+{
+    struct ptx *ptx = writer->ptx;
+    enum ptx_axis within = writer->form->across ? PTX_Y : PTX_X, between = writer->form->across ? PTX_X : PTX_Y;
+    writer->member = ptx_position_along(ptx, PTX_THREAD, within);
+    writer->team = ptx_position_along(ptx, PTX_THREAD_COUNT, within);
+    ptx_value index = PTX_COMPUTE(ptx, PTX_U64, "mad.wide.u32", ptx_position_along(ptx, PTX_BLOCK, PTX_X),
+                                  ptx_position_along(ptx, PTX_THREAD_COUNT, between),
+                                  ptx_convert(ptx, PTX_U64, ptx_position_along(ptx, PTX_THREAD, between)));
+    writer->row_index =
+        ptx_apply(ptx, PTX_MINIMUM, index, ptx_apply_number(ptx, PTX_SUBTRACT, ARGUMENT(writer, outer_count), 1));
+}
+
+static size_t team_memory_size(const struct form *form)
+{
+    size_t arrays = 1;
+    for (const struct step *step = form->program.steps; step <= program_result(&form->program); step++)
+        if (finds_place(step->operation))
+            arrays = 2;
+    return arrays * form->lanes * FUSE_THREADS * PARTIAL_SIZE;
+}
+
+static void write_rows(struct writer *writer)
+{
+    struct ptx *ptx = writer->ptx;
+    const struct form *form = writer->form;
+    ptx_label end = ptx_new_label(ptx);
+    if (form->across)
+        writer->team_memory = ptx_shared(ptx, team_memory_size(form));
+    find_team(writer);
+    place_row(writer);
+    if (form->head)
+        load_head(writer);
+    for (int pass = 0; pass < form->stages; pass++) {
+        compute_row(writer, pass);
+        reduce(writer, pass, end);
+    }
+    compute_row(writer, form->stages);
+    if (form->stores_places) {
+        pass_over(writer, writer->head, form->head, form->stages);
+        pass_over_rest(writer, form->stages);
+    } else {
+        ptx_jump_if(ptx, negation(ptx, leads_team(writer)), end);
+        store_result(writer, &writer->row);
+    }
+    ptx_place_label(ptx, end);
+}
+
+static void write_map(struct writer *writer)
+{
+    writer->member = ptx_position_along(writer->ptx, PTX_THREAD, PTX_X);
+    writer->team = ptx_u32(FUSE_THREADS);
+    place_row(writer);
+    compute_row(writer, 0);
+    place_packs(writer, writer->batch, writer->form->batch, first_index(writer, PTX_X, writer->form->batch));
+    pass_over(writer, writer->batch, writer->form->batch, 0);
+}
+
+void fuse_write(struct ptx *ptx)
+{
+    struct writer *writer = ptx_workspace(ptx, sizeof(*writer));
+    if (!writer)
+        return;
+    writer->ptx = ptx;
+    writer->form = ptx_variant(ptx);
+    form_passes(writer->form, writer->passes);
+    if (writer->form->program.inner_rank)
+        write_rows(writer);
+    else
+        write_map(writer);
+}

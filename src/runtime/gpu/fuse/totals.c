@@ -1,0 +1,314 @@
+/* Writes reductions: a thread's own packs first, then its team's totals, then those of the splits.
+ *
+ * The order depends on the grid and the operands' alignment alone, never on which thread comes first.
+ */
+#include "runtime/gpu/fuse/writer.h"
+
+#include <math.h>
+
+/* A value, and for argmax and argmin its place. */
+struct entry {
+    ptx_value value, place;
+};
+
+/* The place of a total that nothing has beaten yet. */
+static const uint64_t no_place = UINT64_MAX;
+
+static bool seeks_greatest(const struct total *total)
+{
+    return total->step->operation == OP_MAX || total->step->operation == OP_ARGMAX;
+}
+
+static bool has_places(const struct total *total)
+{
+    return finds_place(total->step->operation);
+}
+
+/* What leaves any total as it is. */
+static struct entry neutral(const struct total *total, enum ptx_type type)
+{
+    bool low = seeks_greatest(total);
+    ptx_value value = total->step->operation == OP_SUM ? ptx_number(type, 0)
+                      : type == PTX_S32                ? ptx_s32(low ? INT32_MIN : INT32_MAX)
+                      : type == PTX_S64                ? ptx_s64(low ? INT64_MIN : INT64_MAX)
+                                                       : ptx_number(type, low ? -INFINITY : INFINITY);
+    return (struct entry){value, ptx_u64(no_place)};
+}
+
+static struct entry entry_of(const struct total *total, int lane)
+{
+    return (struct entry){total->values[lane], total->places[lane]};
+}
+
+static void set_entry(struct ptx *ptx, const struct total *total, int lane, struct entry entry)
+{
+    ptx_assign(ptx, total->values[lane], entry.value);
+    if (has_places(total))
+        ptx_assign(ptx, total->places[lane], entry.place);
+}
+
+static struct entry pick(struct ptx *ptx, const struct total *total, ptx_value predicate, struct entry a,
+                         struct entry b)
+{
+    a.value = ptx_select(ptx, predicate, a.value, b.value);
+    if (has_places(total))
+        a.place = ptx_select(ptx, predicate, a.place, b.place);
+    return a;
+}
+
+/* NaN beats every number. */
+static ptx_value beats(struct ptx *ptx, const struct total *total, ptx_value a, ptx_value b)
+{
+    ptx_value wins = negation(ptx, ptx_apply(ptx, seeks_greatest(total) ? PTX_LESS_EQUAL : PTX_GREATER_EQUAL, a, b));
+    return is_real(a) ? both(ptx, wins, ptx_apply(ptx, PTX_EQUAL, b, b)) : wins;
+}
+
+/* Where `b` is known to come after `a` in the row. */
+static struct entry merge_in_order(struct ptx *ptx, const struct total *total, struct entry a, struct entry b)
+{
+    if (has_places(total))
+        return pick(ptx, total, beats(ptx, total, b.value, a.value), b, a);
+    a.value = total->step->operation == OP_SUM
+                  ? add(ptx, a.value, b.value)
+                  : extreme(ptx, seeks_greatest(total) ? PTX_MAXIMUM : PTX_MINIMUM, a.value, b.value);
+    return a;
+}
+
+/* Gives the same whichever comes first. */
+static struct entry merge(struct ptx *ptx, const struct total *total, struct entry a, struct entry b)
+{
+    if (!has_places(total))
+        return merge_in_order(ptx, total, a, b);
+    ptx_value holds =
+        both(ptx, ptx_apply(ptx, PTX_LESS, b.place, a.place), negation(ptx, beats(ptx, total, a.value, b.value)));
+    return pick(ptx, total, either(ptx, beats(ptx, total, b.value, a.value), holds), b, a);
+}
+
+/* In pairs, which keeps both the error and the chain of instructions short. */
+static struct entry merge_all(struct ptx *ptx, const struct total *total, const struct entry *entries, int count)
+{
+    if (count <= 1)
+        return entries[0];
+    struct entry first = merge_all(ptx, total, entries, count / 2);
+    return merge_in_order(ptx, total, first, merge_all(ptx, total, entries + count / 2, count - count / 2));
+}
+
+void begin_totals(struct writer *writer, int pass)
+{
+    const struct program *program = &writer->form->program;
+    writer->total_count = 0;
+    for (const struct step *step = program->steps; step <= program_result(program); step++) {
+        if (!operation_reduces(step->operation) || step->stage != pass + 1)
+            continue;
+        struct total *total = &writer->totals[writer->total_count++];
+        *total = (struct total){.step = step, .count = writer->row.lanes};
+        struct entry start = neutral(total, ptx_working_type(program->steps[step->inputs[0]].type));
+        for (int lane = 0; lane < total->count; lane++) {
+            total->values[lane] = ptx_variable(writer->ptx, start.value);
+            if (has_places(total))
+                total->places[lane] = ptx_variable(writer->ptx, start.place);
+        }
+    }
+}
+
+/* Along the rows, the lanes of a pack become one entry. */
+static struct entry merge_lanes(struct writer *writer, const struct total *total, struct pack *pack)
+{
+    struct ptx *ptx = writer->ptx;
+    const struct lanes *input = value_of(writer, pack, total->step->inputs[0]);
+    struct entry entries[MOST_LANES] = {0};
+    /* Lanes that have registers of their own are overwritten, which spares a full pack the copies. */
+    for (int lane = 0; lane < pack->lanes; lane++)
+        entries[lane] = (struct entry){input->count > 1 ? input->at[lane] : ptx_variable(ptx, input->at[0]),
+                                       ptx_u32((uint32_t)lane)};
+    ptx_label full = ptx_only_if(ptx, negation(ptx, has_every_lane(writer, pack)));
+    for (int lane = 0; lane < pack->lanes; lane++) {
+        ptx_value value = entries[lane].value;
+        ptx_assign(ptx, value, ptx_select(ptx, has_lane(writer, pack, lane), value, neutral(total, value.type).value));
+    }
+    ptx_place_label(ptx, full);
+    struct entry merged = merge_all(ptx, total, entries, pack->lanes);
+    if (has_places(total))
+        merged.place = add(ptx, pack->place, ptx_convert(ptx, PTX_U64, merged.place));
+    return merged;
+}
+
+static struct entry take_lane(struct writer *writer, const struct total *total, struct pack *pack, int lane)
+{
+    ptx_value value = lane_of(value_of(writer, pack, total->step->inputs[0]), lane);
+    value = ptx_select(writer->ptx, has_any_lane(writer, pack), value, neutral(total, value.type).value);
+    return (struct entry){value, pack->place};
+}
+
+void add_packs(struct writer *writer, struct pack *packs, int count)
+{
+    struct ptx *ptx = writer->ptx;
+    for (const struct total *total = writer->totals; total < writer->totals + writer->total_count; total++)
+        for (int lane = 0; lane < total->count; lane++) {
+            struct entry entries[MOST_HEAD] = {0};
+            for (int i = 0; i < count; i++)
+                entries[i] = writer->form->across ? take_lane(writer, total, &packs[i], lane)
+                                                  : merge_lanes(writer, total, &packs[i]);
+            set_entry(ptx, total, lane,
+                      merge_in_order(ptx, total, entry_of(total, lane), merge_all(ptx, total, entries, count)));
+        }
+}
+
+static struct entry merge_with_lane(struct ptx *ptx, const struct total *total, ptx_value mask)
+{
+    struct entry other = {ptx_exchange(ptx, total->values[0], mask)};
+    if (has_places(total))
+        other.place = ptx_exchange(ptx, total->places[0], mask);
+    return merge(ptx, total, entry_of(total, 0), other);
+}
+
+/* Where entries are kept in memory: an array of values, and one of places. */
+struct shelf {
+    ptx_address values, places;
+};
+
+static void store_entry(struct ptx *ptx, const struct total *total, struct shelf shelf, ptx_value index, int lane)
+{
+    ptx_value value = total->values[lane];
+    ptx_store(ptx, ptx_item(ptx, shelf.values, index, ptx_type_size(value.type)), value);
+    if (has_places(total))
+        ptx_store(ptx, ptx_item(ptx, shelf.places, index, sizeof(uint64_t)), total->places[lane]);
+}
+
+static struct entry load_entry(struct ptx *ptx, const struct total *total, struct shelf shelf, ptx_value index)
+{
+    enum ptx_type type = total->values[0].type;
+    struct entry entry = {ptx_load(ptx, type, ptx_item(ptx, shelf.values, index, ptx_type_size(type)))};
+    if (has_places(total))
+        entry.place = ptx_load(ptx, PTX_U64, ptx_item(ptx, shelf.places, index, sizeof(uint64_t)));
+    return entry;
+}
+
+/* A team is a power of two within a warp, or else the whole block. */
+static void merge_along(struct writer *writer, const struct total *total)
+{
+    struct ptx *ptx = writer->ptx;
+    for (uint32_t mask = 1; mask < WARP; mask *= 2)
+        set_entry(ptx, total, 0,
+                  pick(ptx, total, ptx_apply_number(ptx, PTX_GREATER, writer->team, mask),
+                       merge_with_lane(ptx, total, ptx_u32(mask)), entry_of(total, 0)));
+    ptx_label done = ptx_only_if(ptx, ptx_apply_number(ptx, PTX_GREATER, writer->team, WARP));
+    struct shelf shelf = {ptx_shared(ptx, WARP * PARTIAL_SIZE),
+                          ptx_shared(ptx, has_places(total) ? WARP * PARTIAL_SIZE : 0)};
+    ptx_value lane = ptx_apply_number(ptx, PTX_AND, writer->member, WARP - 1),
+              warps = ptx_shift_right(ptx, writer->team, 5);
+    ptx_label stored = ptx_only_if(ptx, ptx_apply_number(ptx, PTX_EQUAL, lane, 0));
+    store_entry(ptx, total, shelf, ptx_shift_right(ptx, writer->member, 5), 0);
+    ptx_place_label(ptx, stored);
+    ptx_barrier(ptx);
+    set_entry(ptx, total, 0, neutral(total, total->values[0].type));
+    ptx_label loaded = ptx_only_if(ptx, ptx_apply(ptx, PTX_LESS, lane, warps));
+    set_entry(ptx, total, 0, load_entry(ptx, total, shelf, lane));
+    ptx_place_label(ptx, loaded);
+    for (uint32_t mask = 1; mask < WARP; mask *= 2)
+        set_entry(ptx, total, 0, merge_with_lane(ptx, total, ptx_u32(mask)));
+    ptx_place_label(ptx, done);
+}
+
+/* A team is a power of two. Its upper half hands its totals to the lower, until one thread has them all. */
+static void merge_across(struct writer *writer, const struct total *total)
+{
+    struct ptx *ptx = writer->ptx;
+    struct shelf shelf = {writer->team_memory,
+                          ptx_offset(writer->team_memory, (size_t)total->count * FUSE_THREADS * PARTIAL_SIZE)};
+    ptx_value teams = ptx_position_along(ptx, PTX_THREAD_COUNT, PTX_X),
+              first = ptx_position_along(ptx, PTX_THREAD, PTX_X);
+    ptx_value own = fuse(ptx, writer->member, teams, first), half = ptx_variable(ptx, writer->team);
+    ptx_label again = ptx_new_label(ptx), merged = ptx_new_label(ptx);
+    ptx_place_label(ptx, again);
+    ptx_label stored = ptx_only_if(ptx, ptx_apply(ptx, PTX_LESS, writer->member, half));
+    for (int lane = 0; lane < total->count; lane++)
+        store_entry(ptx, total, shelf, ptx_apply_number(ptx, PTX_ADD, own, lane * FUSE_THREADS), lane);
+    ptx_place_label(ptx, stored);
+    ptx_barrier(ptx);
+    ptx_assign(ptx, half, ptx_shift_right(ptx, half, 1));
+    ptx_jump_if(ptx, ptx_apply_number(ptx, PTX_EQUAL, half, 0), merged);
+    ptx_label taken = ptx_only_if(ptx, ptx_apply(ptx, PTX_LESS, writer->member, half));
+    ptx_value other = fuse(ptx, half, teams, own);
+    for (int lane = 0; lane < total->count; lane++)
+        set_entry(ptx, total, lane,
+                  merge(ptx, total, entry_of(total, lane),
+                        load_entry(ptx, total, shelf, ptx_apply_number(ptx, PTX_ADD, other, lane * FUSE_THREADS))));
+    ptx_place_label(ptx, taken);
+    ptx_jump(ptx, again);
+    ptx_place_label(ptx, merged);
+    for (int lane = 0; lane < total->count; lane++)
+        set_entry(ptx, total, lane,
+                  load_entry(ptx, total, shelf, ptx_apply_number(ptx, PTX_ADD, first, lane * FUSE_THREADS)));
+    ptx_barrier(ptx);
+}
+
+void merge_team(struct writer *writer)
+{
+    for (const struct total *total = writer->totals; total < writer->totals + writer->total_count; total++)
+        (writer->form->across ? merge_across : merge_along)(writer, total);
+}
+
+/* Each reduction has a shelf in scratch memory, in the program's order, indexed by split, row and lane. */
+static struct shelf partials_of(const struct writer *writer, const struct total *total)
+{
+    struct ptx *ptx = writer->ptx;
+    size_t before = 0, size = (size_t)total->count * PARTIAL_SIZE;
+    for (const struct step *step = writer->form->program.steps; step < total->step; step++)
+        before += operation_reduces(step->operation) + finds_place(step->operation);
+    ptx_value count = multiply(ptx, ptx_convert(ptx, PTX_U64, ARGUMENT(writer, splits)), ARGUMENT(writer, outer_count));
+    ptx_address values = ptx_item(ptx, PTX_POINTER(ptx, struct fuse_arguments, partials), count, before * size);
+    return (struct shelf){values, ptx_item(ptx, values, count, size)};
+}
+
+static ptx_value partial_index(const struct writer *writer, ptx_value split, int lane)
+{
+    struct ptx *ptx = writer->ptx;
+    ptx_value row = fuse(ptx, ptx_convert(ptx, PTX_U64, split), ARGUMENT(writer, outer_count), writer->row_index);
+    return fuse(ptx, row, ptx_u64((uint64_t)writer->row.lanes), ptx_u64((uint64_t)lane));
+}
+
+void store_partials(struct writer *writer)
+{
+    ptx_value split = ptx_position_along(writer->ptx, PTX_BLOCK, PTX_Y);
+    for (const struct total *total = writer->totals; total < writer->totals + writer->total_count; total++) {
+        struct shelf shelf = partials_of(writer, total);
+        for (int lane = 0; lane < total->count; lane++)
+            store_entry(writer->ptx, total, shelf, partial_index(writer, split, lane), lane);
+    }
+}
+
+void load_partials(struct writer *writer)
+{
+    struct ptx *ptx = writer->ptx;
+    for (const struct total *total = writer->totals; total < writer->totals + writer->total_count; total++) {
+        struct shelf shelf = partials_of(writer, total);
+        for (int lane = 0; lane < total->count; lane++)
+            set_entry(ptx, total, lane, neutral(total, total->values[0].type));
+        struct ptx_loop splits = begin_plain_loop(ptx, writer->member, ARGUMENT(writer, splits), writer->team);
+        for (int lane = 0; lane < total->count; lane++)
+            set_entry(ptx, total, lane,
+                      merge(ptx, total, entry_of(total, lane),
+                            load_entry(ptx, total, shelf, partial_index(writer, splits.index, lane))));
+        ptx_end_loop(ptx, splits);
+    }
+}
+
+/* Where nothing beat the neutral value, every element equals it, and the first wins. */
+static ptx_value final_place(struct ptx *ptx, ptx_value place)
+{
+    return ptx_convert(ptx, PTX_S64,
+                       ptx_select(ptx, ptx_apply(ptx, PTX_EQUAL, place, ptx_u64(no_place)), ptx_u64(0), place));
+}
+
+void end_totals(struct writer *writer)
+{
+    for (const struct total *total = writer->totals; total < writer->totals + writer->total_count; total++) {
+        int step = (int)(total->step - writer->form->program.steps);
+        struct lanes *value = &writer->row.values[step];
+        value->count = total->count;
+        for (int lane = 0; lane < total->count; lane++)
+            value->at[lane] = has_places(total) ? final_place(writer->ptx, total->places[lane]) : total->values[lane];
+        prepare_uses(writer, &writer->row, step);
+    }
+}
