@@ -143,7 +143,7 @@ void load_packs(struct writer *writer, struct pack *packs, int count, const bool
         prepare_uses(writer, fetches[i].pack, (int)(fetches[i].step - program->steps));
 }
 
-void gather(struct writer *writer, struct pack *pack, int step)
+void gather_pack(struct writer *writer, struct pack *pack, int step)
 {
     struct ptx *ptx = writer->ptx;
     struct fetch fetch = {pack, &writer->form->program.steps[step], &pack->values[step]};
@@ -163,7 +163,7 @@ void gather(struct writer *writer, struct pack *pack, int step)
     fetch.value->count = offsets->count;
 }
 
-void store_result(struct writer *writer, struct pack *pack)
+void store_pack(struct writer *writer, struct pack *pack)
 {
     struct ptx *ptx = writer->ptx;
     const struct program *program = &writer->form->program;

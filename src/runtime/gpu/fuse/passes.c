@@ -31,7 +31,7 @@ static void pass_over(struct writer *writer, struct pack *packs, int count, int 
         load_packs(writer, pack, 1, wanted);
         compute_wanted(writer, pack, wanted);
         if (pass == writer->form->stages)
-            store_result(writer, pack);
+            store_pack(writer, pack);
     }
     if (pass < writer->form->stages)
         add_packs(writer, packs, count);
@@ -148,7 +148,7 @@ static void write_rows(struct writer *writer)
         pass_over_rest(writer, form->stages);
     } else {
         ptx_jump_if(ptx, negation(ptx, leads_team(writer)), end);
-        store_result(writer, &writer->row);
+        store_pack(writer, &writer->row);
     }
     ptx_place_label(ptx, end);
 }

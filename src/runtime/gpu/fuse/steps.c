@@ -205,7 +205,7 @@ void compute_step(struct writer *writer, struct pack *pack, int step)
     const struct step *what = &writer->form->program.steps[step];
     struct lanes *result = &pack->values[step];
     if (what->operation == OP_GATHER) {
-        gather(writer, pack, step);
+        gather_pack(writer, pack, step);
     } else if (what->operation == OP_SCALAR) {
         result->count = 1;
         result->at[0] =

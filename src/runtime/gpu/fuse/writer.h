@@ -72,8 +72,8 @@ ptx_value has_every_lane(const struct writer *writer, const struct pack *pack);
 
 /* access.c. Loads the steps that are `wanted` into each pack, so that all the accesses are under way at once. */
 void load_packs(struct writer *writer, struct pack *packs, int count, const bool wanted[PROGRAM_STEPS]);
-void gather(struct writer *writer, struct pack *pack, int step);
-void store_result(struct writer *writer, struct pack *pack);
+void gather_pack(struct writer *writer, struct pack *pack, int step);
+void store_pack(struct writer *writer, struct pack *pack);
 
 /* steps.c. For any step but a load or a reduction, once its inputs have their values. */
 void compute_step(struct writer *writer, struct pack *pack, int step);
