@@ -13,8 +13,9 @@
 
 enum {
     LANES = 32,
-    MAX_OPERANDS = 5,
-    MAX_ELEMENTS = 8,
+    MAX_OPERANDS = 8,
+    MAX_ELEMENTS = 128,
+    MAX_LATE_PRODUCTS = 64,
     SPANS_KEPT = 8,
     /* Neither starts at 0, and an overrun of one does not reach the other. */
     STATIC_SHARED_START = 1 << 10,
@@ -132,7 +133,7 @@ struct word {
 
 /* One value, a {vector}, a pair|of results, or an [address]. */
 struct operand {
-    int slots[MAX_ELEMENTS];
+    int slot, first; /* its first slot, and where the kernel's elements have them all */
     int64_t offset;
     uint8_t count, bits; /* the width of its registers; 64 for a constant */
     bool negated, is_address;
@@ -163,10 +164,18 @@ struct late_copy {
     uint8_t lane, size, filled;
 };
 
+struct late_product {
+    const struct instruction *in;
+    uint64_t descriptors[2];
+    unsigned group;
+    bool adds;
+};
+
 struct warp {
     struct block *block;
     uint64_t *slots;
     const uint64_t *constants;
+    const int *elements;
     char *local;
     const struct instruction *in; /* the one being run */
     int index, next[LANES];
@@ -174,6 +183,8 @@ struct warp {
     struct late_copy *copies;
     size_t copy_count, copy_room;
     unsigned groups[LANES]; /* how many each lane has committed */
+    struct late_product products[MAX_LATE_PRODUCTS];
+    unsigned product_count, product_groups;
 };
 
 struct block {
@@ -214,7 +225,7 @@ struct opcode {
 
 /* Each ends with an empty entry. */
 extern const struct opcode integer_opcodes[], real_opcodes[], convert_opcodes[], memory_opcodes[], warp_opcodes[],
-    control_opcodes[];
+    matrix_opcodes[], control_opcodes[];
 
 #define EACH(lane, lanes) \
     for (uint32_t left_ = (lanes), lane; left_ && ((lane) = __builtin_ctz(left_), true); left_ &= left_ - 1)
@@ -276,7 +287,7 @@ static inline const uint64_t *slot_values(const struct warp *warp, int slot)
 
 static inline uint64_t get(const struct warp *warp, int operand, int element, unsigned lane)
 {
-    return slot_values(warp, warp->in->operands[operand].slots[element])[lane];
+    return slot_values(warp, warp->elements[warp->in->operands[operand].first + element])[lane];
 }
 
 static inline bool get_predicate(const struct warp *warp, int operand, unsigned lane)
@@ -287,7 +298,7 @@ static inline bool get_predicate(const struct warp *warp, int operand, unsigned 
 static inline void put(struct warp *warp, int element, unsigned lane, uint64_t value)
 {
     const struct operand *result = &warp->in->operands[0];
-    warp->slots[(size_t)result->slots[element] * LANES + lane] = value & low_bits(result->bits);
+    warp->slots[(size_t)warp->elements[result->first + element] * LANES + lane] = value & low_bits(result->bits);
 }
 
 /* tokens.c */
@@ -314,5 +325,7 @@ uint64_t combine(enum operation operation, struct type type, uint64_t a, uint64_
 
 /* memory.c. The bytes that an address operand names for one lane, after every check. */
 char *locate(struct warp *warp, int operand, unsigned lane, enum space space, size_t size, bool writing);
+/* The same for a read of 16 bytes at an address in shared memory. */
+const char *locate_shared_line(struct warp *warp, uint64_t address);
 
 #endif

@@ -106,6 +106,13 @@ static void apply_modifier(struct instruction *in, struct word word)
     }
 }
 
+/* wgmma has too many shapes to list. Its registers tell which it is. */
+static bool is_group_shape(const struct opcode *opcode, struct word word)
+{
+    return strcmp(opcode->modifiers, "m64nNk16") == 0 && strncmp(word.start, "m64n", 4) == 0 &&
+           strncmp(word.start + word.length - 3, "k16", 3) == 0;
+}
+
 static bool decode_as(const struct opcode *opcode, struct word name, struct instruction *in)
 {
     size_t length = strlen(opcode->name);
@@ -118,7 +125,7 @@ static bool decode_as(const struct opcode *opcode, struct word name, struct inst
         struct word word = {at + 1, (int)((dot ? dot : end) - at - 1)};
         if (count < 4 && find_type(word, &in->source))
             in->types[count++] = in->source;
-        else if (is_listed(opcode->modifiers, word))
+        else if (is_listed(opcode->modifiers, word) || is_group_shape(opcode, word))
             apply_modifier(in, word);
         else
             return false;
@@ -130,8 +137,8 @@ static bool decode_as(const struct opcode *opcode, struct word name, struct inst
 
 static void decode(struct parser *parser, struct word name, struct instruction *in)
 {
-    static const struct opcode *const tables[] = {
-        integer_opcodes, real_opcodes, convert_opcodes, memory_opcodes, warp_opcodes, control_opcodes, NULL};
+    static const struct opcode *const tables[] = {integer_opcodes, real_opcodes,   convert_opcodes, memory_opcodes,
+                                                  warp_opcodes,    matrix_opcodes, control_opcodes, NULL};
     for (size_t i = 0; tables[i]; i++) {
         for (const struct opcode *opcode = tables[i]; opcode->name; opcode++) {
             if (opcode->name[0] != name.start[0] || !decode_as(opcode, name, in))
@@ -220,10 +227,11 @@ static int parse_value(struct parser *parser, const struct instruction *in, stru
 static void parse_operand(struct parser *parser, struct instruction *in, int letter)
 {
     struct operand *operand = &in->operands[in->operand_count++];
-    operand->bits = 64;
+    struct ptx_kernel *kernel = parser->kernel;
+    *operand = (struct operand){.first = kernel->element_count, .bits = 64};
     if (letter == 'l') {
         parser->jumps = grow(parser, parser->jumps, parser->jump_count, sizeof *parser->jumps);
-        parser->jumps[parser->jump_count++] = (struct jump){take(parser), parser->scope, parser->kernel->length};
+        parser->jumps[parser->jump_count++] = (struct jump){take(parser), parser->scope, kernel->length};
         return;
     }
     operand->is_address = letter == 'a';
@@ -234,8 +242,11 @@ static void parse_operand(struct parser *parser, struct instruction *in, int let
     do {
         if (operand->count == MAX_ELEMENTS)
             refuse(parser, "the vector is too long");
-        operand->slots[operand->count] = parse_value(parser, in, operand, letter == 'r');
-        operand->count++;
+        int slot = parse_value(parser, in, operand, letter == 'r');
+        kernel->elements = grow(parser, kernel->elements, kernel->element_count, sizeof slot);
+        kernel->elements[kernel->element_count++] = slot;
+        if (operand->count++ == 0)
+            operand->slot = slot;
     } while (take_if(parser, braced ? "," : "|"));
     if (braced)
         expect(parser, "}");
@@ -252,7 +263,7 @@ void parse_instruction(struct parser *parser, struct word first)
     int line = parser->line;
     if (word_is(first, "@")) {
         guard.negated = take_if(parser, "!");
-        guard.slots[0] = parse_value(parser, NULL, &guard, true);
+        guard.slot = parse_value(parser, NULL, &guard, true);
         if (guard.bits != 1)
             refuse(parser, "the guard is not a predicate");
         first = take(parser);
@@ -260,7 +271,7 @@ void parse_instruction(struct parser *parser, struct word first)
     decode(parser, first, &in);
     in.line = line;
     in.guarded = guard.bits;
-    in.guard = guard.slots[0];
+    in.guard = guard.slot;
     in.guard_negated = guard.negated;
     for (const char *letter = in.opcode->operands; *letter; letter++) {
         if (isupper((unsigned char)*letter) && word_is(parser->token, ";"))

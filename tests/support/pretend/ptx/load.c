@@ -316,6 +316,7 @@ void ptx_unload(struct ptx_module *module)
         free(kernel->name);
         free(kernel->code);
         free(kernel->constants);
+        free(kernel->elements);
         free(kernel);
     }
     for (int i = 0; i < module->variable_count; i++)

@@ -27,26 +27,42 @@ static const struct ptx_span *find_span(struct block *block, uint64_t address)
     return block->launch->reach(block->launch->owner, address, span) ? span : NULL;
 }
 
-static bool by_another(uint32_t stamp, uint32_t ours)
+static inline uint32_t by_another(uint32_t stamp, uint32_t ours)
 {
     return (stamp ^ ours) - 1 < SEVERAL_WARPS;
+}
+
+/* Stamps some bytes. Bit 0 of the result says that another warp has written one, and bit 1 that it has read one. */
+static inline uint32_t stamp(uint32_t *restrict written, uint32_t *restrict read, int count, uint32_t ours,
+                             bool writing)
+{
+    uint32_t others = 0;
+    for (int i = 0; i < count; i++) {
+        uint32_t was_read = by_another(read[i], ours);
+        others |= by_another(written[i], ours) | was_read << 1;
+        if (writing)
+            written[i] = ours;
+        else
+            read[i] = ours | (-was_read & SEVERAL_WARPS);
+    }
+    return others;
 }
 
 static void check_race(struct warp *warp, unsigned lane, uint64_t address, size_t size, bool writing)
 {
     struct block *block = warp->block;
-    uint32_t ours = block->phase << 6 | (uint32_t)warp->index;
-    for (uint64_t at = address; at < address + size; at++) {
-        bool written = by_another(block->written[at], ours), read = by_another(block->read[at], ours);
-        if (written || (writing && read))
-            fault(warp, lane, PTX_LAUNCH_FAILED,
-                  "a race: it %s shared address 0x%" PRIx64 ", which another warp has %s since the last barrier",
-                  writing ? "writes" : "reads", at, written ? "written" : "read");
-        if (writing)
-            block->written[at] = ours;
-        else
-            block->read[at] = read ? ours | SEVERAL_WARPS : ours;
+    uint32_t ours = block->phase << 6 | (uint32_t)warp->index, others = 0;
+    /* Constant counts let the compiler use vectors. */
+    for (uint64_t at = address; at < address + size; at += size < 4 ? 1 : 4) {
+        uint32_t *written = block->written + at, *read = block->read + at;
+        others |= size < 4  ? stamp(written, read, 1, ours, writing)
+                  : writing ? stamp(written, read, 4, ours, true)
+                            : stamp(written, read, 4, ours, false);
     }
+    if (others & 1 || (writing && others))
+        fault(warp, lane, PTX_LAUNCH_FAILED,
+              "a race: it %s shared address 0x%" PRIx64 ", which another warp has %s since the last barrier",
+              writing ? "writes" : "reads", address, others & 1 ? "written" : "read");
 }
 
 /* NULL where it is out of bounds. */
@@ -95,6 +111,15 @@ static char *locate_aligned(struct warp *warp, int operand, unsigned lane, enum 
 char *locate(struct warp *warp, int operand, unsigned lane, enum space space, size_t size, bool writing)
 {
     return locate_aligned(warp, operand, lane, space, size, size, writing);
+}
+
+const char *locate_shared_line(struct warp *warp, uint64_t address)
+{
+    const char *bytes = find_bytes(warp, 0, SHARED, address, 16, false);
+    if (!bytes)
+        fault(warp, 0, PTX_ILLEGAL_ADDRESS, "a read of 16 bytes at shared address 0x%" PRIx64 " is out of bounds",
+              address);
+    return bytes;
 }
 
 /* Each size has its own copy, which the compiler makes one move. */
@@ -243,6 +268,7 @@ const struct opcode memory_opcodes[] = {
     {"cp.async", "aavVV", 0, "ca cg shared shared::cta global " PREFETCHES, .warp = start_copy, .sm = 80},
     {"prefetch", "a", 0, "global local L1 L2 L2::evict_last L2::evict_normal"},
     {"membar", "", 0, "cta gl sys"},
+    {"fence.proxy.async", "", 0, "global shared::cta", .sm = 90},
     {"fence", "", 0, ORDERS, .sm = 70},
     {0},
 };

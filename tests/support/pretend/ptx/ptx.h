@@ -2,10 +2,12 @@
  *
  * It is stricter than a card. A launch ends, with the kernel, line, thread and address on stderr, at an access that is
  * out of bounds or misaligned, a divergent barrier or warp collective, a race between warps for shared memory, or a
- * loop that does not end. Registers, shared memory and local memory start as garbage, and cp.async lands at its wait.
+ * loop that does not end. Registers, shared memory and local memory start as garbage, and cp.async and wgmma happen at
+ * their waits.
  *
  * It is laxer too. It checks few of the types that ptxas does; a warp's threads keep in step where they can, and blocks
- * run one by one; most .approx functions are rounded correctly; a mul and an add are never contracted.
+ * run one by one; most .approx functions are rounded correctly; a mul and an add are never contracted; fences do
+ * nothing. It refuses what it lacks, such as calls, textures, clusters and barriers for part of a block.
  */
 #ifndef PRETEND_PTX_PTX_H
 #define PRETEND_PTX_PTX_H
@@ -51,7 +53,8 @@ struct ptx_kernel {
     unsigned most_threads, required_threads; /* 0 where it does not say */
     struct instruction *code;
     uint64_t *constants;
-    int length, constant_count, slot_count;
+    int *elements; /* the slots of every operand */
+    int length, constant_count, element_count, slot_count;
 };
 
 struct ptx_module {

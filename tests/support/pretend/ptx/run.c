@@ -48,9 +48,9 @@ static void run_lanes(struct warp *warp, uint32_t lanes)
     static const int modes[] = {[TO_ZERO] = FE_TOWARDZERO, [DOWNWARD] = FE_DOWNWARD, [UPWARD] = FE_UPWARD};
     const struct instruction *in = warp->in;
     const struct operand *operands = in->operands;
-    const uint64_t *a = slot_values(warp, operands[1].slots[0]), *b = slot_values(warp, operands[2].slots[0]);
-    const uint64_t *c = slot_values(warp, operands[3].slots[0]), *d = slot_values(warp, operands[4].slots[0]);
-    uint64_t *results = warp->slots + (size_t)operands[0].slots[0] * LANES, mask = low_bits(operands[0].bits);
+    const uint64_t *a = slot_values(warp, operands[1].slot), *b = slot_values(warp, operands[2].slot);
+    const uint64_t *c = slot_values(warp, operands[3].slot), *d = slot_values(warp, operands[4].slot);
+    uint64_t *results = warp->slots + (size_t)operands[0].slot * LANES, mask = low_bits(operands[0].bits);
     /* Logic on predicates may negate them. setp and selp see to their own. */
     uint64_t flip_a = operands[1].negated, flip_b = operands[2].negated;
     bool directed = in->rounding != NEAREST && in->rounding != NEAREST_AWAY, paired = operands[0].count == 2;
@@ -71,10 +71,10 @@ static void run_lanes(struct warp *warp, uint32_t lanes)
 static void run_quickly(struct warp *warp, uint32_t lanes)
 {
     const struct operand *operands = warp->in->operands;
-    uint64_t all[LANES], *results = warp->slots + (size_t)operands[0].slots[0] * LANES;
+    uint64_t all[LANES], *results = warp->slots + (size_t)operands[0].slot * LANES;
     uint64_t mask = low_bits(operands[0].bits);
-    warp->in->quick(all, slot_values(warp, operands[1].slots[0]), slot_values(warp, operands[2].slots[0]),
-                    slot_values(warp, operands[3].slots[0]));
+    warp->in->quick(all, slot_values(warp, operands[1].slot), slot_values(warp, operands[2].slot),
+                    slot_values(warp, operands[3].slot));
     if (lanes == UINT32_MAX) {
         for (int lane = 0; lane < LANES; lane++)
             results[lane] = all[lane] & mask;
@@ -218,6 +218,7 @@ static void start_warp(struct warp *warp, unsigned threads)
     const struct ptx_launch *launch = warp->block->launch;
     warp->alive = (uint32_t)low_bits((int)threads - warp->index * LANES);
     warp->copy_count = 0;
+    warp->product_count = 0;
     memset(warp->next, 0, sizeof warp->next);
     memset(warp->local, PTX_GARBAGE, LANES * launch->kernel->local_bytes);
     for (int axis = 0; axis < 3; axis++)
@@ -252,7 +253,7 @@ static bool make_warp(struct block *block, int index)
     size_t slot_bytes = (size_t)launch->kernel->slot_count * LANES * sizeof(uint64_t);
     struct warp *warp = &block->warps[index];
     *warp = (struct warp){block, malloc(slot_bytes + LANES * launch->kernel->local_bytes), launch->kernel->constants,
-                          .index = index};
+                          launch->kernel->elements, .index = index};
     if (!warp->slots)
         return false;
     warp->local = (char *)warp->slots + slot_bytes;
