@@ -175,7 +175,8 @@ berth_tensor berth_range(berth_type type, int64_t count);
  * integer tensor, berth_scalar gives the default floating type and berth_integer stays whole. */
 berth_tensor berth_scalar(double value);
 berth_tensor berth_integer(int64_t value);
-/* Random numbers in [0, 1), and from the standard normal distribution. A seed gives the same on every device. */
+/* Random numbers in [0, 1), and from the standard normal distribution. A seed gives the same on every device: the
+ * former exactly, and the latter within the errors of its functions. */
 berth_tensor berth_uniform(berth_type type, berth_shape shape, uint64_t seed);
 berth_tensor berth_normal(berth_type type, berth_shape shape, uint64_t seed);
 /* A copy of host memory that holds elements of `type`, which cannot be BERTH_DEFAULT. */
@@ -298,6 +299,7 @@ berth_tensor berth_take(berth_tensor x, int axis, berth_tensor places);
 berth_tensor berth_join(const berth_tensor *parts, int count, int axis);
 
 /* [..., m, k] by [..., k, n] gives [..., m, n], and the axes in front broadcast. Transposed views are not copied.
+ * A vector stands for one row of `a` or one column of `b`, and that axis is left out of the result.
  * For floating types. f16 and bf16 are summed in f32, and f32 is TF32 only under the setting `tf32`. */
 berth_tensor berth_matmul(berth_tensor a, berth_tensor b);
 
@@ -348,7 +350,8 @@ berth_tensor berth_wrap(berth_type type, berth_shape shape, const int64_t *strid
  * may use its address while no queued work does. */
 berth_tensor berth_pinned(berth_type type, berth_shape shape);
 /* The first element, for work queued in the context's stream, or NULL on failure and for no elements. It computes the
- * tensor, whose memory from then on stays where it is. `strides` is NULL, or gets a number for each axis. */
+ * tensor, whose memory from then on stays where it is. `strides` gets a number for each axis, and may be NULL for
+ * a dense tensor. */
 void *berth_address(berth_tensor tensor, int64_t *strides);
 /* The context's CUstream, which is also a cudaStream_t. NULL for the CPU and on failure. */
 void *berth_context_stream(berth_context context);

@@ -27,8 +27,10 @@ struct arena_mapping {
     size_t size;
 };
 
-static _Noreturn void out_of_memory(void)
+static _Noreturn void out_of_memory(const struct arena *arena)
 {
+    if (arena->escape)
+        longjmp(*arena->escape, 1);
     fputs("berth: out of memory\n", stderr);
     _exit(1);
 }
@@ -37,7 +39,7 @@ void *arena_alloc(struct arena *arena, size_t count, size_t size)
 {
     size_t bytes;
     if (__builtin_mul_overflow(count, size, &bytes) || bytes > SIZE_MAX / 2)
-        out_of_memory();
+        out_of_memory(arena);
     struct arena_block *block = arena->block;
     size_t start = block ? (block->used + alignof(max_align_t) - 1) & ~(alignof(max_align_t) - 1) : 0;
     if (!block || start + bytes > block->size) {
@@ -45,7 +47,7 @@ void *arena_alloc(struct arena *arena, size_t count, size_t size)
         size_t room = own_block ? bytes : BLOCK_SIZE;
         block = calloc(1, sizeof(*block) + room);
         if (!block)
-            out_of_memory();
+            out_of_memory(arena);
         block->size = room;
         struct arena_block **place = own_block && arena->block ? &arena->block->previous : &arena->block;
         block->previous = *place;

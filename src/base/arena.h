@@ -1,10 +1,11 @@
 /* Memory that is freed all at once, and lists that grow inside it.
  *
- * Arenas serve the command alone: when memory runs out they end the process with a message, which a library must not.
+ * When memory runs out an arena ends the process with a message. A library must not, so it gives its arenas an escape.
  */
 #ifndef BERTH_BASE_ARENA_H
 #define BERTH_BASE_ARENA_H
 
+#include <setjmp.h>
 #include <stdbool.h>
 #include <stddef.h>
 
@@ -12,6 +13,7 @@
 struct arena {
     struct arena_block *block;
     struct arena_mapping *mappings;
+    jmp_buf *escape; /* where to jump when memory runs out */
 };
 
 /* Zeroed memory for `count` items, aligned for any type. Never NULL. */

@@ -1,14 +1,9 @@
-/* The table of settings, and reading them from files and variables. */
+/* The table of settings, and checking their values. */
 #include "base/settings.h"
 
-#include "base/file.h"
 #include "base/units.h"
 
 #include <ctype.h>
-#include <ini.h>
-
-#define FILE_FORMAT "1"
-#define LONGEST_LINE 190 /* inih would cut a longer one in two */
 
 const struct setting setting_table[SETTING_COUNT] = {
     [SETTING_BACKEND] = {"backend", TYPE_CHOICE, "auto|gpu|cpu", "auto", true,
@@ -33,6 +28,13 @@ const struct setting setting_table[SETTING_COUNT] = {
     [SETTING_STATS] = {"stats", TYPE_SWITCH, NULL, "off", true, "print a libberth program's statistics at its end"},
     [SETTING_STATS_TOP] = {"stats-top", TYPE_COUNT, "0", "10", true, "how many operators the statistics list"},
     [SETTING_STATS_DETAIL] = {"stats-detail", TYPE_SWITCH, NULL, "off", true, "add the break-downs to the statistics"},
+    [SETTING_CONTEXTS] = {"contexts", TYPE_COUNT, NULL, "1", true, "how many contexts share each GPU, or the CPU"},
+    [SETTING_THREADS] = {"threads", TYPE_COUNT, "all", "all", true, "how many threads compute on the CPU"},
+    [SETTING_TF32] = {"tf32", TYPE_SWITCH, NULL, "off", true, "let f32 products and convolutions round to TF32"},
+    [SETTING_VENDOR_LIBRARIES] = {"vendor-libraries", TYPE_SWITCH, NULL, "on", true,
+                                  "use cuBLAS, cuDNN and OpenBLAS where they are found"},
+    [SETTING_KERNEL_CACHE] = {"kernel-cache", TYPE_COUNT, NULL, "256", true,
+                              "the most generated kernels that a context keeps"},
 };
 
 enum setting_id setting_named(const char *name)
@@ -41,6 +43,18 @@ enum setting_id setting_named(const char *name)
     while (id < SETTING_COUNT && !text_is(name, setting_table[id].name))
         id++;
     return (enum setting_id)id;
+}
+
+bool setting_find(struct arena *arena, const char *key, const char *origin, enum setting_id *id, struct error *error)
+{
+    const char *name = text_replace(arena, text_lower(arena, key), "_", "-");
+    *id = setting_named(name);
+    if (*id != SETTING_COUNT)
+        return true;
+    strings names = {0};
+    for (size_t i = 0; i < SETTING_COUNT; i++)
+        PUSH(arena, names, setting_table[i].name);
+    return fail(error, "%s: unknown key '%s'; did you mean '%s'?", origin, key, strings_nearest(names, name));
 }
 
 const char *setting_variable(struct arena *arena, enum setting_id id)
@@ -90,8 +104,10 @@ static bool check_value(struct arena *arena, const struct setting *setting, cons
     case TYPE_DURATION:
         return duration_parse(*text, &seconds, error);
     case TYPE_COUNT:
-        return (text_to_integer(*text, &count) && count > 0 && count <= INT32_MAX) ||
-               fail(error, "'%s' is neither %s nor a whole number above 0", *text, setting->words);
+        if (text_to_integer(*text, &count) && count > 0 && count <= INT32_MAX)
+            return true;
+        return setting->words ? fail(error, "'%s' is neither %s nor a whole number above 0", *text, setting->words)
+                              : fail(error, "'%s' is not a whole number above 0", *text);
     case TYPE_DEVICES:
         return is_device_list(arena, *text) || fail(error, "'%s' is neither all nor a list such as 0,2-3", *text);
     }
@@ -108,80 +124,14 @@ bool settings_set(struct arena *arena, struct settings *settings, enum setting_i
     return true;
 }
 
-struct file_line {
-    struct arena *arena;
-    struct settings *settings;
-    struct setting_value value;
-    struct error *error;
-    bool refused;
-};
-
-static bool take_key(struct file_line *line, const char *key, const char *value)
-{
-    struct arena *arena = line->arena;
-    const char *name = text_replace(arena, text_lower(arena, key), "_", "-"), *origin = line->value.origin;
-    char *text = text_trim(arena, text_slice(arena, value, strcspn(value, "#")));
-    size_t length = strlen(text);
-    if (length >= 2 && strchr("\"'", *text) && text[length - 1] == *text)
-        text = text_slice(arena, text + 1, length - 2);
-    if (text_is(name, "format"))
-        return text_is(text, FILE_FORMAT) ||
-               fail(line->error, "%s: format %s is not one that this berth reads (" FILE_FORMAT ")", origin, text);
-
-    enum setting_id id = setting_named(name);
-    if (id == SETTING_COUNT) {
-        strings names = {0};
-        for (size_t i = 0; i < SETTING_COUNT; i++)
-            PUSH(arena, names, setting_table[i].name);
-        return fail(line->error, "%s: unknown key '%s'; did you mean '%s'?", origin, key, strings_nearest(names, name));
-    }
-    line->value.text = text;
-    line->value.origin = text_format(arena, "%s: %s", origin, name);
-    bool taken = settings_set(arena, line->settings, id, line->value, line->error);
-    if (taken)
-        line->settings->values[id].origin = origin;
-    return taken;
-}
-
-static int on_key(void *user, const char *section, const char *key, const char *value)
-{
-    (void)section; /* a heading only groups keys for the reader */
-    struct file_line *line = user;
-    line->refused = !take_key(line, key, value ? value : "");
-    return !line->refused;
-}
-
-static bool load_file(struct arena *arena, struct settings *settings, const char *path, const char *source,
-                      struct error *error)
-{
-    if (!file_exists(path))
-        return true;
-    const char *text = file_read_text(arena, path, error);
-    strings lines = text_split(arena, text, "\n");
-    /* A line at a time, so that an indented key is a key and not the rest of the value above. */
-    for (size_t i = 0; i < lines.count; i++) {
-        const char *content = text_trim(arena, lines.items[i]), *origin = text_format(arena, "%s:%zu", path, i + 1);
-        struct file_line line = {arena, settings, {NULL, source, origin}, error, false};
-        if (strchr("#;", *content))
-            continue;
-        if (strlen(content) > LONGEST_LINE)
-            return fail(error, "%s: the line is longer than %d characters", origin, LONGEST_LINE);
-        if (ini_parse_string(content, on_key, &line) != 0)
-            return line.refused ? false : fail(error, "%s: expected 'key = value', found '%s'", origin, content);
-    }
-    return text != NULL;
-}
-
-bool settings_load(struct arena *arena, environment from, struct settings *settings, struct error *error)
+void settings_default(struct settings *settings)
 {
     for (size_t id = 0; id < SETTING_COUNT; id++)
         settings->values[id] = (struct setting_value){setting_table[id].fallback, "default", NULL};
-    const char *folder = environment_folder(arena, from, "XDG_CONFIG_HOME", ".config");
-    settings->site_file = "/etc/berth/config.ini";
-    settings->user_file = folder ? path_join(arena, folder, "berth/config.ini") : NULL;
-    if (!load_file(arena, settings, settings->site_file, "site", error) ||
-        !load_file(arena, settings, settings->user_file, "user", error))
-        return false;
+}
+
+bool settings_take_variables(struct arena *arena, environment from, struct settings *settings, struct error *error)
+{
     for (enum setting_id id = 0; id < SETTING_COUNT; id++) {
         const char *name = setting_variable(arena, id), *text = environment_get(from, name);
         if (text && *text && !settings_set(arena, settings, id, (struct setting_value){text, "variable", name}, error))

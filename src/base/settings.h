@@ -21,6 +21,11 @@ enum setting_id {
     SETTING_STATS,
     SETTING_STATS_TOP,
     SETTING_STATS_DETAIL,
+    SETTING_CONTEXTS,
+    SETTING_THREADS,
+    SETTING_TF32,
+    SETTING_VENDOR_LIBRARIES,
+    SETTING_KERNEL_CACHE,
     SETTING_COUNT,
 };
 
@@ -54,10 +59,14 @@ struct settings {
 
 /* Reads the defaults, both files and the variables. */
 bool settings_load(struct arena *arena, environment from, struct settings *settings, struct error *error);
+void settings_default(struct settings *settings);
+bool settings_take_variables(struct arena *arena, environment from, struct settings *settings, struct error *error);
 bool settings_set(struct arena *arena, struct settings *settings, enum setting_id id, struct setting_value value,
                   struct error *error);
 /* SETTING_COUNT where there is none of that name. */
 enum setting_id setting_named(const char *name);
+/* The same for a key as a person typed it at `origin`, in any case and with _ for -. */
+bool setting_find(struct arena *arena, const char *key, const char *origin, enum setting_id *id, struct error *error);
 const char *setting_variable(struct arena *arena, enum setting_id id);
 bool setting_is(const struct settings *settings, enum setting_id id, const char *word);
 double setting_seconds(const struct settings *settings, enum setting_id id);

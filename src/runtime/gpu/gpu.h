@@ -51,7 +51,9 @@ void gpu_unmap(struct device *device, void *address, size_t size);
 /* kernels.c. Enters, compiles the kernel unless the cache has it, and queues it. The grid's shared bytes are dynamic
  * ones, up to `shared_limit`. Neither the kernel nor the arguments need outlive the call. */
 berth_status gpu_run(struct device *device, const struct kernel *kernel, berth_grid grid, const void *arguments);
-berth_status gpu_start(const struct gpu *gpu, cuda_function function, berth_grid grid, void **parameters);
+/* `shared_allowed` starts as 0, and remembers what the driver was told of the function. */
+berth_status gpu_start(const struct gpu *gpu, cuda_function function, unsigned *shared_allowed, berth_grid grid,
+                       void **parameters);
 /* Loads PTX, a cubin or a fatbin, and finds one function in it. */
 berth_status gpu_load(const struct gpu *gpu, const void *image, const char *name, cuda_module *module,
                       cuda_function *function);

@@ -57,8 +57,14 @@ static unsigned or_one(unsigned count)
     return count ? count : 1;
 }
 
-berth_status gpu_start(const struct gpu *gpu, cuda_function function, berth_grid grid, void **parameters)
+berth_status gpu_start(const struct gpu *gpu, cuda_function function, unsigned *shared_allowed, berth_grid grid,
+                       void **parameters)
 {
+    if (grid.shared_bytes > CUDA_USUAL_SHARED_BYTES && grid.shared_bytes > *shared_allowed) {
+        TRY(CALL(gpu, cuFuncSetAttribute, function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
+                 (int)grid.shared_bytes));
+        *shared_allowed = grid.shared_bytes;
+    }
     return CALL(gpu, cuLaunchKernel, function, grid.blocks[0], or_one(grid.blocks[1]), or_one(grid.blocks[2]),
                 grid.threads[0], or_one(grid.threads[1]), or_one(grid.threads[2]), grid.shared_bytes, gpu->stream,
                 parameters, NULL);
@@ -153,13 +159,8 @@ berth_status gpu_run(struct device *device, const struct kernel *kernel, berth_g
     struct compiled *compiled = NULL;
     TRY(gpu_enter(gpu));
     TRY(find(device, kernel, &compiled));
-    if (grid.shared_bytes > CUDA_USUAL_SHARED_BYTES && grid.shared_bytes > compiled->shared_allowed) {
-        TRY(CALL(gpu, cuFuncSetAttribute, compiled->function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
-                 (int)grid.shared_bytes));
-        compiled->shared_allowed = grid.shared_bytes;
-    }
     void *parameters[] = {(void *)arguments};
-    return gpu_start(gpu, compiled->function, grid, parameters);
+    return gpu_start(gpu, compiled->function, &compiled->shared_allowed, grid, parameters);
 }
 
 void gpu_retire(struct device *device)

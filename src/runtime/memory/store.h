@@ -1,0 +1,111 @@
+/* A context's memory: the storage behind its tensors, which moves to the host when the device runs short.
+ *
+ * Storage has an address only while it is locked, or once it is fixed. It serves one thread at a time.
+ */
+#ifndef BERTH_RUNTIME_MEMORY_STORE_H
+#define BERTH_RUNTIME_MEMORY_STORE_H
+
+#include "runtime/memory/heap.h"
+#include "runtime/memory/spares.h"
+
+#include <sys/queue.h>
+
+enum home {
+    HOME_DEVICE,
+    HOME_PINNED,
+    HOME_CALLER,      /* the caller's memory, which the device can use */
+    HOME_CALLER_HOST, /* the caller's host memory, of which a GPU has a copy only while it is locked */
+};
+
+struct storage {
+    TAILQ_ENTRY(storage) by_use; /* while it has a block of device memory */
+    LIST_HEAD(, tensor) views;   /* it lasts while it has one, or a lock */
+    size_t size;
+    enum home home;
+    struct block *block;
+    char *address;
+    void *host; /* a copy of its contents, or NULL */
+    int locks;
+    bool fixed; /* its address was handed out */
+    bool lost;  /* the caller took its memory back, and no copy could be made */
+    struct loan *loans;
+    void (*release)(void *user);
+    void *user;
+};
+
+enum access {
+    ACCESS_READ,
+    ACCESS_CHANGE,
+    ACCESS_REPLACE, /* its present contents do not matter */
+};
+
+struct use {
+    struct storage *storage;
+    enum access access;
+};
+
+enum direction {
+    TO_DEVICE,
+    TO_HOST,
+    ACROSS, /* from another context */
+    DIRECTIONS
+};
+
+struct store_counts {
+    struct traffic {
+        uint64_t count, bytes;
+        double seconds; /* for which the host was held up */
+    } transfers[DIRECTIONS], evictions, returns, waits;
+};
+
+struct store {
+    struct scratch scratch; /* first, so that its calls can find the store */
+    struct device *device;
+    struct heap *heaps[2]; /* by enum memory_kind */
+    struct heap_limits limits[2];
+    size_t capacity;              /* the smaller of the limit and the device's memory */
+    TAILQ_HEAD(, storage) by_use; /* the longest unused first */
+    struct block *scratch_blocks[16];
+    size_t evicted_bytes;
+    struct event *marks[2];
+    struct spares spares;
+    struct store_counts counts;
+};
+
+/* store_close follows even when it fails, and once all storage is freed. */
+berth_status store_open(struct store *store, struct device *device, const struct heap_limits limits[2]);
+void store_close(struct store *store);
+/* device_wait, counted. */
+berth_status store_wait(struct store *store);
+
+/* It has no memory until it is first locked, unless the caller sets `address` or `host` for a home of its own. */
+berth_status storage_new(struct store *store, enum home home, size_t size, struct storage **storage);
+/* Frees it unless it has a view or a lock. */
+void storage_drop(struct store *store, struct storage *storage);
+/* These keep it alive, and wherever it is, without bringing it to the device. */
+void storage_hold(struct storage *storage);
+void storage_unhold(struct store *store, struct storage *storage);
+/* Gives memory to storage that has none yet. */
+berth_status storage_allocate(struct store *store, struct storage *storage);
+/* Brings them all to the device, or locks none. One may come twice. */
+berth_status store_lock(struct store *store, const struct use *uses, int count);
+/* `status` is that of the work on them, and is returned unless it is BERTH_OK and writing back fails. */
+berth_status store_unlock(struct store *store, const struct use *uses, int count, berth_status status);
+/* Keeps it at one address from now on. */
+berth_status storage_fix(struct store *store, struct storage *storage);
+/* Whether storage_exchange can take its memory. */
+bool storage_is_movable(const struct storage *storage);
+void storage_exchange(struct store *store, struct storage *first, struct storage *second);
+/* Another stream uses it: that stream's work comes before the memory's next use. */
+berth_status storage_lend(struct storage *storage, void *stream);
+
+/* shortage.c: fails with BERTH_ERROR_OUT_OF_MEMORY, and says who holds what. */
+berth_status store_shortage(struct store *store, size_t wanted);
+
+/* transfer.c. The host's memory is the caller's again when these return; only the second waits for the device. */
+berth_status transfer_in(struct store *store, void *to, const void *from, size_t size);
+berth_status transfer_out(struct store *store, void *to, const void *from, size_t size);
+/* Queues a copy from another device of the same back end, whose work on that memory is done. */
+berth_status transfer_across(struct store *store, void *to, const struct device *other, const void *from, size_t size);
+
+#endif

@@ -1,0 +1,167 @@
+/* Changes stored tensors, without changing what the pending ones will come to. */
+#include "runtime/tensor/tensor.h"
+
+static bool is_read(const struct tensor *tensor)
+{
+    return tensor->references > (tensor->owner != 0);
+}
+
+/* Leaves the tensor to its readers, and gives its handle a twin. */
+static bool hand_over(struct call *call, struct tensor *tensor)
+{
+    if (!tensor->owner)
+        return true;
+    struct call inner = {call->name, BERTH_OK, call->context};
+    struct tensor *twin = tensor_view(&inner, tensor, &tensor->shape, tensor->strides, 0);
+    call->status = inner.status;
+    if (!twin)
+        return false;
+    /* The twin's one reference passes from the inner call to the handle. */
+    twin->owner = tensor->owner;
+    call->context->objects.table[twin->owner].thing = twin;
+    tensor->owner = 0;
+    tensor->references--;
+    return true;
+}
+
+/* After this, a tensor on the storage is either owned or read. Gives the readers' bytes, or -1 where it has none. */
+static double part_readers(struct call *call, struct storage *storage)
+{
+    double bytes = -1;
+    struct tensor *tensor;
+    LIST_FOREACH(tensor, &storage->views, on_storage)
+    if (call_ok(call) && is_read(tensor) && hand_over(call, tensor))
+        bytes = (bytes < 0 ? 0 : bytes) + (double)tensor_bytes(tensor);
+    return bytes;
+}
+
+/* They keep their offsets and strides. */
+static void move_readers(struct context *context, struct storage *from, struct storage *to)
+{
+    for (struct tensor *tensor = LIST_FIRST(&from->views), *next; tensor; tensor = next) {
+        next = LIST_NEXT(tensor, on_storage);
+        if (tensor->owner)
+            continue;
+        struct tensor place = *tensor;
+        place.storage = to;
+        tensor_move(context, tensor, &place);
+    }
+}
+
+static void copy_whole(struct call *call, struct storage *storage)
+{
+    struct store *store = &call->context->store;
+    struct tensor *copy = tensor_stored(call, HOME_DEVICE, BERTH_U8, &BERTH_SHAPE((int64_t)storage->size));
+    if (!copy)
+        return;
+    struct use uses[] = {{copy->storage, ACCESS_REPLACE}, {storage, ACCESS_READ}};
+    if (!CALL_DO(call, store_lock(store, uses, 2)))
+        return;
+    if (storage->size)
+        call->status =
+            store->device->backend->copy(store->device, copy->storage->address, storage->address, storage->size);
+    call->status = store_unlock(store, uses, 2, call->status);
+    if (call_ok(call))
+        move_readers(call->context, storage, copy->storage);
+}
+
+static void copy_each(struct call *call, struct storage *storage)
+{
+    for (struct tensor *tensor = LIST_FIRST(&storage->views), *next; tensor && call_ok(call); tensor = next) {
+        next = LIST_NEXT(tensor, on_storage);
+        if (tensor->owner)
+            continue;
+        struct tensor *copy =
+            computed(call, expression(call, OP_CAST, tensor->type, &tensor->shape, tensor, NULL, NULL));
+        if (copy)
+            tensor_move(call->context, tensor, copy);
+    }
+}
+
+bool readers_leave(struct call *call, struct storage *storage)
+{
+    double bytes = part_readers(call, storage);
+    if (!call_ok(call) || bytes < 0)
+        return call_ok(call);
+    struct call inner = {call->name, BERTH_OK, call->context};
+    if (bytes < (double)storage->size)
+        copy_each(&inner, storage);
+    else
+        copy_whole(&inner, storage);
+    tensors_let_go(&inner);
+    call->status = inner.status;
+    return call_ok(call);
+}
+
+void wrapped_memory_leaves(struct context *context, struct storage *storage)
+{
+    bool owned = false;
+    const struct tensor *tensor;
+    LIST_FOREACH(tensor, &storage->views, on_storage)
+    owned |= tensor->owner != 0;
+    struct call call = {"berth_free", BERTH_OK, context};
+    storage->lost = !owned && !readers_leave(&call, storage);
+    storage_unhold(&context->store, storage);
+}
+
+/* It stops being a mere number once it can be changed. */
+static struct tensor *call_stored(struct call *call, berth_tensor handle)
+{
+    struct tensor *tensor = computed(call, call_tensor(call, handle));
+    if (tensor)
+        tensor->weak = false;
+    return tensor;
+}
+
+struct tensor *call_writable(struct call *call, berth_tensor handle)
+{
+    const struct tensor *tensor = call_stored(call, handle);
+    return tensor && readers_leave(call, tensor->storage) ? call_tensor(call, handle) : NULL;
+}
+
+/* Where all of it is replaced, its readers can have the old memory itself, and nothing need be copied. */
+static void replace(struct call *call, struct storage *storage, struct tensor *value)
+{
+    struct tensor *fresh = tensor_stored(call, HOME_DEVICE, value->type, &value->shape);
+    if (!compute_into(call, value, fresh))
+        return;
+    part_readers(call, storage);
+    if (!call_ok(call))
+        return;
+    storage_exchange(&call->context->store, storage, fresh->storage);
+    move_readers(call->context, storage, fresh->storage);
+}
+
+static bool has_readers(const struct storage *storage)
+{
+    const struct tensor *tensor;
+    LIST_FOREACH(tensor, &storage->views, on_storage)
+    if (is_read(tensor))
+        return true;
+    return false;
+}
+
+berth_status berth_assign(berth_tensor to, berth_tensor from)
+{
+    struct call call = call_begin(__func__);
+    struct tensor *place = call_tensor(&call, to), *value = call_tensor(&call, from);
+    if (!CALL_NEEDS(&call, shape_broadcasts_to(&value->shape, &place->shape), "%s does not fit into %s",
+                    TENSOR_TEXT(value), TENSOR_TEXT(place)) ||
+        !call_stored(&call, to) ||
+        !CALL_NEEDS(&call, strides_are_distinct(&place->shape, place->strides),
+                    "%s is a view that shows some elements more than once, as a broadcast does", TENSOR_TEXT(place)))
+        return call_end(&call);
+
+    bool is_direct = value->operation == OP_ROUTINE && value->type == place->type && is_dense(place) &&
+                     shapes_equal(&value->shape, &place->shape);
+    if (!is_direct)
+        value = cast_to(&call, value, place->type, &place->shape);
+    struct storage *storage = place->storage;
+    if (!call_ok(&call) || !place->count)
+        return call_end(&call);
+    if (tensor_bytes(place) == storage->size && is_dense(place) && storage_is_movable(storage) && has_readers(storage))
+        replace(&call, storage, value);
+    else
+        compute_into(&call, value, call_writable(&call, to));
+    return call_end(&call);
+}
