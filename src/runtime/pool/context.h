@@ -61,8 +61,14 @@ static inline bool call_ok(const struct call *call)
     return call->status == BERTH_OK;
 }
 
+static inline bool call_takes(struct call *call, berth_status status)
+{
+    call->status = status;
+    return status == BERTH_OK;
+}
+
 /* Does the work only if the call has not failed, and gives whether it still has not. */
-#define CALL_DO(call, work) (call_ok(call) && ((call)->status = (work)) == BERTH_OK)
+#define CALL_DO(call, work) (call_ok(call) ? call_takes(call, work) : false)
 /* Fails the call for a wrong argument unless the condition holds, and gives whether the call goes on. */
 #define CALL_NEEDS(call, condition, ...) \
     CALL_DO(call, (condition) ? BERTH_OK : RUNTIME_FAIL(BERTH_ERROR_ARGUMENT, __VA_ARGS__))
