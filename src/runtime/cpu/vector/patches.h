@@ -21,6 +21,13 @@
 #define MULTIPLY_ADD_f64(a, b, c) ((a) * (b) + (c))
 #endif
 
+/* Left to itself, GCC loads all of a step's factors first, and then lacks the registers for the sums. */
+#if defined(__x86_64__) && defined(__OPTIMIZE__)
+#define FINISH_NOW(sum) __asm__ volatile("" : "+v"(sum))
+#else
+#define FINISH_NOW(sum)
+#endif
+
 #define EACH_TERM(k, count) _Pragma("GCC unroll 2") for (i64 k = 0; (k) < (count); (k)++)
 
 _Static_assert(PATCH_VECTORS <= PATCH_MOST_BYTES / VECTOR_BYTES, "a patch is wider than the room for it");
@@ -53,8 +60,10 @@ _Static_assert(PATCH_VECTORS <= PATCH_MOST_BYTES / VECTOR_BYTES, "a patch is wid
         EACH_TERM (k, patch.inner) {                                                                \
             const T##_vector *b = (const T##_vector *)((const T *)patch.b + k * patch.b_row);       \
             EACH_UNROLLED (i, PATCH_ROWS)                                                           \
-                EACH_UNROLLED (j, vectors)                                                          \
+                EACH_UNROLLED (j, vectors) {                                                        \
                     sums[i][j] = MULTIPLY_ADD_##T(a[i][k], b[j], sums[i][j]);                       \
+                    FINISH_NOW(sums[i][j]);                                                         \
+                }                                                                                   \
         }                                                                                           \
         bool whole = patch.columns == vectors * T##_LANES;                                          \
         EACH_UNROLLED (i, PATCH_ROWS) {                                                             \
