@@ -48,7 +48,8 @@ static berth_status cpu_open(struct device *device, int ordinal)
     if (!state)
         return NO_HOST_MEMORY("a device");
     state->loops = vector_loops_best();
-    device->processors = device->options.threads > 0 ? device->options.threads : cpu_usable_processors("");
+    int threads = device->options.threads;
+    device->processors = threads > 0 ? threads : processors_allowed(processors_in_mask(), "");
     /* Arm kernels name no model. */
     struct utsname system;
     if (!read_field("/proc/cpuinfo", "model name", device->name, sizeof(device->name)))

@@ -8,19 +8,19 @@
 #include <string.h>
 #include <unistd.h>
 
-static long long limited(long long count, long long limit)
+static int limited(int count, long long limit)
 {
-    return limit > 0 && limit < count ? limit : count;
+    return limit > 0 && limit < count ? (int)limit : count;
 }
 
-static long long affinity(void)
+int processors_in_mask(void)
 {
     /* One set holds 1,024 processors, and Linux can be built for 8,192. */
     cpu_set_t sets[8];
     if (sched_getaffinity(0, sizeof(sets), sets) == 0)
         return CPU_COUNT_S(sizeof(sets), sets);
     long online = sysconf(_SC_NPROCESSORS_ONLN);
-    return online > 0 ? online : 1;
+    return online > 0 ? (int)online : 1;
 }
 
 static FILE *open_in(const char *folder, const char *name)
@@ -52,7 +52,7 @@ static long long quota_of(const char *folder, bool unified)
 }
 
 /* A quota binds all the groups below it. In a container, the top of the mount can be the process's own group. */
-static long long within_group(long long count, const char *root, char *group, bool unified)
+static int within_group(int count, const char *root, char *group, bool unified)
 {
     for (;;) {
         char folder[PATH_MAX];
@@ -73,7 +73,7 @@ static bool lists_cpu(char *controllers)
     return false;
 }
 
-static long long within_quotas(long long count, const char *root)
+static int within_quotas(int count, const char *root)
 {
     FILE *file = open_in(root, "proc/self/cgroup");
     if (!file)
@@ -97,14 +97,14 @@ static long long within_quotas(long long count, const char *root)
     return count;
 }
 
-int cpu_usable_processors(const char *root)
+int processors_allowed(int count, const char *root)
 {
     static const char *const variables[] = {"OMP_NUM_THREADS", "SLURM_CPUS_PER_TASK"};
-    long long count = within_quotas(affinity(), root);
+    count = within_quotas(count, root);
     for (size_t i = 0; i < sizeof(variables) / sizeof(variables[0]); i++) {
         const char *value = getenv(variables[i]);
         if (value)
             count = limited(count, strtoll(value, NULL, 10));
     }
-    return (int)count;
+    return count;
 }

@@ -20,8 +20,10 @@ berth_status cpu_workspace(struct device *device, size_t size, char **address);
 /* Ends the threads. Takes NULL. */
 void crew_free(struct crew *crew);
 
-/* How many threads the process can keep busy: the least that its affinity mask, its cgroups' quotas, OMP_NUM_THREADS
- * and SLURM_CPUS_PER_TASK allow. `root` goes before /proc and /sys, and is "" outside tests. */
-int cpu_usable_processors(const char *root);
+/* Those in the calling thread's affinity mask. */
+int processors_in_mask(void);
+/* As many of `count` as the cgroups' quotas, OMP_NUM_THREADS and SLURM_CPUS_PER_TASK allow. `root` goes before /proc
+ * and /sys, and is "" outside tests. */
+int processors_allowed(int count, const char *root);
 
 #endif

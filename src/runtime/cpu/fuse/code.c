@@ -3,6 +3,10 @@
 
 #include <math.h>
 
+enum {
+    CACHED_PLACES = 512 * 1024
+};
+
 struct writer {
     struct code *code;
     const struct fused *work;
@@ -122,8 +126,29 @@ static int write_cast(struct writer *writer, const struct step *step)
     return loop ? emit_map(writer, loop, working, &value, 1) : value;
 }
 
+/* Saves spreading an input, where a loop can take it as a single value. Gives -1 where none can. */
+static int write_by_one(struct writer *writer, const struct step *step)
+{
+    map_loop *loop = writer->loops->maps_by_one[step->operation][type_working(step->type)];
+    if (!loop)
+        return -1;
+    bool commutes = step->operation == OP_ADD || step->operation == OP_MULTIPLY;
+    bool swapped = commutes && extent_of_step(writer, step->inputs[0]) < extent_of_step(writer, step->inputs[1]);
+    int inputs[] = {writer->values[step->inputs[swapped]], writer->values[step->inputs[!swapped]]};
+    enum extent first = at(writer, inputs[0])->extent, second = at(writer, inputs[1])->extent;
+    const struct tile *full = &writer->space->full;
+    if (first <= second || (second == EXTENT_ROW && (full->along != PLACES || full->count[PLACES] < SHORT_RUN)))
+        return -1;
+    int value = emit_map(writer, loop, type_working(step->type), inputs, 2);
+    at(writer, value)->action = second == EXTENT_ROW ? DO_MAP_ROWS : DO_MAP;
+    return value;
+}
+
 static int write_arithmetic(struct writer *writer, const struct step *step)
 {
+    int value = write_by_one(writer, step);
+    if (value >= 0)
+        return value;
     int count = operation_inputs(step->operation), inputs[3] = {0};
     enum extent extent = EXTENT_ONE;
     for (int i = 0; i < count; i++)
@@ -131,7 +156,11 @@ static int write_arithmetic(struct writer *writer, const struct step *step)
     for (int i = 0; i < count; i++)
         inputs[i] = spread_step(writer, step->inputs[i], extent);
     berth_type type = step->operation == OP_RANDOM ? step->type : input_type(writer, step, count - 1);
-    return emit_map(writer, writer->loops->maps[step->operation][type], type_working(step->type), inputs, count);
+    value = emit_map(writer, writer->loops->maps[step->operation][type], type_working(step->type), inputs, count);
+    const int64_t *lengths = writer->space->lengths;
+    if (step->operation >= OP_SQRT && extent == EXTENT_PLACE && lengths[ROWS] * lengths[PLACES] > CACHED_PLACES)
+        at(writer, value)->action = DO_SLOW_MAP;
+    return value;
 }
 
 static union scalar fold_start(enum operation operation, berth_type type)

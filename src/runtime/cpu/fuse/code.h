@@ -4,7 +4,8 @@
  *   pass     a walk along the rows. Pass n feeds the reductions of stage n + 1, and the last one stores the places.
  *
  * An instruction is known by its number, and comes after its inputs, which have its own extent unless it spreads or
- * folds them. Only values for each place share buffers, so the others last from pass to pass.
+ * folds them, or its loop takes a single value. Only values for each place share buffers, so the others last from pass
+ * to pass.
  */
 #ifndef BERTH_RUNTIME_CPU_FUSE_CODE_H
 #define BERTH_RUNTIME_CPU_FUSE_CODE_H
@@ -23,7 +24,9 @@ enum action {
     DO_LOAD,
     DO_OFFSETS,
     DO_MAP,
-    DO_SPREAD, /* repeats a value over a larger extent */
+    DO_SLOW_MAP, /* a function of one input, over more memory than the caches hold */
+    DO_MAP_ROWS, /* a map of each line, with that row's value as its second input */
+    DO_SPREAD,   /* repeats a value over a larger extent */
     DO_FOLD,
     DO_STORE,
 };
@@ -32,7 +35,6 @@ enum {
     STAGES = PROGRAM_REDUCTIONS + 1,
     /* A step takes at most five, is spread to at most two extents, and the store takes two more. */
     CODE_INSTRUCTIONS = 7 * PROGRAM_STEPS + 2,
-    BUFFER_ALIGNMENT = 64,
 };
 
 /* When an instruction runs. */
@@ -53,6 +55,11 @@ struct instruction {
     bool by_row;   /* whether the value differs from row to row */
     bool in_place; /* it is the result, and goes straight to the operand where that is dense */
 };
+
+static inline bool runs_in_passes(const struct instruction *instruction)
+{
+    return instruction->when >= WHEN_PASS(0);
+}
 
 /* Its buffer holds its totals. With places, it holds those, and then the totals. */
 struct fold {

@@ -3,10 +3,14 @@
 
 #include "runtime/cpu/counts.h"
 
+enum {
+    SLICE = 128
+};
+
 static size_t head_size(const struct code *code)
 {
     size_t size = sizeof(struct machine) + (size_t)code->count * sizeof(void *);
-    return (size_t)rounded_up((int64_t)size, BUFFER_ALIGNMENT);
+    return (size_t)rounded_up((int64_t)size, CACHE_LINE);
 }
 
 size_t machine_size(const struct code *code)
@@ -67,12 +71,50 @@ static void run_spread(const struct machine *machine, const struct instruction *
     machine->loops->copy[instruction->size](to, machine->values[input], block);
 }
 
-static const void *run_load(const struct machine *machine, const struct view *view, void *to, const struct tile *tile)
+static void *find_dense(struct machine *machine, const struct instruction *instruction, int slot,
+                        const struct tile *tile)
 {
-    const void *dense = view_dense(view, tile);
+    void *dense = view_dense(&machine->space->views[slot], tile);
+    if (runs_in_passes(instruction)) {
+        struct stream *stream = &machine->streams[slot];
+        stream->next = dense && stream->latest ? 2 * (uintptr_t)dense - stream->latest : 0;
+        stream->latest = (uintptr_t)dense;
+    }
+    return dense;
+}
+
+/* Memory would stand idle during a slow loop, so between its slices the next tile is asked for. */
+static void run_slow_map(const struct machine *machine, const struct instruction *instruction, char *to, int64_t count)
+{
+    const char *from = machine->values[instruction->inputs[0]];
+    for (int64_t i = 0; i < count; i += SLICE) {
+        for (int slot = 0; slot < machine->space->view_count; slot++) {
+            uintptr_t next = machine->streams[slot].next;
+            int64_t size = machine->space->views[slot].size;
+            for (int64_t at = i * size; next && at < (i + SLICE) * size; at += CACHE_LINE)
+                __builtin_prefetch((const void *)(next + (uintptr_t)at));
+        }
+        int64_t at = i * instruction->size;
+        instruction->map((size_t)least(SLICE, count - i), to + at, from + at, NULL, NULL);
+    }
+}
+
+static void run_map_rows(const struct machine *machine, const struct instruction *instruction, char *to,
+                         const struct tile *tile)
+{
+    const char *lines = machine->values[instruction->inputs[0]], *singles = machine->values[instruction->inputs[1]];
+    int64_t bytes = tile->count[PLACES] * instruction->size;
+    for (int64_t row = 0; row < tile->count[ROWS]; row++)
+        instruction->map((size_t)tile->count[PLACES], to + row * bytes, lines + row * bytes,
+                         singles + row * instruction->size, NULL);
+}
+
+static const void *run_load(struct machine *machine, const struct instruction *load, void *to, const struct tile *tile)
+{
+    const void *dense = find_dense(machine, load, load->slot, tile);
     if (dense)
         return dense;
-    view_transfer(view, tile, TRANSFER_LOAD, to, machine->loops);
+    view_transfer(&machine->space->views[load->slot], tile, TRANSFER_LOAD, to, machine->loops);
     return to;
 }
 
@@ -93,7 +135,7 @@ void machine_run(struct machine *machine, uint32_t when, const struct tile *tile
             continue;
         const struct tile *part = &tiles[instruction->extent];
         const uint16_t *inputs = instruction->inputs;
-        void *to = instruction->in_place ? view_dense(&views[0], part) : NULL;
+        void *to = instruction->in_place ? find_dense(machine, instruction, 0, part) : NULL;
         if (to)
             placed = to;
         else
@@ -104,10 +146,16 @@ void machine_run(struct machine *machine, uint32_t when, const struct tile *tile
             values[i] = instruction->address;
             break;
         case DO_LOAD:
-            values[i] = run_load(machine, &views[instruction->slot], to, part);
+            values[i] = run_load(machine, instruction, to, part);
             break;
         case DO_OFFSETS:
             view_transfer(&views[instruction->slot], part, TRANSFER_OFFSETS, to, machine->loops);
+            break;
+        case DO_MAP_ROWS:
+            run_map_rows(machine, instruction, to, part);
+            break;
+        case DO_SLOW_MAP:
+            run_slow_map(machine, instruction, to, part->count[ROWS] * part->count[PLACES]);
             break;
         case DO_MAP:
             instruction->map((size_t)(part->count[ROWS] * part->count[PLACES]), to, values[inputs[0]],

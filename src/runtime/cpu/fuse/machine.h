@@ -9,11 +9,15 @@ struct machine {
     const struct space *space;
     const struct vector_loops *loops;
     char *buffers;
-    int64_t shaped_rows;  /* those of the tile for which WHEN_RESHAPED last ran */
+    int64_t shaped_rows; /* those of the tile for which WHEN_RESHAPED last ran */
+    /* By operand: where its latest tile lay, if it was dense, and where the next is likely to. */
+    struct stream {
+        uintptr_t latest, next;
+    } streams[PROGRAM_OPERANDS];
     const void *values[]; /* by instruction: in its buffer, or in an operand */
 };
 
-/* The bytes of a machine with its buffers: a multiple of BUFFER_ALIGNMENT, to which it must be aligned. */
+/* The bytes of a machine with its buffers: a multiple of CACHE_LINE, to which it must be aligned. */
 size_t machine_size(const struct code *code);
 void machine_start(struct machine *machine, const struct code *code, const struct space *space,
                    const struct vector_loops *loops);

@@ -3,11 +3,6 @@
 
 #include "runtime/cpu/counts.h"
 
-static bool runs_in_passes(const struct instruction *instruction)
-{
-    return instruction->when >= WHEN_PASS(0);
-}
-
 /* When an instruction runs of its own accord, or 0 where it runs in the passes that need it. */
 static uint32_t own_time(const struct code *code, const struct instruction *instruction, bool whole_rows)
 {
@@ -54,7 +49,7 @@ static uint32_t new_buffer(struct code *code, const struct instruction *instruct
     bytes *= instruction->extent == EXTENT_PLACE ? full->count[PLACES] : 1;
     size_t offset = code->buffer_bytes;
     /* The gap keeps buffers from lying a whole page apart, which makes loads wait for unrelated stores. */
-    code->buffer_bytes += (size_t)rounded_up(bytes, BUFFER_ALIGNMENT) + BUFFER_ALIGNMENT;
+    code->buffer_bytes += (size_t)rounded_up(bytes, CACHE_LINE) + CACHE_LINE;
     return (uint32_t)offset;
 }
 

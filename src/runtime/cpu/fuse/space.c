@@ -6,11 +6,9 @@
 #include <stdlib.h>
 
 enum {
-    TILE_PLACES = 512,   /* so that a program's values stay in the first cache */
+    TILE_PLACES = 1024,  /* so that a program's values stay in the first cache */
     TILE_GRAIN = 16,     /* elements in the widest vector, and in a line of the cache */
-    SHORT_RUN = 32,      /* lines shorter than this cost more in overhead than turning the tile does */
-    SHORT_ROW = 1024,    /* a row up to this long is never cut */
-    KEPT_ROW = 16 * 1024 /* nor is one this long, where its values would have to be computed again */
+    KEPT_ROW = 16 * 1024 /* a row up to this long is not cut, where its values would have to be computed again */
 };
 
 struct axes {
@@ -120,19 +118,19 @@ static enum side side_of_lines(const struct space *space, const struct view *lea
     return space->lengths[near] < enough && space->lengths[far] > space->lengths[near] ? far : near;
 }
 
-static void shape_tile(struct space *space, const struct survey *survey, int operands)
+static void shape_tile(struct space *space, const struct survey *survey)
 {
     enum side along = survey->reduces ? side_of_lines(space, &space->views[survey->lead]) : PLACES;
     enum side across = other_side(along);
     bool crosswise = false;
-    for (const struct view *view = space->views; view < space->views + operands; view++)
+    for (const struct view *view = space->views; view < space->views + space->view_count; view++)
         crosswise |= view->size > 0 && distance(last_stride(view, across)) < llabs(last_stride(view, along));
 
     /* Memory that lies crosswise is fetched only once if the tile has enough lines. */
     int64_t length = space->lengths[along], lines = 1, width = length;
     if (crosswise || (along == ROWS && space->lengths[across] < SHORT_RUN))
-        lines = space->lengths[across] < SHORT_RUN ? space->lengths[across] : TILE_GRAIN;
-    int64_t uncut = along == PLACES && survey->revisits ? KEPT_ROW : SHORT_ROW;
+        lines = least(space->lengths[across], SHORT_RUN);
+    int64_t uncut = along == PLACES && survey->revisits ? KEPT_ROW : TILE_PLACES;
     if (length * lines > uncut)
         width = even_piece(length, TILE_PLACES / lines, TILE_GRAIN);
     space->full = (struct tile){.along = along};
@@ -160,6 +158,7 @@ void space_arrange(struct space *space, const struct fused *work)
         for (int i = 0; i < axes[side].count; i++)
             space->lengths[side] *= work->lengths[axes[side].order[i]];
     }
+    space->view_count = program->operand_count;
     for (int i = 0; i < program->operand_count; i++) {
         struct view *view = &space->views[i];
         view->address = work->operands[i].address;
@@ -167,5 +166,5 @@ void space_arrange(struct space *space, const struct fused *work)
         for (int side = 0; side < SIDES; side++)
             make_walk(&view->walks[side], &axes[side], work->lengths, work->operands[i].strides);
     }
-    shape_tile(space, &survey, program->operand_count);
+    shape_tile(space, &survey);
 }

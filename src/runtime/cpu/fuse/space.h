@@ -14,6 +14,11 @@ enum side {
     SIDES
 };
 
+/* A line shorter than this costs more to start than to do. */
+enum {
+    SHORT_RUN = 32
+};
+
 /* How an operand moves along one side. It has at least one axis. */
 struct walk {
     int rank;
@@ -34,6 +39,7 @@ struct tile {
 struct space {
     int64_t lengths[SIDES];
     struct tile full; /* the first tile. None is larger. */
+    int view_count;
     struct view views[PROGRAM_OPERANDS];
 };
 

@@ -13,7 +13,9 @@ struct run {
 static inline struct run run_at(const struct walk *walk, int64_t start, int64_t most)
 {
     int last = walk->rank - 1;
-    struct run run = {.count = most, .stride = walk->strides[last], .repeats = 1};
+    if (last == 0)
+        return (struct run){start * walk->strides[0], most, walk->strides[0], 1};
+    struct run run = {.stride = walk->strides[last], .repeats = 1};
     for (int axis = last; axis > 0; axis--) {
         int64_t index = start % walk->lengths[axis];
         start /= walk->lengths[axis];

@@ -51,6 +51,12 @@ const struct vector_loops VECTOR_LOOPS = {
     .maps[OP_SIN] = {FLOATS(sin)},
     .maps[OP_COS] = {FLOATS(cos)},
 
+    .maps_by_one[OP_ADD] = {FLOATS(add_by_one)},
+    .maps_by_one[OP_SUBTRACT] = {FLOATS(subtract_by_one)},
+    .maps_by_one[OP_MULTIPLY] = {FLOATS(multiply_by_one)},
+    .maps_by_one[OP_DIVIDE] = {FLOATS(divide_by_one)},
+    .maps_by_one[OP_MAXIMUM] = {FLOATS(maximum_by_one)},
+
     .casts[BERTH_I32] = {[BERTH_BOOL] = i32_to_bool, [BERTH_I64] = i32_to_i64, FLOATS(i32_to)},
     .casts[BERTH_I64] = {[BERTH_BOOL] = i64_to_bool, [BERTH_I32] = i64_to_i32, FLOATS(i64_to)},
     .casts[BERTH_F32] = {FROM_FLOAT(f32), [BERTH_F64] = f32_to_f64},

@@ -30,6 +30,16 @@
         }                                                              \
     }
 
+#define BY_ONE(name, T, value)        \
+    MAP_LOOP(name##_by_one_##T)       \
+    {                                 \
+        const T b = *(const T *)bs;   \
+        EACH_LANE (i, count) {        \
+            T a = ((const T *)as)[i]; \
+            ((T *)to)[i] = (value);   \
+        }                             \
+    }
+
 /* Integers are worked on as `Wrapping`, which is unsigned. */
 #define ARITHMETIC(T, Wrapping)                               \
     BINARY(add_##T, Wrapping, Wrapping, a + b)                \
@@ -83,6 +93,11 @@ UNARY(not_i32, i32, i32, a == 0)
 
 /* `f` is the suffix of C's functions. The greatest integer may round up as a float, so it is compared with >=. */
 #define FLOAT_ARITHMETIC(T, f)                                                                                      \
+    BY_ONE(add, T, a + b)                                                                                           \
+    BY_ONE(subtract, T, a - b)                                                                                      \
+    BY_ONE(multiply, T, (a) * (b))                                                                                  \
+    BY_ONE(divide, T, a / b)                                                                                        \
+    BY_ONE(maximum, T, (a > b) | IS_NAN(T, a) ? a : b)                                                              \
     BINARY(divide_##T, T, T, a / b)                                                                                 \
     UNARY(abs_##T, T, T, fabs##f(a))                                                                                \
     UNARY(floor_##T, T, T, floor##f(a))                                                                             \

@@ -18,6 +18,7 @@ enum {
     TYPES = TYPE_LAST + 1,
     SIZES = 8 + 1,
     REDUCTIONS = OP_COUNT - OP_SUM,
+    CACHE_LINE = 64,
     PATCH_ROWS = 6,
     PATCH_MOST_BYTES = 256, /* of a row, at any level */
 };
@@ -52,6 +53,7 @@ struct product_loops {
 
 struct vector_loops {
     map_loop *maps[OP_COUNT][TYPES];        /* by the working type of the last input; RANDOM by its own type */
+    map_loop *maps_by_one[OP_COUNT][TYPES]; /* a few of those, where `b` is a single value */
     map_loop *casts[TYPES][TYPES];          /* from a working type, to one or to bool; from a float to u8 too */
     map_loop *widen[TYPES], *narrow[TYPES]; /* between a type and its working type, where they differ */
     map_loop *gather[SIZES];                /* to[i] = b[a[i]] */
