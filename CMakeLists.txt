@@ -71,6 +71,8 @@ endforeach()
 include(cmake/cpu.cmake)
 include(cmake/runtime.cmake)
 include(cmake/command.cmake)
+include(cmake/library.cmake)
+include(cmake/programs.cmake)
 
 if(BERTH_TESTS)
   enable_testing()

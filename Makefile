@@ -2,12 +2,18 @@
 BUILD ?= build
 CMAKE_FLAGS ?=
 TEST_FLAGS ?=
+PREFIX ?= /usr/local
 
-.PHONY: all run test test-gpu test-real lint bench clean with-tests prebuilt
+.PHONY: all install run test test-gpu test-real lint bench clean with-tests prebuilt
 
 all:
 	@scripts/setup build
-	@scripts/build "$(BUILD)" $(CMAKE_FLAGS) berth
+	@scripts/build "$(BUILD)" $(CMAKE_FLAGS) berth libberth libberth_static examples
+
+# Through the environment, so that any folder name arrives whole. Some shells leave a ~ after = as it is.
+install: export INSTALL_PREFIX = $(value PREFIX)
+install: all
+	@cmake --install "$(BUILD)" --prefix "$$(case $$INSTALL_PREFIX in \~/*) printf %s "$$HOME$${INSTALL_PREFIX#?}";; *) printf %s "$$INSTALL_PREFIX";; esac)"
 
 # A fault that doctor reports may be one that run repairs, so only the second command decides.
 run: all
