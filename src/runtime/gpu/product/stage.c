@@ -49,6 +49,18 @@ ptx_address swizzled_address(struct tile_writer *writer, int side, ptx_value own
     return (ptx_address){.shared = true, .base = own, .offset = (size_t)(offset - permuted)};
 }
 
+/* An aligned piece of 16-bit floats is held in pairs. */
+static enum ptx_type loaded_type(const struct tile_writer *writer, const struct loader *loader)
+{
+    berth_type type = writer->variant->type;
+    return !type_is_half(type) ? ptx_working_type(type) : loader->piece > 1 ? PTX_U32 : PTX_U16;
+}
+
+static int registers_in_piece(const struct tile_writer *writer, const struct loader *loader)
+{
+    return loader->piece > 1 ? VECTOR_BYTES / (int)ptx_type_size(loaded_type(writer, loader)) : 1;
+}
+
 void loader_begin(struct tile_writer *writer, int side, ptx_value first_inner)
 {
     struct ptx *ptx = writer->ptx;
@@ -61,6 +73,11 @@ void loader_begin(struct tile_writer *writer, int side, ptx_value first_inner)
     loader->lines = along_inner ? layout->tile->size[side] : layout->step;
     int in_line = loader->line_length / loader->piece, in_stage = in_line * loader->lines;
     loader->pieces = (int)divide_up(in_stage, layout->threads);
+    int registers = layout->asynchronous[side] ? 0 : loader->pieces * registers_in_piece(writer, loader);
+    if (!ptx_require(ptx, registers <= MOST_LOADED, "a stage is too large for its threads"))
+        registers = loader->pieces = 0;
+    for (int i = 0; i < registers; i++)
+        loader->loaded[i] = ptx_new_register(ptx, loaded_type(writer, loader));
     loader->line = ptx_apply_number(ptx, PTX_DIVIDE, writer->thread, in_line);
     loader->position = digit(ptx, writer->thread, 1, in_line, loader->piece);
     loader->has_piece = in_stage < layout->threads ? ptx_apply_number(ptx, PTX_LESS, writer->thread, in_stage)
@@ -88,18 +105,6 @@ static struct place place_of(const struct tile_writer *writer, const struct load
     return (struct place){element / loader->line_length, element % loader->line_length};
 }
 
-/* An aligned piece of 16-bit floats is held in pairs. */
-static enum ptx_type loaded_type(const struct tile_writer *writer, const struct loader *loader)
-{
-    berth_type type = writer->variant->type;
-    return !type_is_half(type) ? ptx_working_type(type) : loader->piece > 1 ? PTX_U32 : PTX_U16;
-}
-
-static int registers_in_piece(const struct tile_writer *writer, const struct loader *loader)
-{
-    return loader->piece > 1 ? VECTOR_BYTES / (int)ptx_type_size(loaded_type(writer, loader)) : 1;
-}
-
 static ptx_value first_swizzled(struct tile_writer *writer, int side, ptx_value staged)
 {
     const struct loader *loader = &writer->loaders[side];
@@ -113,11 +118,10 @@ static void load_piece(struct tile_writer *writer, struct loader *loader, int in
     struct ptx *ptx = writer->ptx;
     enum ptx_type type = loaded_type(writer, loader);
     int count = registers_in_piece(writer, loader);
-    if (!ptx_require(ptx, (index + 1) * count <= MOST_LOADED, "a stage is too large for its threads"))
-        return;
+
     ptx_value *values = loader->loaded + index * count;
     for (int i = 0; i < count; i++)
-        values[i] = ptx_variable(ptx, ptx_number(type, 0));
+        ptx_assign(ptx, values[i], ptx_number(type, 0));
     ptx_instruction(ptx, "@%s ld.global%s%s.%s %s, [%s+%zu]", SPELL(inside), ptx_target(ptx) ? ".nc" : "",
                     shapes[count], ptx_type_name(type), count > 1 ? LIST(values, count) : SPELL(values[0]),
                     SPELL(from.base), from.offset);
@@ -214,8 +218,7 @@ static void stash_swizzled(struct tile_writer *writer, int side, ptx_value stage
 void loader_stash(struct tile_writer *writer, int side, ptx_value staged)
 {
     const struct loader *loader = &writer->loaders[side];
-    if (writer->layout.asynchronous[side] || loader->pieces * registers_in_piece(writer, loader) > MOST_LOADED)
-        return;
+
     ptx_label after = skip_without_piece(writer->ptx, loader);
     if (writer->layout.tile->engine == ENGINE_THREAD)
         stash_padded(writer, side, staged);

@@ -106,7 +106,8 @@ static void next_stage(struct tile_writer *writer, ptx_value offset)
     ptx_assign(ptx, offset, ptx_select(ptx, wraps, ptx_u32(0), next));
 }
 
-static void fetch(struct tile_writer *writer, const struct pipeline *pipeline)
+/* Starts the loads of the sides that are copied asynchronously, or of the others. */
+static void fetch(struct tile_writer *writer, const struct pipeline *pipeline, bool asynchronous)
 {
     struct ptx *ptx = writer->ptx;
     ptx_value stage[SIDES];
@@ -114,19 +115,24 @@ static void fetch(struct tile_writer *writer, const struct pipeline *pipeline)
     ptx_value left = ptx_apply_number(ptx, PTX_MINIMUM, pipeline->inner_left, writer->layout.step);
     left = ptx_convert(ptx, PTX_S32, left);
     for (int side = 0; side < SIDES; side++)
-        loader_fetch(writer, side, left, stage[side]);
-    if (pipeline->asynchronous)
+        if (writer->layout.asynchronous[side] == asynchronous)
+            loader_fetch(writer, side, left, stage[side]);
+    if (asynchronous && pipeline->asynchronous)
         ptx_instruction(ptx, "cp.async.commit_group");
-    ptx_update(ptx, pipeline->inner_left, PTX_SUBTRACT, ptx_s64(writer->layout.step));
 }
 
-static void stash(struct tile_writer *writer, const struct pipeline *pipeline)
+/* Registers are loaded at the end of the step before theirs. At the start of their own, the compiler would move the
+ * loads down to the stores, and leave nothing to hide the wait. */
+static void finish_stage(struct tile_writer *writer, const struct pipeline *pipeline)
 {
     ptx_value stage[SIDES];
     stage_addresses(writer, pipeline->writing, stage);
     for (int side = 0; side < SIDES; side++)
-        loader_stash(writer, side, stage[side]);
+        if (!writer->layout.asynchronous[side])
+            loader_stash(writer, side, stage[side]);
     next_stage(writer, pipeline->writing);
+    ptx_update(writer->ptx, pipeline->inner_left, PTX_SUBTRACT, ptx_s64(writer->layout.step));
+    fetch(writer, pipeline, false);
 }
 
 /* One barrier a step does both jobs: after it the step's stage is complete, and the one to be written is not being
@@ -143,9 +149,10 @@ static void write_steps(struct tile_writer *writer, ptx_value length)
     pipeline.asynchronous = layout->asynchronous[SIDE_A] || layout->asynchronous[SIDE_B];
 
     ptx_label fill = ptx_new_label(ptx), step = ptx_new_label(ptx);
+    fetch(writer, &pipeline, false);
     ptx_place_label(ptx, fill);
-    fetch(writer, &pipeline);
-    stash(writer, &pipeline);
+    fetch(writer, &pipeline, true);
+    finish_stage(writer, &pipeline);
     if (ahead > 1)
         ptx_jump_if(ptx, ptx_apply_number(ptx, PTX_LESS, pipeline.writing, ahead * layout->stage_bytes), fill);
 
@@ -158,13 +165,13 @@ static void write_steps(struct tile_writer *writer, ptx_value length)
     ptx_value stage[SIDES];
     stage_addresses(writer, pipeline.reading, stage);
     if (!runs_on)
-        fetch(writer, &pipeline);
+        fetch(writer, &pipeline, true);
     engines[layout->tile->engine].multiply(writer, stage);
     if (runs_on) {
-        fetch(writer, &pipeline);
+        fetch(writer, &pipeline, true);
         ptx_instruction(ptx, "wgmma.wait_group.sync.aligned 1");
     }
-    stash(writer, &pipeline);
+    finish_stage(writer, &pipeline);
     next_stage(writer, pipeline.reading);
     ptx_jump_if(ptx, ptx_apply_number(ptx, PTX_GREATER, pipeline.inner_left, -ahead * layout->step), step);
 

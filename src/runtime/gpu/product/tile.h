@@ -82,8 +82,8 @@ void warp_multiply(struct tile_writer *writer, const ptx_value stage[SIDES]);
 void group_begin(struct tile_writer *writer);
 void group_multiply(struct tile_writer *writer, const ptx_value stage[SIDES]);
 
-/* stage.c. A fetch starts the next step's loads, with zeros past the edges, and a stash finishes them. `inner_left` is
- * a PTX_S32. */
+/* stage.c. A fetch starts the next step's loads, with zeros past the edges, and a stash stores those that went into
+ * registers. `inner_left` is a PTX_S32. */
 void loader_begin(struct tile_writer *writer, int side, ptx_value first_inner);
 void loader_fetch(struct tile_writer *writer, int side, ptx_value inner_left, ptx_value staged);
 void loader_stash(struct tile_writer *writer, int side, ptx_value staged);
