@@ -52,8 +52,9 @@ static berth_status by_own_kernels(struct device *device, const struct product *
             plan_product(&card, work, 0, &plan);
         }
     }
-    device->route =
-        product_tiles[plan.variant.tile].engine == ENGINE_THREAD ? "own kernel" : "own kernel, tensor cores";
+    device->route = plan.variant.lanes || product_tiles[plan.variant.tile].engine == ENGINE_THREAD
+                        ? "own kernel"
+                        : "own kernel, tensor cores";
     berth_status status = plan_run(device, work, &plan, memory);
     if (memory)
         scratch->give(scratch, memory);

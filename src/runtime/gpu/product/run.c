@@ -1,39 +1,38 @@
 /* Queues the kernels of a plan. */
 #include "runtime/gpu/gpu.h"
-#include "runtime/gpu/product/passes.h"
-#include "runtime/gpu/product/tile.h"
+#include "runtime/gpu/product/kernels.h"
 
 #include <inttypes.h>
 
 enum {
     MOST_BATCHES = 65535, /* in one grid */
+    MOST_ADDING_LANES = 64,
     SPLITS_IN_LANE = 8,
 };
 
-static berth_status pack(struct device *device, const struct product *work, struct side *side, void *packed)
+/* `matrix` then describes the copy. */
+static berth_status pack(struct device *device, const struct product *work, const struct side *side, void *packed,
+                         struct strided *matrix)
 {
-    int64_t lines = side->lines, leading = packed_leading(side->length, work->type);
+    int64_t size = (int64_t)type_size(work->type), leading = packed_leading(side->length, work->type);
     struct pass_arguments arguments = {
         .packed = packed,
         .address = side->address,
         .leading = side->leading,
         .batch_stride = side->batch_stride,
-        .lines = lines,
+        .lines = side->lines,
         .length = side->length,
         .packed_length = leading,
-        .count = (side->batch_stride ? work->batches : 1) * lines * leading,
+        .vectors = packed_bytes(side, work) / VECTOR_BYTES,
     };
-    side->address = packed;
-    side->leading = leading;
-    side->batch_stride = side->batch_stride ? lines * leading : 0;
-    struct pass_variant variant = {.type = work->type};
+    *matrix = (struct strided){packed, leading * size, side->batch_stride ? side->lines * leading * size : 0};
+    struct product_variant variant = {.type = work->type};
     struct kernel kernel = pack_kernel(&variant);
-    return kernel_launch(device, &kernel, arguments.count * type_size(work->type) / VECTOR_BYTES, &arguments);
+    return kernel_launch(device, &kernel, arguments.vectors, &arguments);
 }
 
 static berth_status add_splits(struct device *device, const struct product *work, int64_t splits, void *partial)
 {
-    int64_t leading = packed_leading(work->columns, type_working(work->type));
     struct pass_arguments arguments = {
         .packed = partial,
         .address = work->c.address,
@@ -41,68 +40,87 @@ static berth_status add_splits(struct device *device, const struct product *work
         .batch_stride = work->c.batch_stride,
         .lines = work->rows,
         .length = work->columns,
-        .packed_length = leading,
-        .count = work->batches * work->rows * leading,
+        .packed_length = packed_leading(work->columns, type_working(work->type)),
+        .vectors = split_bytes(work) / VECTOR_BYTES,
         .splits = (uint32_t)splits,
     };
-    struct pass_variant variant = {.type = result_type(work), .lanes = 1};
-    while (variant.lanes < 16 && variant.lanes * SPLITS_IN_LANE < splits)
+    struct product_variant variant = {.type = type_working(work->type), .result_type = result_type(work), .lanes = 1};
+    while (variant.lanes < MOST_ADDING_LANES && variant.lanes * SPLITS_IN_LANE < splits)
         variant.lanes *= 4;
     struct kernel kernel = add_kernel(&variant);
-    unsigned blocks = (unsigned)divide_up((int64_t)arguments.count * variant.lanes, KERNEL_BLOCK_THREADS);
+    unsigned blocks = (unsigned)divide_up((int64_t)arguments.vectors * variant.lanes, KERNEL_BLOCK_THREADS);
     return gpu_run(device, &kernel, (berth_grid){{blocks}, {KERNEL_BLOCK_THREADS}}, &arguments);
 }
 
-static berth_status make_tiles(struct device *device, const struct product *work, const struct plan *plan,
-                               const struct side sides[SIDES], void *partial)
+static berth_status too_large(const struct product_arguments *arguments)
+{
+    return RUNTIME_FAIL(BERTH_ERROR_UNSUPPORTED,
+                        "a product of %" PRId64 " rows and %" PRId64 " columns needs more blocks than a grid can hold",
+                        arguments->outer[SIDE_A], arguments->outer[SIDE_B]);
+}
+
+static berth_status run_direct(struct device *device, const struct plan *plan,
+                               const struct product_arguments *arguments)
+{
+    int64_t elements = (int64_t)arguments->batches * arguments->outer[SIDE_A] * arguments->outer[SIDE_B];
+    int64_t blocks = divide_up(elements * plan->variant.lanes, KERNEL_BLOCK_THREADS);
+    if (blocks > INT32_MAX)
+        return too_large(arguments);
+    struct kernel kernel = direct_kernel(&plan->variant);
+    return gpu_run(device, &kernel, (berth_grid){{(unsigned)blocks, (unsigned)plan->splits}, {KERNEL_BLOCK_THREADS}},
+                   arguments);
+}
+
+static berth_status run_tiles(struct device *device, const struct plan *plan, struct product_arguments *arguments)
 {
     struct tile_layout layout = tile_layout(&plan->variant);
-    int64_t size = (int64_t)type_size(work->type), result_size = (int64_t)type_size(result_type(work)), tiles[SIDES];
-    struct tile_arguments arguments = {
-        .result = {work->c.address, work->c.leading * result_size, work->c.batch_stride * result_size},
-        .inner = work->inner,
-        .split_length = plan->split_length,
-    };
-    for (int i = 0; i < SIDES; i++) {
-        arguments.sides[i] =
-            (struct tile_matrix){sides[i].address, sides[i].leading * size, sides[i].batch_stride * size};
-        arguments.outer[i] = sides[i].outer;
-        tiles[i] = divide_up(sides[i].outer, layout.tile->size[i]);
-        arguments.tiles[i] = (uint32_t)tiles[i];
+    int64_t tiles[SIDES];
+    for (int side = 0; side < SIDES; side++) {
+        tiles[side] = divide_up(arguments->outer[side], layout.tile->size[side]);
+        arguments->tiles[side] = (uint32_t)tiles[side];
     }
-    if (tiles[SIDE_A] * tiles[SIDE_B] > INT32_MAX / BAND_TILES)
-        return RUNTIME_FAIL(BERTH_ERROR_UNSUPPORTED,
-                            "a product of %" PRId64 " rows and %" PRId64 " columns has more tiles than a grid can hold",
-                            work->rows, work->columns);
-    if (partial) {
-        berth_type working = type_working(work->type);
-        int64_t leading = packed_leading(work->columns, working) * (int64_t)type_size(working);
-        arguments.result = (struct tile_matrix){partial, leading, work->rows * leading};
-        arguments.split_stride = work->batches * work->rows * leading;
-    }
+    if (tiles[SIDE_A] * tiles[SIDE_B] > INT32_MAX || tiles[SIDE_B] > INT32_MAX / BAND_TILES)
+        return too_large(arguments);
     struct kernel kernel = tile_kernel(&plan->variant);
-    for (int64_t left = work->batches;; left -= MOST_BATCHES) {
-        berth_grid grid = {{(unsigned)(tiles[SIDE_A] * tiles[SIDE_B]), (unsigned)plan->splits,
-                            left < MOST_BATCHES ? (unsigned)left : MOST_BATCHES},
-                           {layout.threads},
-                           layout.shared_bytes};
-        TRY(gpu_run(device, &kernel, grid, &arguments));
-        if (left <= MOST_BATCHES)
-            return BERTH_OK;
-        struct tile_matrix *matrices[] = {&arguments.sides[SIDE_A], &arguments.sides[SIDE_B], &arguments.result};
-        for (int i = 0; i < 3; i++)
-            matrices[i]->address = (char *)matrices[i]->address + matrices[i]->batch_stride * MOST_BATCHES;
+    berth_grid grid = {
+        {(unsigned)(tiles[SIDE_A] * tiles[SIDE_B]), (unsigned)plan->splits}, {layout.threads}, layout.shared_bytes};
+    for (; arguments->batches > MOST_BATCHES; arguments->batches -= MOST_BATCHES) {
+        grid.blocks[2] = MOST_BATCHES;
+        TRY(gpu_run(device, &kernel, grid, arguments));
+        for (struct strided *matrix = arguments->matrices; matrix < arguments->matrices + MATRICES; matrix++)
+            matrix->address = (char *)matrix->address + matrix->batch_stride * MOST_BATCHES;
     }
+    grid.blocks[2] = (unsigned)arguments->batches;
+    return gpu_run(device, &kernel, grid, arguments);
+}
+
+static struct strided in_bytes(void *address, int64_t leading, int64_t batch_stride, berth_type type)
+{
+    return (struct strided){address, leading * (int64_t)type_size(type), batch_stride * (int64_t)type_size(type)};
 }
 
 berth_status plan_run(struct device *device, const struct product *work, const struct plan *plan, void *scratch)
 {
-    struct side sides[SIDES] = {plan->sides[SIDE_A], plan->sides[SIDE_B]};
-    for (int i = 0; i < SIDES; i++)
-        if (plan->packed_bytes[i]) {
-            TRY(pack(device, work, &sides[i], scratch));
-            scratch = (char *)scratch + plan->packed_bytes[i];
+    struct product_arguments arguments = {
+        .matrices[RESULT] = in_bytes(work->c.address, work->c.leading, work->c.batch_stride, result_type(work)),
+        .outer = {work->rows, work->columns},
+        .inner = work->inner,
+        .split_length = plan->split_length,
+        .batches = work->batches,
+    };
+    for (int i = 0; i < SIDES; i++) {
+        const struct side *side = &plan->sides[i];
+        arguments.matrices[i] = in_bytes(side->address, side->leading, side->batch_stride, work->type);
+        if (side->packed) {
+            TRY(pack(device, work, side, scratch, &arguments.matrices[i]));
+            scratch = (char *)scratch + packed_bytes(side, work);
         }
-    TRY(make_tiles(device, work, plan, sides, plan->splits > 1 ? scratch : NULL));
+    }
+    if (plan->splits > 1) {
+        int64_t leading = packed_leading(work->columns, type_working(work->type));
+        arguments.matrices[RESULT] = in_bytes(scratch, leading, work->rows * leading, type_working(work->type));
+        arguments.split_stride = split_bytes(work);
+    }
+    TRY(plan->variant.lanes ? run_direct(device, plan, &arguments) : run_tiles(device, plan, &arguments));
     return plan->splits > 1 ? add_splits(device, work, plan->splits, scratch) : BERTH_OK;
 }

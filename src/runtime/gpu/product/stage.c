@@ -11,6 +11,12 @@ int padded_line_bytes(const struct tile_layout *layout, int side)
     return layout->tile->size[side] * layout->staged_size + VECTOR_BYTES;
 }
 
+bool loads_matrices(const struct tile_writer *writer, int side)
+{
+    int size = writer->layout.staged_size;
+    return size == 2 || (size == 4 && writer->variant->along_inner[side]);
+}
+
 struct swizzle {
     int panel_width, panel_bytes, unit;
 };
@@ -20,8 +26,8 @@ static struct swizzle swizzle_of(const struct tile_writer *writer, int side)
     const struct loader *loader = &writer->loaders[side];
     int size = writer->layout.staged_size;
     int width = loader->line_length * size < PANEL_BYTES ? loader->line_length * size : PANEL_BYTES;
-    /* TF32 that lies along the outer axis is read 32 bytes from each of four lines. */
-    int unit = size == 4 && !writer->variant->along_inner[side] ? 32 : 16;
+    /* Plain loads take 32 bytes from each of four lines. */
+    int unit = loads_matrices(writer, side) ? 16 : 32;
     return (struct swizzle){width, width * loader->lines, unit};
 }
 
@@ -49,7 +55,7 @@ ptx_address swizzled_address(struct tile_writer *writer, int side, ptx_value own
     return (ptx_address){.shared = true, .base = own, .offset = (size_t)(offset - permuted)};
 }
 
-/* An aligned piece of 16-bit floats is held in pairs. */
+/* 16-bit floats are held in pairs where they come in pairs. */
 static enum ptx_type loaded_type(const struct tile_writer *writer, const struct loader *loader)
 {
     berth_type type = writer->variant->type;
@@ -58,7 +64,7 @@ static enum ptx_type loaded_type(const struct tile_writer *writer, const struct 
 
 static int registers_in_piece(const struct tile_writer *writer, const struct loader *loader)
 {
-    return loader->piece > 1 ? VECTOR_BYTES / (int)ptx_type_size(loaded_type(writer, loader)) : 1;
+    return loader->piece > 1 && type_is_half(writer->variant->type) ? loader->piece / 2 : loader->piece;
 }
 
 void loader_begin(struct tile_writer *writer, int side, ptx_value first_inner)
@@ -68,7 +74,7 @@ void loader_begin(struct tile_writer *writer, int side, ptx_value first_inner)
     const struct tile_layout *layout = &writer->layout;
     bool along_inner = writer->variant->along_inner[side];
     int size = (int)type_size(writer->variant->type);
-    loader->piece = writer->variant->aligned[side] ? VECTOR_BYTES / size : 1;
+    loader->piece = writer->variant->piece_bytes[side] / size;
     loader->line_length = along_inner ? layout->step : layout->tile->size[side];
     loader->lines = along_inner ? layout->tile->size[side] : layout->step;
     int in_line = loader->line_length / loader->piece, in_stage = in_line * loader->lines;
@@ -85,8 +91,7 @@ void loader_begin(struct tile_writer *writer, int side, ptx_value first_inner)
     ptx_value outer = ptx_convert(ptx, PTX_S32, along_inner ? loader->line : loader->position);
     loader->outer_left = ptx_apply(ptx, PTX_SUBTRACT, writer->extent[side], outer);
 
-    size_t argument = offsetof(struct tile_arguments, sides) + side * sizeof(struct tile_matrix);
-    ptx_address start = tile_matrix_address(ptx, argument, &loader->leading);
+    ptx_address start = matrix_address(ptx, side, ptx_position_along(ptx, PTX_BLOCK, PTX_Z), &loader->leading);
     start = ptx_item(ptx, start, along_inner ? first_inner : writer->origin[side], size);
     start = ptx_item(ptx, start, loader->position, size);
     ptx_value line = ptx_convert(ptx, PTX_U64, along_inner ? writer->origin[side] : first_inner);
@@ -112,21 +117,6 @@ static ptx_value first_swizzled(struct tile_writer *writer, int side, ptx_value 
     return plus(writer->ptx, staged, swizzled_offset(writer, side, loader->line, byte));
 }
 
-static void load_piece(struct tile_writer *writer, struct loader *loader, int index, ptx_address from, ptx_value inside)
-{
-    static const char *const shapes[] = {[1] = "", [2] = ".v2", [4] = ".v4"};
-    struct ptx *ptx = writer->ptx;
-    enum ptx_type type = loaded_type(writer, loader);
-    int count = registers_in_piece(writer, loader);
-
-    ptx_value *values = loader->loaded + index * count;
-    for (int i = 0; i < count; i++)
-        ptx_assign(ptx, values[i], ptx_number(type, 0));
-    ptx_instruction(ptx, "@%s ld.global%s%s.%s %s, [%s+%zu]", SPELL(inside), ptx_target(ptx) ? ".nc" : "",
-                    shapes[count], ptx_type_name(type), count > 1 ? LIST(values, count) : SPELL(values[0]),
-                    SPELL(from.base), from.offset);
-}
-
 static void copy_piece(struct ptx *ptx, ptx_address to, ptx_address from, int bytes, ptx_value inside)
 {
     ptx_value read = ptx_select(ptx, inside, ptx_u32((uint32_t)bytes), ptx_u32(0));
@@ -145,6 +135,7 @@ void loader_fetch(struct tile_writer *writer, int side, ptx_value inner_left, pt
     struct loader *loader = &writer->loaders[side];
     bool along_inner = writer->variant->along_inner[side], asynchronous = writer->layout.asynchronous[side];
     int size = (int)type_size(writer->variant->type);
+    int registers = registers_in_piece(writer, loader);
     ptx_value inner = ptx_convert(ptx, PTX_S32, along_inner ? loader->position : loader->line);
     inner_left = ptx_apply(ptx, PTX_SUBTRACT, inner_left, inner);
     ptx_value lines_left = along_inner ? loader->outer_left : inner_left;
@@ -166,7 +157,7 @@ void loader_fetch(struct tile_writer *writer, int side, ptx_value inner_left, pt
             copy_piece(ptx, swizzled_address(writer, side, own, line, place.position * size), from,
                        loader->piece * size, inside);
         else
-            load_piece(writer, loader, i, from, inside);
+            load_or_zero(ptx, inside, from, loader->loaded + i * registers, registers);
     }
     ptx_place_label(ptx, after);
     int step = writer->layout.step;

@@ -3,15 +3,21 @@
 #include "runtime/gpu/product/tile.h"
 
 enum {
-    BLOCK = 16,      /* a warp's share is made of squares of this side */
-    MOST_BLOCKS = 4, /* along one side of it, where the operands pass through registers */
-    SLICE_BYTES = 32 /* of the inner axis, in one instruction of a warp or a group */
+    SQUARE = 16,      /* a warp's share is made of squares of this side */
+    MOST_SQUARES = 4, /* along one side of it, where the operands pass through registers */
 };
 
 static const char *type_name(const struct tile_writer *writer)
 {
-    berth_type type = writer->variant->type;
-    return type == BERTH_F16 ? "f16" : type == BERTH_BF16 ? "bf16" : "tf32";
+    static const char *const names[] = {
+        [BERTH_F16] = "f16", [BERTH_BF16] = "bf16", [BERTH_F32] = "tf32", [BERTH_F64] = "f64"};
+    return names[writer->variant->type];
+}
+
+/* The elements of the inner axis that a warp or a group takes at once. */
+static int slice_of(const struct tile_writer *writer)
+{
+    return type_is_half(writer->variant->type) ? 16 : 8;
 }
 
 /* The first row and column of the warp's share. Warps go down the rows first, as those of a group must. */
@@ -28,8 +34,8 @@ static void place_sums(struct tile_writer *writer, int rows_apart, int columns_a
 {
     const int *share = writer->layout.tile->share;
     writer->run = 2;
-    for (int row = 0; row < share[SIDE_A]; row += BLOCK)
-        for (int column = 0; column < share[SIDE_B]; column += BLOCK)
+    for (int row = 0; row < share[SIDE_A]; row += SQUARE)
+        for (int column = 0; column < share[SIDE_B]; column += SQUARE)
             for (int pair = 0; pair < 4; pair++) {
                 writer->places[writer->run_count][SIDE_A] = row + pair % 2 * rows_apart;
                 writer->places[writer->run_count++][SIDE_B] = column + pair / 2 * columns_apart;
@@ -38,7 +44,7 @@ static void place_sums(struct tile_writer *writer, int rows_apart, int columns_a
 
 static ptx_value *sums_of_square(struct tile_writer *writer, int down, int across)
 {
-    return writer->sums + 8 * (down * writer->layout.tile->share[SIDE_B] / BLOCK + across);
+    return writer->sums + 8 * (down * writer->layout.tile->share[SIDE_B] / SQUARE + across);
 }
 
 static ptx_value element_offset(struct tile_writer *writer, int side, ptx_value outer, ptx_value inner)
@@ -81,16 +87,16 @@ void quad_multiply(struct tile_writer *writer, const ptx_value stage[SIDES])
     struct ptx *ptx = writer->ptx;
     const int *share = writer->layout.tile->share;
     const bool *along_inner = writer->variant->along_inner;
-    ptx_value own[SIDES], values[SIDES][MOST_BLOCKS][2];
+    ptx_value own[SIDES], values[SIDES][MOST_SQUARES][2];
     for (int side = 0; side < SIDES; side++)
         own[side] = plus(ptx, stage[side], writer->reading[side]);
     for (int inner = 0; inner < writer->layout.step; inner += 4) {
         for (int side = 0; side < SIDES; side++)
-            for (int i = 0; i < share[side] / BLOCK; i++)
-                ptx_load_vector(ptx, PTX_U32, element_address(writer, side, own[side], i * BLOCK, inner),
+            for (int i = 0; i < share[side] / SQUARE; i++)
+                ptx_load_vector(ptx, PTX_U32, element_address(writer, side, own[side], i * SQUARE, inner),
                                 values[side][i], 2);
-        for (int down = 0; down < share[SIDE_A] / BLOCK; down++)
-            for (int across = 0; across < share[SIDE_B] / BLOCK; across++) {
+        for (int down = 0; down < share[SIDE_A] / SQUARE; down++)
+            for (int across = 0; across < share[SIDE_B] / SQUARE; across++) {
                 struct register_list sums = register_list(sums_of_square(writer, down, across), 8);
                 ptx_instruction(ptx, "mma.sync.aligned.m8n8k4.%s.%s.f32.f16.f16.f32 %s, %s, %s, %s",
                                 along_inner[SIDE_A] ? "row" : "col", along_inner[SIDE_B] ? "col" : "row", sums.text,
@@ -109,12 +115,6 @@ static void place_warp_sums(struct tile_writer *writer, ptx_value origin[SIDES])
     place_sums(writer, 8, 8);
 }
 
-/* ldmatrix can transpose 16-bit elements only. */
-static bool loads_matrices(const struct tile_writer *writer, int side)
-{
-    return writer->layout.staged_size == 2 || writer->variant->along_inner[side];
-}
-
 /* The bit of a quarter's number that says which half of the outer axis it has. The other bit is the inner axis's. */
 static int outer_bit(int side)
 {
@@ -125,7 +125,7 @@ void warp_begin(struct tile_writer *writer)
 {
     struct ptx *ptx = writer->ptx;
     ptx_value origin[SIDES], lane = writer->lane;
-    int half_slice = SLICE_BYTES / 2 / writer->layout.staged_size;
+    int half_slice = slice_of(writer) / 2;
     place_warp_sums(writer, origin);
     for (int side = 0; side < SIDES; side++) {
         ptx_value outer, inner;
@@ -156,7 +156,7 @@ static void load_quarters(struct tile_writer *writer, int side, ptx_value own, i
                         from.offset);
     } else {
         for (int i = 0; i < 4; i++)
-            quarters[i] = ptx_load(ptx, PTX_U32,
+            quarters[i] = ptx_load(ptx, writer->variant->type == BERTH_F64 ? PTX_F64 : PTX_U32,
                                    element_address(writer, side, own, outer + (i & outer_bit(side) ? 8 : 0),
                                                    inner + (i & ~outer_bit(side) ? 4 : 0)));
     }
@@ -165,28 +165,33 @@ static void load_quarters(struct tile_writer *writer, int side, ptx_value own, i
         quarters[i] = PTX_COMPUTE(ptx, PTX_U32, "cvt.rna.tf32.f32", quarters[i]);
 }
 
-/* Half of a square: 16 rows and 8 columns. sm_75 takes half of the slice at a time. */
+/* Half of a square: 16 rows and 8 columns. The first cards to take a type do so in smaller parts. */
 static void multiply_half(struct tile_writer *writer, const ptx_value *sums, const ptx_value *a, const ptx_value *b)
 {
-    int parts = ptx_target(writer->ptx) >= 80 ? 1 : 2;
-    for (int part = 0; part < parts; part++)
-        ptx_instruction(writer->ptx, "mma.sync.aligned.m16n8k%d.row.col.f32.%s.%s.f32 %s, %s, %s, %s",
-                        SLICE_BYTES / writer->layout.staged_size / parts, type_name(writer), type_name(writer),
-                        LIST(sums, 4), LIST(a + 2 * part, 4 / parts), LIST(b + part, 2 / parts), LIST(sums, 4));
+    bool doubles = writer->variant->type == BERTH_F64, whole = ptx_target(writer->ptx) >= (doubles ? 90 : 80);
+    int slices = whole ? 1 : 2, bands = whole || !doubles ? 1 : 2;
+    const char *sum = doubles ? "f64" : "f32", *type = type_name(writer);
+    for (int slice = 0; slice < slices; slice++)
+        for (int band = 0; band < bands; band++) {
+            struct register_list list = register_list(sums + 2 * band, 4 / bands);
+            ptx_instruction(writer->ptx, "mma.sync.aligned.m%dn8k%d.row.col.%s.%s.%s.%s %s, %s, %s, %s", SQUARE / bands,
+                            slice_of(writer) / slices, sum, type, type, sum, list.text,
+                            LIST(a + 2 * slice + band, 4 / slices / bands), LIST(b + slice, 2 / slices), list.text);
+        }
 }
 
 void warp_multiply(struct tile_writer *writer, const ptx_value stage[SIDES])
 {
     const int *share = writer->layout.tile->share;
-    ptx_value own[SIDES], quarters[SIDES][MOST_BLOCKS][4];
+    ptx_value own[SIDES], quarters[SIDES][MOST_SQUARES][4];
     for (int side = 0; side < SIDES; side++)
         own[side] = plus(writer->ptx, stage[side], writer->reading[side]);
-    for (int inner = 0; inner < writer->layout.step; inner += SLICE_BYTES / writer->layout.staged_size) {
+    for (int inner = 0; inner < writer->layout.step; inner += slice_of(writer)) {
         for (int side = 0; side < SIDES; side++)
-            for (int i = 0; i < share[side] / BLOCK; i++)
-                load_quarters(writer, side, own[side], i * BLOCK, inner, quarters[side][i]);
-        for (int down = 0; down < share[SIDE_A] / BLOCK; down++)
-            for (int across = 0; across < share[SIDE_B] / BLOCK; across++)
+            for (int i = 0; i < share[side] / SQUARE; i++)
+                load_quarters(writer, side, own[side], i * SQUARE, inner, quarters[side][i]);
+        for (int down = 0; down < share[SIDE_A] / SQUARE; down++)
+            for (int across = 0; across < share[SIDE_B] / SQUARE; across++)
                 for (int half = 0; half < 2; half++)
                     multiply_half(writer, sums_of_square(writer, down, across) + 4 * half, quarters[SIDE_A][down],
                                   quarters[SIDE_B][across] + 2 * half);
@@ -234,7 +239,7 @@ void group_multiply(struct tile_writer *writer, const ptx_value stage[SIDES])
     for (int side = 0; side < SIDES; side++)
         own[side] = plus(ptx, stage[side], writer->reading[side]);
     ptx_instruction(ptx, "wgmma.fence.sync.aligned");
-    for (int inner = 0; inner < writer->layout.step; inner += SLICE_BYTES / writer->layout.staged_size) {
+    for (int inner = 0; inner < writer->layout.step; inner += slice_of(writer)) {
         for (int side = 0; side < SIDES; side++)
             descriptors[side] = describe(writer, side, own[side], inner);
         ptx_instruction(ptx, "wgmma.mma_async.sync.aligned.m64n%dk16.f32.%s.%s %s, %s, %s, 1, 1, 1, %d, %d",

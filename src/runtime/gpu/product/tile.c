@@ -1,8 +1,6 @@
 /* Writes the frame of the tile kernel: which tile a block makes, and the pipeline of stages that feeds its engine. */
 #include "runtime/gpu/product/tile.h"
 
-#include <stdio.h>
-
 static const struct engine_writer {
     const char *name;
     void (*begin)(struct tile_writer *writer);
@@ -31,13 +29,12 @@ struct tile_layout tile_layout(const struct product_variant *variant)
         layout.side_bytes[side] =
             tensor ? tile->size[side] * tile->step_bytes : layout.step * padded_line_bytes(&layout, side);
         layout.stage_bytes += layout.side_bytes[side];
-        layout.asynchronous[side] =
-            tensor && variant->target >= 80 && (variant->aligned[side] || layout.staged_size >= 4);
+        layout.asynchronous[side] = tensor && variant->target >= 80 && variant->piece_bytes[side] >= 4;
         if (layout.asynchronous[side])
             layout.stages = tile->stages;
     }
     layout.shared_bytes = layout.stages * layout.stage_bytes;
-    int result_bytes = layout.staged_result ? tile->size[SIDE_A] * (2 * tile->size[SIDE_B] + VECTOR_BYTES) : 0;
+    int result_bytes = layout.staged_result ? tile->size[SIDE_A] * padded_line_bytes(&layout, SIDE_B) : 0;
     if (layout.shared_bytes < result_bytes)
         layout.shared_bytes = result_bytes;
     if (tile->engine == ENGINE_GROUP)
@@ -45,41 +42,21 @@ struct tile_layout tile_layout(const struct product_variant *variant)
     return layout;
 }
 
-struct register_list register_list(const ptx_value *values, int count)
-{
-    struct register_list list = {""};
-    size_t used = 0;
-    for (int i = 0; i < count && used < sizeof(list.text); i++)
-        used += (size_t)snprintf(list.text + used, sizeof(list.text) - used, "%s%s%s", i ? ", " : "{", SPELL(values[i]),
-                                 i + 1 < count ? "" : "}");
-    return list;
-}
-
-ptx_address tile_matrix_address(struct ptx *ptx, size_t offset, ptx_value *leading)
-{
-    ptx_address address = ptx_pointer_argument(ptx, offset + offsetof(struct tile_matrix, address));
-    ptx_value batch = ptx_convert(ptx, PTX_U64, ptx_position_along(ptx, PTX_BLOCK, PTX_Z));
-    ptx_value stride = ptx_argument(ptx, PTX_U64, offset + offsetof(struct tile_matrix, batch_stride));
-    address.base = ptx_multiply_add(ptx, batch, stride, address.base);
-    *leading = ptx_argument(ptx, PTX_U64, offset + offsetof(struct tile_matrix, leading));
-    return address;
-}
-
 static void locate_tile(struct tile_writer *writer)
 {
     struct ptx *ptx = writer->ptx;
     ptx_value block = ptx_position_along(ptx, PTX_BLOCK, PTX_X);
-    ptx_value band_blocks = times(ptx, PTX_ARGUMENT(ptx, struct tile_arguments, tiles[SIDE_B]), BAND_TILES);
-    ptx_value top = times(ptx, ptx_apply(ptx, PTX_DIVIDE, block, band_blocks), BAND_TILES);
-    ptx_value within = ptx_apply(ptx, PTX_REMAINDER, block, band_blocks);
-    ptx_value below = ptx_apply(ptx, PTX_SUBTRACT, PTX_ARGUMENT(ptx, struct tile_arguments, tiles[SIDE_A]), top);
+    ptx_value band_blocks = times(ptx, PTX_ARGUMENT(ptx, struct product_arguments, tiles[SIDE_B]), BAND_TILES);
+    ptx_value within = take_remainder(ptx, &block, band_blocks), top = times(ptx, block, BAND_TILES);
+    ptx_value below = ptx_apply(ptx, PTX_SUBTRACT, PTX_ARGUMENT(ptx, struct product_arguments, tiles[SIDE_A]), top);
     ptx_value height = ptx_apply_number(ptx, PTX_MINIMUM, below, BAND_TILES);
     ptx_value tile[SIDES];
-    tile[SIDE_A] = plus(ptx, top, ptx_apply(ptx, PTX_REMAINDER, within, height));
-    tile[SIDE_B] = ptx_apply(ptx, PTX_DIVIDE, within, height);
+    tile[SIDE_A] = plus(ptx, top, take_remainder(ptx, &within, height));
+    tile[SIDE_B] = within;
     for (int side = 0; side < SIDES; side++) {
         int size = writer->layout.tile->size[side];
-        ptx_value outer = ptx_argument(ptx, PTX_S64, offsetof(struct tile_arguments, outer) + side * sizeof(int64_t));
+        ptx_value outer =
+            ptx_argument(ptx, PTX_S64, offsetof(struct product_arguments, outer) + side * sizeof(int64_t));
         writer->origin[side] = times(ptx, ptx_convert(ptx, PTX_S64, tile[side]), size);
         ptx_value left = ptx_apply(ptx, PTX_SUBTRACT, outer, writer->origin[side]);
         writer->extent[side] = ptx_convert(ptx, PTX_S32, ptx_apply_number(ptx, PTX_MINIMUM, left, size));
@@ -195,16 +172,13 @@ static void write_tile(struct ptx *ptx)
             ptx_apply_number(ptx, PTX_AND, plus(ptx, writer.shared, ptx_u32(GROUP_ALIGNMENT - 1)), -GROUP_ALIGNMENT);
     locate_tile(&writer);
 
-    ptx_value length = PTX_ARGUMENT(ptx, struct tile_arguments, split_length);
-    ptx_value split = ptx_convert(ptx, PTX_S64, ptx_position_along(ptx, PTX_BLOCK, PTX_Y));
-    ptx_value first_inner = ptx_apply(ptx, PTX_MULTIPLY, split, length);
-    ptx_value rest = ptx_apply(ptx, PTX_SUBTRACT, PTX_ARGUMENT(ptx, struct tile_arguments, inner), first_inner);
+    ptx_value first_inner, length = locate_split(ptx, &first_inner);
     for (int side = 0; side < SIDES; side++)
         loader_begin(&writer, side, first_inner);
     engines[tile->engine].begin(&writer);
     for (int i = 0; i < writer.run * writer.run_count; i++)
         writer.sums[i] = ptx_variable(ptx, ptx_number(ptx_working_type(writer.variant->type), 0));
-    write_steps(&writer, ptx_apply(ptx, PTX_MINIMUM, length, rest));
+    write_steps(&writer, length);
     store_result(&writer);
 }
 
@@ -213,7 +187,7 @@ struct kernel tile_kernel(const struct product_variant *variant)
     struct tile_layout layout = tile_layout(variant);
     return (struct kernel){
         .name = engines[layout.tile->engine].name,
-        .arguments_size = sizeof(struct tile_arguments),
+        .arguments_size = sizeof(struct product_arguments),
         .write_ptx = write_tile,
         .variant = variant,
         .variant_size = sizeof(*variant),

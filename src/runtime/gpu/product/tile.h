@@ -1,47 +1,16 @@
-/* The kernel that makes one tile of c in each block, and what the files that write it share. */
+/* What the files that write the tile kernel share. */
 #ifndef BERTH_RUNTIME_GPU_PRODUCT_TILE_H
 #define BERTH_RUNTIME_GPU_PRODUCT_TILE_H
 
-#include "runtime/gpu/product/plan.h"
-#include "runtime/gpu/ptx.h"
-
-/* The grid has tiles along x, splits along y and batches along z. Strides are in bytes. */
-struct tile_arguments {
-    struct tile_matrix {
-        void *address;
-        int64_t leading, batch_stride;
-    } sides[SIDES], result;
-    int64_t outer[SIDES], inner;
-    int64_t split_length, split_stride;
-    uint32_t tiles[SIDES];
-};
-
-/* What follows from a variant. */
-struct tile_layout {
-    const struct tile *tile;
-    int threads, stages;
-    int staged_size; /* of an element in shared memory */
-    int step;        /* in elements */
-    int side_bytes[SIDES], stage_bytes;
-    bool asynchronous[SIDES];
-    bool staged_result; /* it leaves through shared memory, in whole lines */
-    int shared_bytes;
-};
-
-struct tile_layout tile_layout(const struct product_variant *variant);
-/* The variant must outlive the kernel. */
-struct kernel tile_kernel(const struct product_variant *variant);
+#include "runtime/gpu/product/writing.h"
 
 enum {
-    MOST_SUMS = 128,  /* in one thread */
-    MOST_LOADED = 64, /* registers that hold one side's part of a step */
-    WARP = 32,
-    BAND_TILES = 16,       /* blocks walk down bands this high, so that those that run together share the cache */
+    MOST_LOADED = 64,      /* registers that hold one side's part of a step */
     PANEL_BYTES = 128,     /* a row of the shared memory's banks */
     GROUP_ALIGNMENT = 1024 /* of a stage that ENGINE_GROUP reads */
 };
 
-/* One side's way from device memory to a stage. A thread moves every `threads`th piece: 16 bytes, or one element. */
+/* One side's way from device memory to a stage. A thread moves every `threads`th piece. */
 struct loader {
     int piece, pieces;        /* elements in one, and how many a thread has */
     int line_length, lines;   /* of a stage */
@@ -87,7 +56,7 @@ void group_multiply(struct tile_writer *writer, const ptx_value stage[SIDES]);
 void loader_begin(struct tile_writer *writer, int side, ptx_value first_inner);
 void loader_fetch(struct tile_writer *writer, int side, ptx_value inner_left, ptx_value staged);
 void loader_stash(struct tile_writer *writer, int side, ptx_value staged);
-/* ENGINE_THREAD's stages have a padded line for each inner index. */
+/* ENGINE_THREAD's stages have a padded line for each inner index, and a staged result has one for each row. */
 int padded_line_bytes(const struct tile_layout *layout, int side);
 /* Tensor cores' stages keep the side's own lines, and are swizzled. A place in one is the thread's own part and a
  * constant part, whose lines have no bit in common, nor their bytes. `own` is the side's address plus an offset from
@@ -95,34 +64,10 @@ int padded_line_bytes(const struct tile_layout *layout, int side);
 ptx_value swizzled_offset(struct tile_writer *writer, int side, ptx_value line, ptx_value byte);
 ptx_address swizzled_address(struct tile_writer *writer, int side, ptx_value own, int line, int byte);
 
+/* Whether ldmatrix can read the side. It moves no f64, and transposes 16-bit elements only. */
+bool loads_matrices(const struct tile_writer *writer, int side);
+
 /* result.c */
 void store_result(struct tile_writer *writer);
-
-/* The address of this block's batch, and the matrix's leading stride. `offset` is its tile_matrix's. */
-ptx_address tile_matrix_address(struct ptx *ptx, size_t offset, ptx_value *leading);
-
-/* Registers as an instruction lists them: "{%f0, %f1}". */
-struct register_list {
-    char text[MOST_SUMS * 12];
-};
-struct register_list register_list(const ptx_value *values, int count);
-#define LIST(values, count) (register_list(values, count).text)
-
-static inline ptx_value plus(struct ptx *ptx, ptx_value left, ptx_value right)
-{
-    return ptx_apply(ptx, PTX_ADD, left, right);
-}
-
-static inline ptx_value times(struct ptx *ptx, ptx_value value, int factor)
-{
-    return ptx_apply_number(ptx, PTX_MULTIPLY, value, factor);
-}
-
-/* value / unit % count * scale, for powers of two. */
-static inline ptx_value digit(struct ptx *ptx, ptx_value value, int unit, int count, int scale)
-{
-    ptx_value shifted = ptx_shift_right(ptx, value, (unsigned)__builtin_ctz((unsigned)unit));
-    return times(ptx, ptx_apply_number(ptx, PTX_AND, shifted, count - 1), scale);
-}
 
 #endif
