@@ -1,8 +1,8 @@
 /* Our own product kernels, against a plain reference, on whichever driver the loader finds.
  *
  * Operands are small whole numbers, so every order of summing gives the same bits. NaN lies between their lines, and
- * whatever lies between those of c must stay as it was. BERTH_TEST_ALL_PRODUCTS=1 tries every variant of every tile,
- * and sizes past 2^31: it is for a real card.
+ * whatever lies between those of c must stay as it was. BERTH_TEST_ALL_PRODUCTS=1 tries every tile for every target,
+ * cuBLAS, and sizes past 2^31: it is for a real card.
  */
 #include "runtime/gpu/gpu.h"
 #include "runtime/gpu/product/kernels.h"
@@ -242,6 +242,7 @@ static void a_tile_is_right_at_its_edges(void **state)
             ran++;
             if (!exhaustive)
                 break;
+            i += COUNT(types) - 1 - i % COUNT(types);
         }
     if (!ran)
         skip();
@@ -399,6 +400,33 @@ static void many_tiles_and_batches_are_right(void **state)
     }
 }
 
+static void cublas_agrees(void **state)
+{
+    (void)state;
+    if (!exhaustive)
+        skip();
+    device->options.libraries = true;
+    multiply((struct trial){BERTH_F32, 1, 256, 32, 256, .fraction = 0x1p-12});
+    bool found = strcmp(device->route, "cuBLAS") == 0;
+    for (int i = 0; found && i < COUNT(forms) * COUNT(types); i++) {
+        const struct form *form = &forms[i / COUNT(types)];
+        berth_type type = types[i % COUNT(types)];
+        multiply((struct trial){type,
+                                1 + i % 3,
+                                40,
+                                form->splits > 1 ? 8000 : 56,
+                                24,
+                                form->transposed,
+                                {form->skew[0], form->skew[1], form->skew[2]},
+                                form->wide && type_is_half(type),
+                                i % 2});
+        assert_string_equal(device->route, "cuBLAS");
+    }
+    device->options.libraries = false;
+    if (!found)
+        skip();
+}
+
 /* Zeros, but for a 3 at the far end of one vector. It serves as a row, a column, and a matrix of two distant lines. */
 static void sizes_may_be_past_2_to_the_31(void **state)
 {
@@ -446,6 +474,7 @@ int main(int count, char **arguments)
         cmocka_unit_test(plans_fit_the_card_and_the_room),
         cmocka_unit_test(many_tiles_and_batches_are_right),
         cmocka_unit_test(sizes_may_be_past_2_to_the_31),
+        cmocka_unit_test(cublas_agrees),
     };
     if (count > 1)
         cmocka_set_test_filter(arguments[1]);

@@ -98,14 +98,14 @@ void plan_begin(struct plan *plan, const struct product *work)
         if (matrix->leading == 1 && (along_inner ? work->inner : outer) == 1)
             along_inner = !along_inner;
         struct side *side = &plan->sides[i];
-        side->address = matrix->address;
+
         side->lines = along_inner ? outer : work->inner;
         side->length = along_inner ? work->inner : outer;
         side->leading = side->lines > 1 ? matrix->leading : 0;
         side->batch_stride = work->batches > 1 ? matrix->batch_stride : 0;
         plan->variant.along_inner[i] = along_inner;
         plan->variant.piece_bytes[i] =
-            piece_bytes(side->address, side->length, side->leading, side->batch_stride, work->type);
+            piece_bytes(matrix->address, side->length, side->leading, side->batch_stride, work->type);
     }
 }
 

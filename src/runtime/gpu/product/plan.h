@@ -62,12 +62,12 @@ struct product_variant {
 };
 
 struct side {
-    void *address;
     int64_t leading, batch_stride;
     int64_t lines, length;
     bool packed;
 };
 
+/* Of the addresses, only the alignment goes into a plan. */
 struct plan {
     struct product_variant variant;
     struct side sides[SIDES];

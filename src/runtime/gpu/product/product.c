@@ -6,8 +6,19 @@
 #include <limits.h>
 #include <stdlib.h>
 
+enum {
+    KEY_WORDS = 14,
+    PLANS_KEPT = 64,
+};
+
 struct gpu_products {
+    bool sought;
     struct cublas cublas; /* its handle is NULL where none would start */
+    /* Planning takes half as long as a launch, and loops repeat their products. */
+    struct kept_plan {
+        int64_t key[KEY_WORDS];
+        struct plan plan;
+    } plans[PLANS_KEPT];
 };
 
 /* Whatever cuBLAS refuses is left to our kernels, which also report a fault of the card itself. */
@@ -34,23 +45,55 @@ static bool by_cublas(const struct device *device, const struct cublas *cublas, 
                compute, CUBLAS_GEMM_DEFAULT) == CUBLAS_STATUS_SUCCESS;
 }
 
+static int64_t layout_of(const struct matrix *matrix)
+{
+    return (int64_t)((uintptr_t)matrix->address % VECTOR_BYTES * 2 + matrix->transposed);
+}
+
+/* The plan for any amount of scratch memory. */
+static const struct plan *best_plan(struct gpu_products *products, const struct card *card, const struct product *work)
+{
+    const int64_t key[KEY_WORDS] = {
+        work->type * 4 + work->wide * 2 + card->tf32,
+        work->batches,
+        work->rows,
+        work->inner,
+        work->columns,
+        layout_of(&work->a),
+        work->a.leading,
+        work->a.batch_stride,
+        layout_of(&work->b),
+        work->b.leading,
+        work->b.batch_stride,
+        layout_of(&work->c),
+        work->c.leading,
+        work->c.batch_stride,
+    };
+    uint64_t hash = 0;
+    for (int i = 0; i < KEY_WORDS; i++)
+        hash = (hash ^ (uint64_t)key[i]) * 0x9E3779B97F4A7C15U;
+    struct kept_plan *kept = &products->plans[hash / (UINT64_MAX / PLANS_KEPT + 1)];
+    if (memcmp(kept->key, key, sizeof(key)) != 0) {
+        memcpy(kept->key, key, sizeof(key));
+        plan_product(card, work, SIZE_MAX, &kept->plan);
+    }
+    return &kept->plan;
+}
+
 static berth_status by_own_kernels(struct device *device, const struct product *work)
 {
     const struct gpu *gpu = device->state;
     struct scratch *scratch = device->scratch;
     struct card card = {device->sm, gpu->driver_version, device->processors, gpu->shared_limit, device->options.tf32};
-    struct plan plan;
+    struct plan plan = *best_plan(gpu->products, &card, work);
     void *memory = NULL;
     /* Scratch memory only makes a product faster, so it is not worth moving a tensor for, or failing. */
-    plan_product(&card, work, scratch ? SIZE_MAX : 0, &plan);
-    if (scratch && plan.scratch_bytes) {
-        size_t room = scratch->room(scratch);
-        if (plan.scratch_bytes > room)
-            plan_product(&card, work, room, &plan);
-        if (plan.scratch_bytes && scratch->take(scratch, plan.scratch_bytes, &memory) != BERTH_OK) {
-            memory = NULL;
-            plan_product(&card, work, 0, &plan);
-        }
+    size_t room = plan.scratch_bytes && scratch ? scratch->room(scratch) : 0;
+    if (plan.scratch_bytes > room)
+        plan_product(&card, work, room, &plan);
+    if (scratch && plan.scratch_bytes && scratch->take(scratch, plan.scratch_bytes, &memory) != BERTH_OK) {
+        memory = NULL;
+        plan_product(&card, work, 0, &plan);
     }
     device->route = plan.variant.lanes || product_tiles[plan.variant.tile].engine == ENGINE_THREAD
                         ? "own kernel"
@@ -64,14 +107,15 @@ static berth_status by_own_kernels(struct device *device, const struct product *
 berth_status gpu_product(struct device *device, const struct product *work)
 {
     struct gpu *gpu = device->state;
+    if (!gpu->products && !(gpu->products = calloc(1, sizeof(*gpu->products))))
+        return NO_HOST_MEMORY("a product");
     if (device->options.libraries) {
+        struct cublas *cublas = &gpu->products->cublas;
         TRY(gpu_enter(gpu));
-        if (!gpu->products) {
-            if (!(gpu->products = calloc(1, sizeof(*gpu->products))))
-                return NO_HOST_MEMORY("cuBLAS");
-            cublas_start(&gpu->products->cublas, gpu->driver_version, device->sm, gpu->stream);
-        }
-        if (gpu->products->cublas.handle && by_cublas(device, &gpu->products->cublas, work)) {
+        if (!gpu->products->sought)
+            cublas_start(cublas, gpu->driver_version, device->sm, gpu->stream);
+        gpu->products->sought = true;
+        if (cublas->handle && by_cublas(device, cublas, work)) {
             device->route = "cuBLAS";
             return BERTH_OK;
         }

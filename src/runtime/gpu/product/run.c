@@ -17,7 +17,7 @@ static berth_status pack(struct device *device, const struct product *work, cons
     int64_t size = (int64_t)type_size(work->type), leading = packed_leading(side->length, work->type);
     struct pass_arguments arguments = {
         .packed = packed,
-        .address = side->address,
+        .address = matrix->address,
         .leading = side->leading,
         .batch_stride = side->batch_stride,
         .lines = side->lines,
@@ -110,7 +110,8 @@ berth_status plan_run(struct device *device, const struct product *work, const s
     };
     for (int i = 0; i < SIDES; i++) {
         const struct side *side = &plan->sides[i];
-        arguments.matrices[i] = in_bytes(side->address, side->leading, side->batch_stride, work->type);
+        arguments.matrices[i] =
+            in_bytes(i == SIDE_A ? work->a.address : work->b.address, side->leading, side->batch_stride, work->type);
         if (side->packed) {
             TRY(pack(device, work, side, scratch, &arguments.matrices[i]));
             scratch = (char *)scratch + packed_bytes(side, work);

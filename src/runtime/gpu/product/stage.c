@@ -77,7 +77,8 @@ void loader_begin(struct tile_writer *writer, int side, ptx_value first_inner)
     loader->piece = writer->variant->piece_bytes[side] / size;
     loader->line_length = along_inner ? layout->step : layout->tile->size[side];
     loader->lines = along_inner ? layout->tile->size[side] : layout->step;
-    int in_line = loader->line_length / loader->piece, in_stage = in_line * loader->lines;
+    ptx_require(ptx, loader->piece <= loader->line_length, "a tile is narrower than a piece");
+    int in_line = (int)divide_up(loader->line_length, loader->piece), in_stage = in_line * loader->lines;
     loader->pieces = (int)divide_up(in_stage, layout->threads);
     int registers = layout->asynchronous[side] ? 0 : loader->pieces * registers_in_piece(writer, loader);
     if (!ptx_require(ptx, registers <= MOST_LOADED, "a stage is too large for its threads"))
