@@ -1,5 +1,6 @@
 # The pretend driver, the unit tests (ctest) and the small programs that the other tests drive.
 add_subdirectory(support/pretend)
+add_subdirectory(harness)
 
 get_directory_property(targets DIRECTORY ${PROJECT_SOURCE_DIR} BUILDSYSTEM_TARGETS)
 foreach(target ${targets})
