@@ -113,6 +113,7 @@ def test_tensor_cores_are_for_halves_and_for_tf32_when_asked(run, folder):
         ("skew forward mean", ""),
         ("huge-stride forward mean", ""),
         ("alone forward mean", ""),
+        ("f16 filters bf16 filters", ""),
     ],
 )
 def test_what_it_cannot_do_goes_to_our_kernels(run, folder, words, refuse):

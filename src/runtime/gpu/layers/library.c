@@ -164,14 +164,21 @@ static const struct shape *shape_of(struct gpu_layers *layers, const struct conv
     return shape;
 }
 
-berth_status library_convolve(struct device *device, const struct convolution *work, bool *done)
+static bool suits(const struct convolution *work)
 {
     const struct geometry *geometry = &work->geometry;
+    /* For some shapes it rounds the parts of this long sum to 16 bits, and it does not say for which. */
+    if (work->pass == CONVOLUTION_FILTER_GRADIENT && type_is_half(work->type))
+        return false;
+    return are_aligned(work->images, work->filters, work->output) && is_countable(geometry, work->outputs) &&
+           work->outputs * (geometry->channels / work->groups) * area(geometry->extent) <= INT_MAX;
+}
+
+berth_status library_convolve(struct device *device, const struct convolution *work, bool *done)
+{
     struct gpu_layers *layers = NULL;
     *done = false;
-    if (device->options.libraries && are_aligned(work->images, work->filters, work->output) &&
-        is_countable(geometry, work->outputs) &&
-        work->outputs * (geometry->channels / work->groups) * area(geometry->extent) <= INT_MAX)
+    if (device->options.libraries && suits(work))
         TRY(enter(device, &layers));
     if (!layers || !describe_convolution(&layers->cudnn, work, device->options.tf32))
         return BERTH_OK;
@@ -194,6 +201,7 @@ berth_status library_convolve(struct device *device, const struct convolution *w
     return BERTH_OK;
 }
 
+/* Means only: its maximum of a window of -inf is the least finite number. */
 berth_status library_pool(struct device *device, const struct pooling *work, bool *done)
 {
     const struct geometry *geometry = &work->geometry;

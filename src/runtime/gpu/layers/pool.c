@@ -1,12 +1,20 @@
-/* The pooling kernels. In a gradient each pixel gathers from the windows over it, so no two threads share a result. */
+/* The pooling kernels. In a gradient each cell gathers from the windows over it, so no two threads share a result.
+ *
+ *   cell   the pixels of one stride down and across, which lie under the same windows; or one pixel, if they are many
+ *   note   the tap at which a place has its maximum. Where cells share a window, it is searched once, beforehand.
+ */
 #include "runtime/gpu/layers/window.h"
 
 #include <math.h>
 
 enum {
-    /* Where a pixel would need more loads than this to search its windows, each is searched once, beforehand. */
-    MOST_LOADS = 9
+    LARGEST_CELL = 16
 };
+
+static int64_t cell_length(const struct layer_form *form, int axis)
+{
+    return form->block > 1 ? form->stride[axis] : 1;
+}
 
 /* Gives the largest value that a place sees, and the first tap that sees it. */
 static ptx_value find_largest(struct ptx *ptx, ptx_value plane, const ptx_value place[2], ptx_value *tap)
@@ -57,7 +65,6 @@ static ptx_value find_mean(struct ptx *ptx, ptx_value plane, const ptx_value pla
     return share_of(ptx, sum, place);
 }
 
-/* A note is the tap at which a place has its maximum. */
 static berth_type note_type(bool wide)
 {
     return wide ? BERTH_I64 : BERTH_I32;
@@ -79,30 +86,78 @@ static void write_pool(struct ptx *ptx)
     ptx_end_loop(ptx, items);
 }
 
-/* An item is a pixel in one plane. */
+/* Adds the walk's window to the sums of the cell's pixels that it covers. */
+static void gather_window(struct ptx *ptx, const struct walk *walk, ptx_value plane, ptx_value *sums)
+{
+    const struct layer_form *form = form_of(ptx);
+    ptx_value start = index_of_plane(ptx, plane, SIZE_OUTPUT_HEIGHT), largest = walk->tap;
+    ptx_address from = walk_address(walk, LAYER_OPERAND(ptx, output), start, form->type);
+    ptx_value gradient = ptx_load_element(ptx, form->type, from), zero = ptx_number(gradient.type, 0);
+    if (form->noted)
+        largest =
+            ptx_load(ptx, largest.type, walk_address(walk, LAYER_OPERAND(ptx, scratch), start, note_type(form->wide)));
+    else if (form->maximum)
+        find_largest(ptx, plane, walk->to, &largest);
+    else
+        gradient = share_of(ptx, gradient, walk->to);
+    for (int i = 0; i < form->block; i++) {
+        int64_t inside[2] = {i / cell_length(form, 1), i % cell_length(form, 1)};
+        bool covered = true;
+        for (int axis = 0; axis < 2 && form->block > 1; axis++)
+            covered &= (walk->turns[axis] - 1 - (int64_t)walk->turn[axis].bits) * form->stride[axis] + inside[axis] <
+                       form->extent[axis];
+        if (!covered)
+            continue;
+        ptx_value tap = index_add(ptx, walk->tap, index_number(ptx, inside[0] * form->extent[1] + inside[1]));
+        ptx_update(ptx, sums[i], PTX_ADD,
+                   form->maximum ? ptx_select(ptx, ptx_apply(ptx, PTX_EQUAL, largest, tap), gradient, zero) : gradient);
+    }
+}
+
+/* An item is a cell in one plane. Cells count from the padding's corner. */
 static void write_gradient(struct ptx *ptx)
 {
     const struct layer_form *form = form_of(ptx);
-    ptx_address gradients = LAYER_OPERAND(ptx, output), notes = LAYER_OPERAND(ptx, scratch);
+    ptx_address result = LAYER_RESULT(ptx, result);
     struct ptx_loop items = index_begin_items(ptx);
-    ptx_value plane = items.index, pixel[2], zero = ptx_number(ptx_working_type(form->type), 0);
-    index_take_pair(ptx, &plane, SIZE_IMAGE_HEIGHT, pixel);
-    ptx_value start = index_of_plane(ptx, plane, SIZE_OUTPUT_HEIGHT), sum = ptx_variable(ptx, zero);
-    for (struct walk walk = walk_from(ptx, true, pixel); walk_on(&walk);) {
+    ptx_value plane = items.index, corner[2], sums[LARGEST_CELL] = {0};
+    index_take_pair(ptx, &plane, SIZE_CELLS_DOWN, corner);
+    for (int axis = 0; axis < 2 && form->block > 1; axis++)
+        corner[axis] = index_scale(ptx, corner[axis], index_number(ptx, form->stride[axis]),
+                                   index_number(ptx, -form->padding[axis]));
+    for (int i = 0; i < form->block; i++)
+        sums[i] = ptx_variable(ptx, ptx_number(ptx_working_type(form->type), 0));
+    for (struct walk walk = walk_from(ptx, true, corner); walk_on(&walk);) {
         ptx_label done = ptx_only_if(ptx, walk.valid);
-        ptx_value gradient = ptx_load_element(ptx, form->type, walk_address(&walk, gradients, start, form->type));
-        ptx_value tap = walk.tap;
-        if (form->noted)
-            tap = ptx_load(ptx, tap.type, walk_address(&walk, notes, start, note_type(form->wide)));
-        else if (form->maximum)
-            find_largest(ptx, plane, walk.to, &tap);
-        ptx_update(ptx, sum, PTX_ADD,
-                   form->maximum ? ptx_select(ptx, ptx_apply(ptx, PTX_EQUAL, tap, walk.tap), gradient, zero)
-                                 : share_of(ptx, gradient, walk.to));
+        gather_window(ptx, &walk, plane, sums);
         ptx_place_label(ptx, done);
     }
-    ptx_store_element(ptx, form->type, index_element(ptx, LAYER_RESULT(ptx, result), items.index, form->type), sum);
+    ptx_value start = index_of_plane(ptx, plane, SIZE_IMAGE_HEIGHT), width = index_size(ptx, SIZE_IMAGE_WIDTH);
+    for (int i = 0; i < form->block; i++) {
+        ptx_value y = index_add(ptx, corner[0], index_number(ptx, i / cell_length(form, 1)));
+        ptx_value x = index_add(ptx, corner[1], index_number(ptx, i % cell_length(form, 1)));
+        ptx_value inside = ptx_apply(ptx, PTX_LESS, y, index_size(ptx, SIZE_IMAGE_HEIGHT));
+        ptx_label done = ptx_only_if(ptx, ptx_apply(ptx, PTX_AND, inside, ptx_apply(ptx, PTX_LESS, x, width)));
+        ptx_value at = index_add(ptx, start, index_scale(ptx, y, width, x));
+        ptx_store_element(ptx, form->type, index_element(ptx, result, at, form->type), sums[i]);
+        ptx_place_label(ptx, done);
+    }
     ptx_end_loop(ptx, items);
+}
+
+/* Gives the cells in a plane. */
+static int64_t choose_cells(const struct geometry *geometry, struct layer_launch *launch)
+{
+    bool small = area(geometry->stride) <= LARGEST_CELL && area(geometry->extent) <= MOST_UNROLLED;
+    launch->form.block = small ? (int32_t)area(geometry->stride) : 1;
+    int64_t cells[2];
+    for (int axis = 0; axis < 2; axis++) {
+        cells[axis] = launch->form.block == 1
+                          ? geometry->image[axis]
+                          : divide_up(geometry->image[axis] + geometry->padding[axis], geometry->stride[axis]);
+        layer_set_size(launch, SIZE_CELLS_DOWN + axis, cells[axis]);
+    }
+    return area(cells);
 }
 
 /* A gradient, for as many planes at a time as there is room for notes. */
@@ -113,8 +168,9 @@ static berth_status run_gradient(struct device *device, const struct pooling *wo
     int64_t places = area(geometry->output), plane_bytes = places * (int64_t)type_size(note_type(launch->form.wide));
     int64_t fit = lesser(planes, (int64_t)(device->scratch->room(device->scratch) / 2) / plane_bytes);
     bool apart = geometry->stride[0] >= geometry->extent[0] && geometry->stride[1] >= geometry->extent[1];
+    int64_t cells = choose_cells(geometry, launch);
     void *notes = NULL;
-    if (work->maximum && fit && (!apart || area(geometry->extent) > MOST_LOADS))
+    if (work->maximum && fit && (!apart || launch->form.block == 1))
         TRY(layers_try_scratch(device, (size_t)(fit * plane_bytes), &notes));
     launch->form.noted = notes != NULL;
     launch->arguments.scratch = notes;
@@ -127,7 +183,7 @@ static berth_status run_gradient(struct device *device, const struct pooling *wo
         if (notes)
             status = layer_start(device, "note_maxima", write_pool, launch, count * places, 1);
         if (status == BERTH_OK)
-            status = layer_start(device, "pool_gradient", write_gradient, launch, count * pixels, 1);
+            status = layer_start(device, "pool_gradient", write_gradient, launch, count * cells, 1);
     }
     device->scratch->give(device->scratch, notes);
     return status;
@@ -136,7 +192,8 @@ static berth_status run_gradient(struct device *device, const struct pooling *wo
 berth_status gpu_pool_directly(struct device *device, const struct pooling *work)
 {
     const struct geometry *geometry = &work->geometry;
-    struct layer_launch launch = layer_prepare(geometry, work->type, 0);
+    int64_t padded = (geometry->image[0] + geometry->padding[0]) * (geometry->image[1] + geometry->padding[1]);
+    struct layer_launch launch = layer_prepare(geometry, work->type, geometry->count * geometry->channels * padded);
     launch.form.maximum = work->maximum;
     if (work->gradient)
         return run_gradient(device, work, &launch);

@@ -29,6 +29,8 @@ enum size {
     SIZE_OUTPUTS,
     SIZE_GROUP_CHANNELS,
     SIZE_GROUP_OUTPUTS,
+    SIZE_CELLS_DOWN,
+    SIZE_CELLS_ACROSS,
     SIZE_COUNT,
 };
 
@@ -36,7 +38,7 @@ enum size {
 struct layer_form {
     int64_t extent[2], stride[2], padding[2], dilation[2];
     berth_type type, columns_type;
-    int32_t block; /* how many neighbours, channels or outputs a thread works on at once */
+    int32_t block; /* how many places, pixels, channels or outputs a thread works on at once */
     bool wide;     /* indices have 64 bits, and not 32 */
     bool maximum, noted, backward;
 };
