@@ -5,9 +5,11 @@
 #include <math.h>
 
 #ifdef __x86_64__
-#define WITH_FMA __attribute__((target_clones("fma", "default")))
+#define WITH_FMA __attribute__((target("fma")))
+#define HAS_FMA __builtin_cpu_supports("fma")
 #else
 #define WITH_FMA
+#define HAS_FMA true
 #endif
 
 #define QUICK(name, type, read, write, value)                                                                \
@@ -63,6 +65,7 @@ DOUBLE(double_fused, fma(a, b, c))
 static const struct {
     quick_form *form;
     const char *names;
+    bool fuses;
 } forms[] = {
     {same,
      "mov.pred mov.b16 mov.u16 mov.b32 mov.u32 mov.s32 mov.f32 mov.b64 mov.u64 mov.s64 mov.f64 cvta.to.global.u64"},
@@ -90,10 +93,10 @@ static const struct {
     {single_sum, "add.f32 add.rn.f32"},
     {single_difference, "sub.f32 sub.rn.f32"},
     {single_product, "mul.f32 mul.rn.f32"},
-    {single_fused, "fma.rn.f32"},
+    {single_fused, "fma.rn.f32", true},
     {double_sum, "add.f64 add.rn.f64"},
     {double_product, "mul.f64 mul.rn.f64"},
-    {double_fused, "fma.rn.f64"},
+    {double_fused, "fma.rn.f64", true},
 };
 
 quick_form *find_quick_form(struct word name, const struct instruction *in)
@@ -103,6 +106,6 @@ quick_form *find_quick_form(struct word name, const struct instruction *in)
             return NULL;
     for (size_t i = 0; i < sizeof forms / sizeof *forms; i++)
         if (forms[i].names[0] == name.start[0] && is_listed(forms[i].names, name))
-            return forms[i].form;
+            return !forms[i].fuses || HAS_FMA ? forms[i].form : NULL;
     return NULL;
 }
