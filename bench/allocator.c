@@ -28,6 +28,7 @@ static const struct row {
     {"trace, device-cache=256M", 256 * MIB, 100000},
     {"trace, device-cache=8M", 8 * MIB, 10000},
     {"one block of 4 KiB", 1024 * MIB, MOST_STEPS, 4096},
+    {"one block of 4 MiB", 1024 * MIB, MOST_STEPS, 4 * MIB},
     {"one block of 512 MiB", 1024 * MIB, MOST_STEPS, 512 * MIB},
 };
 

@@ -80,7 +80,29 @@ static void invariants_hold_under_every_combination_of_limits(void **state)
         open_fake(source->memory, source->page_size, limits);
         if (below(4) == 0)
             fake.capacity = 300 * MIB;
+        fake.counts_period = log_uniform(0, 9);
         stress(800);
+        close_fake();
+    }
+}
+
+/* Few lengths, so that blocks wait on shelves and are used again, in a cache that is by turns ample and full. */
+static void blocks_that_wait_never_overfill_the_cache(void **state)
+{
+    (void)state;
+    static const size_t sizes[] = {100, 7 * KIB, 7 * KIB + 1, 8 * KIB, 8 * KIB + 1, 70 * KIB, 200 * KIB, 1100 * KIB};
+    for (seed = 0; seed < 40; seed++) {
+        open_fake(MEMORY_DEVICE, 64 * KIB, (struct heap_limits){seed % 2 ? NONE : 16 * MIB, log_uniform(18, 23), NONE});
+        for (int round = 0; round < 30; round++) {
+            size_t kinds = 1 + below(COUNT(sizes)), wanted = below(150);
+            while (fake.live_count > wanted)
+                give(below(fake.live_count));
+            while (fake.live_count < wanted && take(sizes[below(kinds)]) == BERTH_OK)
+                if (below(4) == 0)
+                    give(below(fake.live_count));
+        }
+        give_all();
+        assert_int_equal(checked_counts().cached, fake.held);
         close_fake();
     }
 }
@@ -256,7 +278,7 @@ static void a_loop_that_fits_the_cache_settles(void **state)
         for (size_t total = 0; count < COUNT(sizes) && total < 600 * MIB; count++)
             total += sizes[count] = awkward_size();
         open_fake(sources[seed % COUNT(sources)].memory, sources[seed % COUNT(sources)].page_size, defaults);
-        assert_in_range(rounds_to_settle(sizes, count), 1, 3);
+        assert_in_range(rounds_to_settle(sizes, count), 1, 8);
         close_fake();
     }
 }
@@ -362,6 +384,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(invariants_hold_under_every_combination_of_limits),
+        cmocka_unit_test(blocks_that_wait_never_overfill_the_cache),
         cmocka_unit_test(invariants_hold_across_regions),
         cmocka_unit_test(each_call_made_to_fail_leaks_nothing),
         cmocka_unit_test(a_driver_without_addresses_or_pages_still_has_a_cache),

@@ -49,6 +49,7 @@ static struct fake {
     bool refuses_addresses, refuses_pages;
     uint64_t failing_call, fallible_calls; /* counted from 1 */
     berth_status failure;
+    uint64_t heap_calls, counts_period;
     uint64_t memory_calls, waits, queued, done;
     size_t held, peak_held, used, peak_used, idle_pages, events, range_count, live_count;
     struct range ranges[MOST_RANGES];
@@ -228,7 +229,8 @@ static const struct backend fake_backend = {
     .event_wait = fake_event_wait,
 };
 
-static struct heap_counts checked_counts(void)
+/* Gives the counts by the books. */
+static struct heap_counts checked_limits(void)
 {
     size_t cached = fake.idle_pages * fake.device.page_size, largest = cached ? fake.device.page_size : 0, slack = 0;
     for (const struct range *range = fake.ranges; range < fake.ranges + fake.range_count; range++) {
@@ -242,15 +244,26 @@ static struct heap_counts checked_counts(void)
     assert_true(cached + slack <= fake.limits.cached);
     assert_true(largest <= fake.limits.cached_block);
     assert_true(slack <= fake.limits.cached / 4 && slack <= fake.limits.held / 64);
-    struct heap_counts counts = heap_counts(fake.heap);
+    return (struct heap_counts){.cached = cached, .largest_cached = largest};
+}
+
+static struct heap_counts checked_counts(void)
+{
+    struct heap_counts booked = checked_limits(), counts = heap_counts(fake.heap);
     assert_int_equal(counts.held, fake.held);
     assert_int_equal(counts.used, fake.used);
-    assert_int_equal(counts.cached, cached);
-    assert_int_equal(counts.largest_cached, largest);
+    assert_int_equal(counts.cached, booked.cached);
+    assert_int_equal(counts.largest_cached, booked.largest_cached);
     assert_int_equal(counts.peak_used, fake.peak_used);
     /* Pages that were mapped for a take that failed never count as held. */
     assert_in_range(counts.peak_held, counts.held, fake.peak_held);
     return counts;
+}
+
+/* Asking for the counts settles the blocks that wait, so a test that always asked would never have any. */
+static struct heap_counts checked_call(void)
+{
+    return ++fake.heap_calls % fake.counts_period ? checked_limits() : checked_counts();
 }
 
 /* Enters a block in the books, or with a `change` of -1 strikes it out. */
@@ -295,7 +308,7 @@ static berth_status take(size_t size)
         book(*block, 1);
         fake.peak_used = fake.peak_used < fake.used ? fake.used : fake.peak_used;
     }
-    size_t cached = checked_counts().cached;
+    size_t cached = checked_call().cached;
     assert_true(status != BERTH_ERROR_OUT_OF_MEMORY || cached == 0 || fake.fallible_calls == fake.failing_call);
     return status;
 }
@@ -310,7 +323,7 @@ static void give(size_t index)
     runtime_set_error("earlier");
     heap_give(fake.heap, live.block);
     assert_string_equal(berth_last_error(), "earlier");
-    checked_counts();
+    checked_call();
 }
 
 static void open_fake(enum memory_kind memory, size_t page_size, struct heap_limits limits)
@@ -319,6 +332,7 @@ static void open_fake(enum memory_kind memory, size_t page_size, struct heap_lim
     fake.device = (struct device){.backend = &fake_backend, .is_gpu = true, .page_size = page_size};
     fake.limits = limits;
     fake.memory = memory;
+    fake.counts_period = 499;
     fake.capacity = (size_t)1 << RANGE_BITS;
     assert_int_equal(heap_new(&fake.device, memory, limits, &fake.heap), BERTH_OK);
     assert_int_equal(fake.fallible_calls, 0);

@@ -1,9 +1,12 @@
 /* Chooses between pages and pieces, and holds the two together to the limits. */
 #include "base/clock.h"
-#include "runtime/memory/heap/parts.h"
+#include "runtime/memory/heap/pages.h"
 
 #include <stdlib.h>
 #include <string.h>
+
+#define NOT_INLINE __attribute__((noinline))
+#define FLAT __attribute__((flatten))
 
 enum {
     /* The driver takes about as long to map one page as to allocate a piece of 64, so a long block gets a piece. */
@@ -14,6 +17,8 @@ enum {
     /* A piece that is dropped takes idle pages along, of this part of its length. They cost more to map again, so
      * pieces go first; but pages that are no longer used must not keep every piece out of the cache for ever. */
     PAGES_WITH_A_PIECE = 32,
+    /* Short blocks are rounded up for the shelves only while their pages are within this part of `limits.held`. */
+    SHELVED_SHARE = 16,
 };
 
 static size_t least(size_t first, size_t second)
@@ -42,6 +47,7 @@ berth_status heap_new(struct device *device, enum memory_kind memory, struct hea
     if (!pages_suit(device, memory, limits))
         return BERTH_OK;
     made->largest_paged = least(made->largest_kept, MOST_PAGES_IN_A_BLOCK * device->page_size);
+    made->least_long = device->page_size / 4;
     made->pages[0] = pages_new(device, &made->counts);
     made->pages[1] = pages_new(device, &made->counts);
     if (made->pages[0] && made->pages[1])
@@ -63,7 +69,7 @@ void heap_free(struct heap *heap)
 
 static struct pages *pages_for(const struct heap *heap, size_t size)
 {
-    return heap->pages[size >= heap->device->page_size / 4];
+    return heap->pages[size >= heap->least_long];
 }
 
 static size_t lacking_in_pages(const struct heap *heap, size_t size)
@@ -97,8 +103,43 @@ static bool drop(struct heap *heap, size_t excess)
     return true;
 }
 
+static inline void settle_recent(struct heap *heap)
+{
+    struct record *recent = heap->recent;
+    heap->recent = NULL;
+    if (recent)
+        pages_give(pages_for(heap, recent->block.size), recent);
+}
+
+static NOT_INLINE void settle(struct heap *heap)
+{
+    settle_recent(heap);
+    for (struct shelf *shelf = heap->shelves; heap->largest_shelved && shelf < heap->shelves + SHELVES; shelf++)
+        while (shelf->count)
+            pages_give(heap->pages[0], shelf->records[--shelf->count]);
+}
+
+static inline size_t short_page_bytes(const struct heap *heap)
+{
+    return heap->pages[0] ? heap->pages[0]->mapped * heap->pages[0]->page_size : 0;
+}
+
+/* Whether the cache could take `more` bytes, and all the short blocks' pages too. */
+static inline bool has_ample_room(const struct heap *heap, size_t more)
+{
+    return heap->counts.cached + heap->pieces.slack + short_page_bytes(heap) + more <= heap->limits.cached;
+}
+
+/* Follows whatever adds to the cache, the slack or the pages, with no block `recent`. */
 static inline void hold_cache_limit(struct heap *heap)
 {
+    if (has_ample_room(heap, 0) && short_page_bytes(heap) <= heap->limits.held / SHELVED_SHARE) {
+        heap->largest_shelved = least(heap->least_long / 2, LARGEST_SHELVED);
+        return;
+    }
+    if (heap->largest_shelved)
+        settle(heap);
+    heap->largest_shelved = 0;
     size_t room = heap->limits.cached - heap->pieces.slack;
     while (heap->counts.cached > room)
         drop(heap, heap->counts.cached - room);
@@ -142,7 +183,7 @@ static berth_status grow(struct heap *heap, size_t size, struct record **record)
 }
 
 /* A refusal that is overcome leaves no message. */
-static __attribute__((noinline)) berth_status take_from_driver(struct heap *heap, size_t size, struct record **record)
+static NOT_INLINE berth_status take_from_driver(struct heap *heap, size_t size, struct record **record)
 {
     struct error earlier;
     memcpy(earlier.message, berth_last_error(), strlen(berth_last_error()) + 1);
@@ -162,13 +203,8 @@ static __attribute__((noinline)) berth_status take_from_driver(struct heap *heap
     return BERTH_OK;
 }
 
-berth_status heap_take(struct heap *heap, size_t size, struct block **block)
+static inline berth_status hand_out(struct heap *heap, struct record *record, size_t size, struct block **block)
 {
-    struct record *record = size <= heap->largest_paged ? pages_take(pages_for(heap, size), size) : NULL;
-    if (!record)
-        TRY(pieces_take(heap, size, &record));
-    if (!record)
-        TRY(take_from_driver(heap, size, &record));
     struct heap_counts *counts = &heap->counts;
     counts->takes++;
     counts->bytes_taken += size;
@@ -180,27 +216,105 @@ berth_status heap_take(struct heap *heap, size_t size, struct block **block)
     return BERTH_OK;
 }
 
+/* NULL too where the rounding could be all that reaches into a page, which would then be idle but not count so. */
+static inline struct record *take_short(struct heap *heap, size_t size)
+{
+    struct record *record = pages_take(heap->pages[0], round_up(size, shelf_step(size)));
+    if (!record)
+        return NULL;
+    uintptr_t end = (uintptr_t)record->block.address + record->length;
+    if (((end - shelf_step(size)) ^ (end - 1)) >= heap->device->page_size) {
+        pages_give(heap->pages[0], record);
+        return NULL;
+    }
+    record->state = RECORD_SHORT;
+    record->bin = shelf_of(size);
+    return record;
+}
+
+static inline struct record *take_mapped(struct heap *heap, size_t size)
+{
+    struct record *record = size <= heap->largest_shelved ? take_short(heap, size) : NULL;
+    return record || size > heap->largest_paged ? record : pages_take(pages_for(heap, size), size);
+}
+
+/* Each of the slower ways is a function of its own, so that a faster one saves no registers for it. */
+static NOT_INLINE berth_status take_elsewhere(struct heap *heap, size_t size, struct block **block)
+{
+    struct record *record = NULL;
+    TRY(pieces_take(heap, size, &record));
+    if (!record) {
+        settle(heap);
+        record = take_mapped(heap, size);
+    }
+    if (!record)
+        TRY(take_from_driver(heap, size, &record));
+    return hand_out(heap, record, size, block);
+}
+
+static NOT_INLINE FLAT berth_status take_from_spans(struct heap *heap, size_t size, struct block **block)
+{
+    settle_recent(heap);
+    struct record *record = take_mapped(heap, size);
+    return record ? hand_out(heap, record, size, block) : take_elsewhere(heap, size, block);
+}
+
+berth_status heap_take(struct heap *heap, size_t size, struct block **block)
+{
+    struct record *recent = heap->recent;
+    if (size <= heap->largest_shelved) {
+        struct shelf *shelf = &heap->shelves[shelf_of(size)];
+        if (shelf->count)
+            return hand_out(heap, shelf->records[--shelf->count], size, block);
+    }
+    if (!recent || recent->block.size != size)
+        return take_from_spans(heap, size, block);
+    heap->recent = NULL;
+    return hand_out(heap, recent, size, block);
+}
+
+static NOT_INLINE void give_at_once(struct heap *heap, struct record *record)
+{
+    if (record->state == RECORD_PIECE)
+        pieces_give(heap, record);
+    else
+        pages_give(pages_for(heap, record->block.size), record);
+    hold_cache_limit(heap);
+}
+
+static NOT_INLINE FLAT void give_unshelved(struct heap *heap, struct record *record)
+{
+    settle_recent(heap);
+    if (record->state != RECORD_PIECE && heap->largest_shelved &&
+        has_ample_room(heap, record->length + 2 * heap->device->page_size))
+        heap->recent = record;
+    else
+        give_at_once(heap, record);
+}
+
 void heap_give(struct heap *heap, struct block *block)
 {
     struct record *record = OWNER(block, struct record, block);
     heap->counts.gives++;
     heap->counts.used -= block->size;
-    if (record->state == RECORD_PIECE)
-        pieces_give(heap, record);
+    struct shelf *shelf = record->state == RECORD_SHORT && heap->largest_shelved ? &heap->shelves[record->bin] : NULL;
+    if (shelf && shelf->count < SHELF_DEPTH)
+        shelf->records[shelf->count++] = record;
     else
-        pages_give(pages_for(heap, block->size), record);
-    hold_cache_limit(heap);
+        give_unshelved(heap, record);
 }
 
 void heap_trim(struct heap *heap)
 {
+    settle(heap);
     while (pieces_drop(heap))
         continue;
     drop_pages(heap, SIZE_MAX);
 }
 
-struct heap_counts heap_counts(const struct heap *heap)
+struct heap_counts heap_counts(struct heap *heap)
 {
+    settle(heap);
     struct heap_counts counts = heap->counts;
     counts.largest_cached = pieces_largest_idle(heap);
     if (counts.cached > heap->pieces.idle_bytes && counts.largest_cached < heap->device->page_size)

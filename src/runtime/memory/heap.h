@@ -9,7 +9,8 @@
  *   slack   what a live block leaves of its piece. All of it together is at most a quarter of `limits.cached` and a
  *           64th of `limits.held`, and leaves that much less room for the cache.
  *
- * So `held` is `used` + `cached` + the slack + the rest of the pages in which live blocks begin and end.
+ * So `held` is `used` + `cached` + the slack + the rest of the pages in which live blocks begin and end. Within
+ * those pages, a block of up to 256 KiB may be rounded up by a quarter, while the limits leave ample room.
  */
 #ifndef BERTH_RUNTIME_MEMORY_HEAP_H
 #define BERTH_RUNTIME_MEMORY_HEAP_H
@@ -52,7 +53,8 @@ berth_status heap_take(struct heap *heap, size_t size, struct block **block);
 void heap_give(struct heap *heap, struct block *block);
 /* Gives the cache back to the driver. */
 void heap_trim(struct heap *heap);
-struct heap_counts heap_counts(const struct heap *heap);
+/* It first settles the blocks that wait to be used again, so the takes that follow are a little slower. */
+struct heap_counts heap_counts(struct heap *heap);
 /* Starts the totals again from 0, and the peaks from the present. */
 void heap_restart_counts(struct heap *heap);
 

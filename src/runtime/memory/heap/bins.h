@@ -1,5 +1,6 @@
 /* Lists by size, of which the first that is large enough is found in constant time: the two-level segregated fit of
- * Masmano, Ripoll, Crespo and Real (2004). Each doubling of the size has 64 bins, none narrower than a granule. */
+ * Masmano, Ripoll, Crespo and Real (2004). Each doubling of the size has 64 bins, none narrower than a granule.
+ * The few levels are searched in turn, which costs less than keeping a bitmap of them up to date. */
 #ifndef BERTH_RUNTIME_MEMORY_HEAP_BINS_H
 #define BERTH_RUNTIME_MEMORY_HEAP_BINS_H
 
@@ -24,9 +25,9 @@ struct link {
 
 #define OWNER(pointer, type, member) ((type *)(void *)((char *)(pointer)-offsetof(type, member)))
 
-/* A bit is set for each bin that is not empty, and for each level that has such a bin. */
+/* A bit is set for each bin that is not empty, and for NO_BIN. */
 struct bins {
-    uint64_t levels, occupied[LEVELS];
+    uint64_t occupied[LEVELS + 1];
     struct link heads[NO_BIN];
 };
 
@@ -83,7 +84,7 @@ static inline size_t bin_ceiling(size_t size)
 
 static inline void bins_start(struct bins *bins)
 {
-    bins->levels = 0;
+    bins->occupied[LEVELS] = 1;
     for (unsigned level = 0; level < LEVELS; level++)
         bins->occupied[level] = 0;
     for (unsigned bin = 0; bin < NO_BIN; bin++)
@@ -95,34 +96,30 @@ static inline void bins_add(struct bins *bins, unsigned bin, struct link *link, 
     struct link *head = &bins->heads[bin];
     ring_insert(last ? head->previous : head, link);
     bins->occupied[bin / BINS_PER_LEVEL] |= (uint64_t)1 << bin % BINS_PER_LEVEL;
-    bins->levels |= (uint64_t)1 << bin / BINS_PER_LEVEL;
 }
 
 /* It has no branch, since none here could be predicted. */
 static inline void bins_remove(struct bins *bins, unsigned bin, const struct link *link)
 {
-    uint64_t *occupied = &bins->occupied[bin / BINS_PER_LEVEL];
-    *occupied ^= (uint64_t)ring_remove(link) << bin % BINS_PER_LEVEL;
-    bins->levels ^= (uint64_t)(*occupied == 0) << bin / BINS_PER_LEVEL;
+    bins->occupied[bin / BINS_PER_LEVEL] ^= (uint64_t)ring_remove(link) << bin % BINS_PER_LEVEL;
 }
 
 /* The first bin from `bin` up that is not empty, or NO_BIN. */
 static inline unsigned bins_next(const struct bins *bins, unsigned bin)
 {
     unsigned level = bin / BINS_PER_LEVEL;
-    uint64_t here = bins->occupied[level] >> bin % BINS_PER_LEVEL, above = bins->levels >> level >> 1;
-    if (here)
-        return bin + (unsigned)__builtin_ctzll(here);
-    if (!above)
-        return NO_BIN;
-    level += 1 + (unsigned)__builtin_ctzll(above);
-    return level * BINS_PER_LEVEL + (unsigned)__builtin_ctzll(bins->occupied[level]);
+    uint64_t occupied = bins->occupied[level] & UINT64_MAX << bin % BINS_PER_LEVEL;
+    while (!occupied)
+        occupied = bins->occupied[++level];
+    return level * BINS_PER_LEVEL + (unsigned)__builtin_ctzll(occupied);
 }
 
 /* The last bin that is not empty. There must be one. */
 static inline unsigned bins_last(const struct bins *bins)
 {
-    unsigned level = highest_bit(bins->levels);
+    unsigned level = LEVELS - 1;
+    while (!bins->occupied[level])
+        level--;
     return level * BINS_PER_LEVEL + highest_bit(bins->occupied[level]);
 }
 

@@ -1,11 +1,5 @@
-/* Blocks that share pages. A region of reserved addresses is cut into spans, each live, idle or vacant.
- *
- * - No two idle spans touch, nor two vacant ones. A vacant span is whole pages, and never a whole region.
- * - Each page is a mapping of its own: the driver undoes a mapping only as a whole, and any idle page may have to go.
- * - In a bin, the idle spans that contain a whole page come last. They are the last to be used and the first to go.
- * - Two records are spare for each mapped page, so that unmapping never needs host memory.
- */
-#include "runtime/memory/heap/parts.h"
+/* Reserves addresses for spans, and maps and unmaps their pages. */
+#include "runtime/memory/heap/pages.h"
 
 #include <stdlib.h>
 
@@ -15,52 +9,10 @@ enum {
     CACHE_LINE = 64,
 };
 
-struct span {
-    struct record record;
-    struct span *left, *right; /* a spare one's `right` is the next spare */
-};
-
 struct slab {
     _Alignas(CACHE_LINE) struct span spans[SLAB_SPANS];
     struct slab *next;
 };
-
-struct pages {
-    struct device *device;
-    struct heap_counts *counts;
-    size_t page_size, mapped;
-    struct span edge; /* the neighbour beyond each end of a region */
-    struct span *spares;
-    size_t spare_count;
-    struct slab *slabs;
-    struct bins idle, vacant;
-};
-
-static char *start_of(const struct span *span)
-{
-    return span->record.block.address;
-}
-
-static struct span *span_at(struct link *link)
-{
-    return OWNER(link, struct span, record.link);
-}
-
-static void retire(struct pages *pages, struct span *span)
-{
-    span->record.state = RECORD_SPARE;
-    span->right = pages->spares;
-    pages->spares = span;
-    pages->spare_count++;
-}
-
-static struct span *enlist(struct pages *pages)
-{
-    struct span *span = pages->spares;
-    pages->spares = span->right;
-    pages->spare_count--;
-    return span;
-}
 
 static bool add_slab(struct pages *pages)
 {
@@ -74,63 +26,12 @@ static bool add_slab(struct pages *pages)
     return true;
 }
 
-/* Enough for a take that maps `more` pages: it may need a region, the pages and the block. */
-static inline bool stock_spares(struct pages *pages, size_t more)
+bool pages_stock_spares(struct pages *pages, size_t more_pages)
 {
-    while (pages->spare_count < 2 * (pages->mapped + more) + 3)
+    while (!has_spares(pages, more_pages))
         if (!add_slab(pages))
             return false;
     return true;
-}
-
-/* Cuts the first `length` bytes off a span, as a new one. */
-static inline struct span *cut(struct pages *pages, struct span *span, size_t length)
-{
-    struct span *front = enlist(pages);
-    front->record.block.address = start_of(span);
-    front->record.length = length;
-    front->left = span->left;
-    front->right = span;
-    span->left->right = front;
-    span->left = front;
-    span->record.block.address = start_of(span) + length;
-    span->record.length -= length;
-    return front;
-}
-
-/* Makes a span take in the one to its left. */
-static inline void join(struct pages *pages, struct span *span)
-{
-    struct span *left = span->left;
-    span->record.block.address = start_of(left);
-    span->record.length += left->record.length;
-    span->left = left->left;
-    span->left->right = span;
-    retire(pages, left);
-}
-
-static inline size_t whole_page_bytes(const struct pages *pages, const struct span *span)
-{
-    uintptr_t start = (uintptr_t)start_of(span), first = round_up(start, pages->page_size);
-    uintptr_t end = (start + span->record.length) & ~(pages->page_size - 1);
-    return (end > first ? end : first) - first;
-}
-
-/* An idle span's `block.size` is its part of `cached`. */
-static inline void file_idle(struct pages *pages, struct span *span)
-{
-    struct record *record = &span->record;
-    record->state = RECORD_IDLE;
-    record->bin = bin_of(record->length);
-    record->block.size = whole_page_bytes(pages, span);
-    pages->counts->cached += record->block.size;
-    bins_add(&pages->idle, record->bin, &record->link, record->block.size != 0);
-}
-
-static inline void unfile_idle(struct pages *pages, const struct span *span)
-{
-    pages->counts->cached -= span->record.block.size;
-    bins_remove(&pages->idle, span->record.bin, &span->record.link);
 }
 
 static void file_vacant(struct pages *pages, struct span *span)
@@ -145,22 +46,7 @@ static void unfile_vacant(struct pages *pages, const struct span *span)
     bins_remove(&pages->vacant, span->record.bin, &span->record.link);
 }
 
-/* These two join a span that is in no bin to its like on either side. */
-static inline struct span *make_idle(struct pages *pages, struct span *span)
-{
-    if (span->left->record.state == RECORD_IDLE) {
-        unfile_idle(pages, span->left);
-        join(pages, span);
-    }
-    if (span->right->record.state == RECORD_IDLE) {
-        span = span->right;
-        unfile_idle(pages, span);
-        join(pages, span);
-    }
-    file_idle(pages, span);
-    return span;
-}
-
+/* Joins a span that is in no bin to the vacant ones beside it. */
 static void make_vacant(struct pages *pages, struct span *span)
 {
     if (span->left->record.state == RECORD_VACANT) {
@@ -178,44 +64,6 @@ static void make_vacant(struct pages *pages, struct span *span)
     }
     pages->device->backend->unreserve(pages->device, start_of(span), span->record.length);
     retire(pages, span);
-}
-
-/* The bin in which `length` itself falls may hold shorter spans too, so only its first is tried. */
-static inline struct span *find(const struct bins *bins, size_t length)
-{
-    unsigned bin = bins_next(bins, bin_of(length));
-    if (bin != NO_BIN && span_at(bins->heads[bin].next)->record.length < length)
-        bin = bins_next(bins, bin + 1);
-    return bin == NO_BIN ? NULL : span_at(bins->heads[bin].next);
-}
-
-static inline struct record *carve(struct pages *pages, struct span *span, size_t length)
-{
-    unfile_idle(pages, span);
-    if (span->record.length > length) {
-        struct span *rest = span;
-        span = cut(pages, rest, length);
-        file_idle(pages, rest);
-    }
-    span->record.state = RECORD_LIVE;
-    return &span->record;
-}
-
-struct record *pages_take(struct pages *pages, size_t size)
-{
-    size_t length = round_up(size, GRANULE);
-    struct span *span = find(&pages->idle, length);
-    return span && stock_spares(pages, 0) ? carve(pages, span, length) : NULL;
-}
-
-void pages_give(struct pages *pages, struct record *record)
-{
-    make_idle(pages, OWNER(record, struct span, record));
-}
-
-static size_t idle_length(const struct span *span)
-{
-    return span->record.state == RECORD_IDLE ? span->record.length : 0;
 }
 
 /* The vacant span that holds `size` most tightly, together with its idle neighbours. NULL stands for a new region. */
@@ -285,7 +133,7 @@ struct record *pages_grow(struct pages *pages, size_t size)
 {
     struct span *span = best_gap(pages, size);
     size_t lacking = lacking_at(pages, span, size), length = round_up(size, GRANULE);
-    if (!stock_spares(pages, lacking / pages->page_size))
+    if (!pages_stock_spares(pages, lacking / pages->page_size))
         return NULL;
     if (span && !lacking)
         return carve(pages, span->left, length);
@@ -371,7 +219,7 @@ void pages_free(struct pages *pages)
         return;
     for (struct slab *slab = pages->slabs; slab; slab = slab->next)
         for (size_t i = 0; i < SLAB_SPANS; i++)
-            if (slab->spans[i].record.state == RECORD_LIVE)
+            if (slab->spans[i].record.state == RECORD_LIVE || slab->spans[i].record.state == RECORD_SHORT)
                 make_idle(pages, &slab->spans[i]);
     pages_drop(pages, SIZE_MAX);
     while (pages->slabs) {

@@ -4,7 +4,7 @@
 #define BERTH_RUNTIME_MEMORY_HEAP_PARTS_H
 
 #include "runtime/memory/heap.h"
-#include "runtime/memory/heap/bins.h"
+#include "runtime/memory/heap/shelves.h"
 
 enum {
     REGION_PAGES = 2048 /* how many pages' addresses are reserved at a time */
@@ -13,6 +13,7 @@ enum {
 enum record_state {
     RECORD_SPARE,  /* it describes nothing */
     RECORD_LIVE,   /* a block in pages */
+    RECORD_SHORT,  /* the same, of a shelf's length */
     RECORD_IDLE,   /* mapped addresses */
     RECORD_VACANT, /* reserved addresses with no memory behind them */
     RECORD_PIECE,
@@ -22,7 +23,7 @@ struct record {
     struct block block;
     struct link link; /* in its bin */
     size_t length;
-    unsigned bin;
+    unsigned bin; /* or its shelf */
     enum record_state state;
 };
 
@@ -41,26 +42,18 @@ struct heap {
     struct heap_limits limits;
     struct heap_counts counts; /* but for `largest_cached` */
     size_t largest_kept;       /* under all the limits */
+    size_t least_long;         /* the least size for the second set of pages */
     size_t largest_paged;      /* 0 without pages */
     /* For blocks under a quarter of a page, and for the rest. Among long ones they would keep the gaps from joining. */
     struct pages *pages[2];
     bool turn; /* which of them is the first to lose pages */
+    /* Blocks that were given back, but whose spans are still live: the latest long one, and short ones. `cached` leaves
+     * them out until they are settled, so the cache keeps room for every page that they might leave idle. */
+    struct record *recent;
+    size_t largest_shelved; /* 0 while there is no such room, and so no such block */
+    struct shelf shelves[SHELVES];
     struct pieces pieces;
 };
-
-/* pages.c. NULL without host memory. */
-struct pages *pages_new(struct device *device, struct heap_counts *counts);
-/* Frees the live blocks too. Takes NULL. */
-void pages_free(struct pages *pages);
-/* From what is mapped already, or NULL. */
-struct record *pages_take(struct pages *pages, size_t size);
-/* The bytes that pages_grow would map. */
-size_t pages_lacking(const struct pages *pages, size_t size);
-/* NULL if the driver or the host refuses. */
-struct record *pages_grow(struct pages *pages, size_t size);
-void pages_give(struct pages *pages, struct record *record);
-/* Unmaps idle pages, up to `bytes` rounded up, and gives their bytes. */
-size_t pages_drop(struct pages *pages, size_t bytes);
 
 /* pieces.c */
 void pieces_open(struct heap *heap);
