@@ -1,5 +1,6 @@
 /* Blocks keep their contents, on each back end. The GPU is whichever driver the loader finds: the pretend one under
- * ctest. BERTH_TEST_HEAP_STEPS gives the number of steps under each set of limits. */
+ * ctest. BERTH_TEST_HEAP_STEPS gives the number of steps under each set of limits; more than usual also brings larger
+ * blocks. */
 #include "runtime/memory/heap.h"
 #include "runtime/program.h"
 
@@ -20,6 +21,8 @@
 
 enum {
     SLOTS = 24,
+    USUAL_STEPS = 100,
+    USUAL_LARGEST = 6 << 20,
     LARGEST = 64 << 20,
 };
 
@@ -64,7 +67,8 @@ static void churn(struct device *device, struct heap_limits limits, unsigned lon
     unsigned char bytes[SLOTS] = {0};
     size_t free_bytes = 0, total_bytes = 0;
     assert_ok(device_memory(device, &free_bytes, &total_bytes));
-    size_t largest = total_bytes / SLOTS < LARGEST ? total_bytes / SLOTS : LARGEST;
+    size_t wished = steps > USUAL_STEPS ? LARGEST : USUAL_LARGEST;
+    size_t largest = total_bytes / SLOTS < wished ? total_bytes / SLOTS : wished;
     assert_ok(heap_new(device, MEMORY_DEVICE, limits, &heap));
     assert_ok(heap_new(device, MEMORY_PINNED, (struct heap_limits){SIZE_MAX, 256 * MIB, 256 * MIB}, &pinned));
     for (unsigned long step = 0; step < steps + SLOTS; step++) {
@@ -98,7 +102,7 @@ static void blocks_keep_their_contents(void **state)
     unsigned char *buffer = malloc(LARGEST);
     assert_non_null(buffer);
     for (size_t i = 0; i < sizeof(limits) / sizeof(*limits); i++)
-        churn(*state, limits[i], asked ? strtoul(asked, NULL, 10) : 60, buffer);
+        churn(*state, limits[i], asked ? strtoul(asked, NULL, 10) : USUAL_STEPS, buffer);
     free(buffer);
 }
 
