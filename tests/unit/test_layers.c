@@ -31,8 +31,11 @@ static const struct shape thin[] = {
     {2, 1, 1, {2, 2}, {5, 5}, .padding = {3, 2}},
 };
 static const struct shape pools[] = {
-    {2, 3, .image = {7, 6}, {2, 2}, {2, 2}},         {1, 3, .image = {11, 10}, {5, 4}, {5, 4}, {2, 0}},
-    {1, 5, .image = {7, 8}, {3, 3}, {2, 1}, {1, 1}}, {2, 1, .image = {9, 9}, {2, 1}, {3, 4}, {1, 0}},
+    {2, 3, .image = {7, 6}, {2, 2}, {2, 2}},
+    {1, 3, .image = {11, 10}, {5, 4}, {5, 4}, {2, 0}},
+    {1, 5, .image = {7, 8}, {3, 3}, {2, 1}, {1, 1}},
+    {2, 1, .image = {9, 9}, {2, 1}, {3, 4}, {1, 0}},
+    {1, 2, .image = {12, 19}, {16, 17}, {3, 9}, {3, 8}},
     {1, 3, .image = {8, 9}, {8, 8}, {1, 3}, {0, 4}},
 };
 
@@ -128,6 +131,8 @@ static void indices_of_64_bits_give_the_same(void **state)
     for (int job = 0; job < JOB_COUNT; job++)
         for (size_t room = 0; room <= AMPLE; room += AMPLE)
             check(state, shape, job, BERTH_F16, room, false);
+    shape = (struct shape){1, 2, .image = {16, 18}, {16, 16}, {HUGE_STEP, 1}};
+    check(state, shape, JOB_MAXIMUM_GRADIENT, BERTH_F64, AMPLE, false);
 }
 
 /* The CPU cuts planes into tiles and bands, which only large ones show. */

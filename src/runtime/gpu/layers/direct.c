@@ -2,7 +2,6 @@
 #include "runtime/gpu/layers/window.h"
 
 enum {
-    WARP = 32,
     WARPS_PER_PROCESSOR = 48,
     SHORTEST_SLAB = 8 * WARP,
     LONGEST_SLAB = 1024 * WARP, /* which keeps a long sum's error down */
@@ -91,7 +90,7 @@ static void add_place(struct ptx *ptx, ptx_value place, ptx_value output, ptx_va
 {
     const struct layer_form *form = form_of(ptx);
     ptx_address images = LAYER_OPERAND(ptx, images), gradients = LAYER_OPERAND(ptx, output);
-    ptx_value image = place, position[2], gradient[LARGEST_BLOCK], width = index_number(ptx, form->extent[1]);
+    ptx_value image = place, position[2], gradient[LARGEST_BLOCK];
     index_take_pair(ptx, &image, SIZE_OUTPUT_HEIGHT, position);
     ptx_value in_plane = index_scale(ptx, position[0], index_size(ptx, SIZE_OUTPUT_WIDTH), position[1]);
     ptx_value first = index_scale(ptx, image, index_size(ptx, SIZE_OUTPUTS), output);
@@ -105,12 +104,10 @@ static void add_place(struct ptx *ptx, ptx_value place, ptx_value output, ptx_va
     struct walk walk = walk_from(ptx, false, position);
     int64_t taps = taps_at_once(form->extent);
     for (int64_t tap = 0; tap < taps; tap++) {
-        if (walk.unrolled) {
+        if (walk.unrolled)
             walk_on(&walk);
-        } else {
-            ptx_value down = ptx_apply(ptx, PTX_DIVIDE, first_tap, width);
-            walk_to(&walk, down, ptx_apply(ptx, PTX_REMAINDER, first_tap, width));
-        }
+        else
+            walk_to_tap(&walk, first_tap);
         ptx_value value = load_if(ptx, walk.valid, form->type, walk_address(&walk, images, plane, form->type));
         for (int i = 0; i < form->block; i++)
             add_product(ptx, sums[i * taps + tap], value, gradient[i]);

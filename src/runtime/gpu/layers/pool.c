@@ -8,7 +8,8 @@
 #include <math.h>
 
 enum {
-    LARGEST_CELL = 16
+    LARGEST_CELL = 16,
+    LARGE_WINDOW = 8 * WARP,
 };
 
 static int64_t cell_length(const struct layer_form *form, int axis)
@@ -16,24 +17,82 @@ static int64_t cell_length(const struct layer_form *form, int axis)
     return form->block > 1 ? form->stride[axis] : 1;
 }
 
-/* Gives the largest value that a place sees, and the first tap that sees it. */
-static ptx_value find_largest(struct ptx *ptx, ptx_value plane, const ptx_value place[2], ptx_value *tap)
+/* How many threads search one window. */
+static int lanes_of(const int64_t extent[2])
+{
+    return area(extent) >= LARGE_WINDOW ? WARP : 1;
+}
+
+/* A sum, or a maximum and the first tap that sees it. The tap is the largest index until one has seen a pixel. */
+struct total {
+    ptx_value value, tap;
+};
+
+static struct total begin_total(struct ptx *ptx)
 {
     const struct layer_form *form = form_of(ptx);
-    ptx_address images = LAYER_OPERAND(ptx, images);
-    ptx_value start = index_of_plane(ptx, plane, SIZE_IMAGE_HEIGHT), none = index_number(ptx, -1);
-    ptx_value best = ptx_variable(ptx, ptx_number(ptx_working_type(form->type), -INFINITY));
-    *tap = ptx_variable(ptx, none);
-    for (struct walk walk = walk_from(ptx, false, place); walk_on(&walk);) {
-        ptx_value value = load_if(ptx, walk.valid, form->type, walk_address(&walk, images, start, form->type));
-        ptx_value keeps = ptx_apply(ptx, PTX_LESS_EQUAL, value, best);
-        keeps = ptx_apply(ptx, PTX_OR, keeps, ptx_apply(ptx, PTX_NOT_EQUAL, best, best));
-        keeps = ptx_apply(ptx, PTX_AND, keeps, ptx_apply(ptx, PTX_NOT_EQUAL, *tap, none));
-        keeps = ptx_apply(ptx, PTX_OR, keeps, ptx_evaluate(ptx, PTX_NOT, walk.valid));
-        ptx_assign(ptx, best, ptx_select(ptx, keeps, best, value));
-        ptx_assign(ptx, *tap, ptx_select(ptx, keeps, *tap, walk.tap));
+    ptx_value value = ptx_variable(ptx, ptx_number(ptx_working_type(form->type), form->maximum ? -INFINITY : 0));
+    return (struct total){value, ptx_variable(ptx, index_number(ptx, -1))};
+}
+
+/* Whether `a` is larger, where NaN is the largest. */
+static ptx_value beats(struct ptx *ptx, ptx_value a, ptx_value b)
+{
+    ptx_value more = ptx_evaluate(ptx, PTX_NOT, ptx_apply(ptx, PTX_LESS_EQUAL, a, b));
+    return ptx_apply(ptx, PTX_AND, more, ptx_apply(ptx, PTX_EQUAL, b, b));
+}
+
+static void replace_if(struct ptx *ptx, ptx_value wins, struct total total, struct total other)
+{
+    ptx_assign(ptx, total.value, ptx_select(ptx, wins, other.value, total.value));
+    ptx_assign(ptx, total.tap, ptx_select(ptx, wins, other.tap, total.tap));
+}
+
+/* Takes in the pixel of a tap that comes after all those so far. */
+static void take_pixel(struct ptx *ptx, const struct walk *walk, ptx_value plane, struct total total)
+{
+    const struct layer_form *form = form_of(ptx);
+    ptx_value start = index_of_plane(ptx, plane, SIZE_IMAGE_HEIGHT);
+    ptx_address pixel = walk_address(walk, LAYER_OPERAND(ptx, images), start, form->type);
+    ptx_value value = load_if(ptx, walk->valid, form->type, pixel);
+    if (!form->maximum) {
+        ptx_update(ptx, total.value, PTX_ADD, value);
+        return;
     }
-    return best;
+    ptx_value first = ptx_apply(ptx, PTX_EQUAL, total.tap, index_number(ptx, -1));
+    ptx_value wins = ptx_apply(ptx, PTX_OR, first, beats(ptx, value, total.value));
+    replace_if(ptx, ptx_apply(ptx, PTX_AND, wins, walk->valid), total, (struct total){value, walk->tap});
+}
+
+static struct total search_alone(struct ptx *ptx, ptx_value plane, const ptx_value place[2])
+{
+    struct total total = begin_total(ptx);
+    for (struct walk walk = walk_from(ptx, false, place); walk_on(&walk);)
+        take_pixel(ptx, &walk, plane, total);
+    return total;
+}
+
+static struct total search_together(struct ptx *ptx, ptx_value plane, const ptx_value place[2], ptx_value lane)
+{
+    const struct layer_form *form = form_of(ptx);
+    struct total total = begin_total(ptx);
+    struct walk walk = walk_from(ptx, false, place);
+    struct ptx_loop taps = ptx_begin_loop(ptx, lane, index_number(ptx, area(form->extent)), index_number(ptx, WARP));
+    walk_to_tap(&walk, taps.index);
+    take_pixel(ptx, &walk, plane, total);
+    ptx_end_loop(ptx, taps);
+    for (uint32_t mask = WARP / 2; mask; mask /= 2) {
+        struct total other = {ptx_exchange(ptx, total.value, ptx_u32(mask))};
+        if (!form->maximum) {
+            ptx_update(ptx, total.value, PTX_ADD, other.value);
+            continue;
+        }
+        other.tap = ptx_exchange(ptx, total.tap, ptx_u32(mask));
+        ptx_value holds = ptx_evaluate(ptx, PTX_NOT, beats(ptx, total.value, other.value));
+        holds = ptx_apply(ptx, PTX_AND, holds, ptx_apply(ptx, PTX_LESS, other.tap, total.tap));
+        replace_if(ptx, ptx_apply(ptx, PTX_OR, holds, beats(ptx, other.value, total.value)), total, other);
+    }
+    return total;
 }
 
 /* Divides by the number of pixels that a place sees. */
@@ -54,35 +113,28 @@ static ptx_value share_of(struct ptx *ptx, ptx_value total, const ptx_value plac
     return ptx_apply(ptx, PTX_DIVIDE, total, ptx_convert(ptx, total.type, count));
 }
 
-static ptx_value find_mean(struct ptx *ptx, ptx_value plane, const ptx_value place[2])
-{
-    berth_type type = form_of(ptx)->type;
-    ptx_address images = LAYER_OPERAND(ptx, images);
-    ptx_value start = index_of_plane(ptx, plane, SIZE_IMAGE_HEIGHT);
-    ptx_value sum = ptx_variable(ptx, ptx_number(ptx_working_type(type), 0));
-    for (struct walk walk = walk_from(ptx, false, place); walk_on(&walk);)
-        ptx_update(ptx, sum, PTX_ADD, load_if(ptx, walk.valid, type, walk_address(&walk, images, start, type)));
-    return share_of(ptx, sum, place);
-}
-
 static berth_type note_type(bool wide)
 {
     return wide ? BERTH_I64 : BERTH_I32;
 }
 
-/* An item is a place in one plane. */
+/* An item is a lane of a place in one plane. */
 static void write_pool(struct ptx *ptx)
 {
     const struct layer_form *form = form_of(ptx);
+    int lanes = lanes_of(form->extent);
     struct ptx_loop items = index_begin_items(ptx);
-    ptx_value plane = items.index, place[2], tap = {0};
+    ptx_value lane = ptx_apply_number(ptx, PTX_REMAINDER, items.index, lanes);
+    ptx_value at = ptx_apply_number(ptx, PTX_DIVIDE, items.index, lanes), plane = at, place[2];
     index_take_pair(ptx, &plane, SIZE_OUTPUT_HEIGHT, place);
-    ptx_value value = form->maximum ? find_largest(ptx, plane, place, &tap) : find_mean(ptx, plane, place);
+    struct total total = lanes > 1 ? search_together(ptx, plane, place, lane) : search_alone(ptx, plane, place);
+    ptx_label stored = ptx_only_if(ptx, ptx_apply_number(ptx, PTX_EQUAL, lane, 0));
     if (form->noted)
-        ptx_store(ptx, index_element(ptx, LAYER_RESULT(ptx, scratch), items.index, note_type(form->wide)), tap);
+        ptx_store(ptx, index_element(ptx, LAYER_RESULT(ptx, scratch), at, note_type(form->wide)), total.tap);
     else
-        ptx_store_element(ptx, form->type, index_element(ptx, LAYER_RESULT(ptx, output), items.index, form->type),
-                          value);
+        ptx_store_element(ptx, form->type, index_element(ptx, LAYER_RESULT(ptx, output), at, form->type),
+                          form->maximum ? total.value : share_of(ptx, total.value, place));
+    ptx_place_label(ptx, stored);
     ptx_end_loop(ptx, items);
 }
 
@@ -97,7 +149,7 @@ static void gather_window(struct ptx *ptx, const struct walk *walk, ptx_value pl
         largest =
             ptx_load(ptx, largest.type, walk_address(walk, LAYER_OPERAND(ptx, scratch), start, note_type(form->wide)));
     else if (form->maximum)
-        find_largest(ptx, plane, walk->to, &largest);
+        largest = search_alone(ptx, plane, walk->to).tap;
     else
         gradient = share_of(ptx, gradient, walk->to);
     for (int i = 0; i < form->block; i++) {
@@ -181,7 +233,8 @@ static berth_status run_gradient(struct device *device, const struct pooling *wo
         launch->arguments.output = element_at(work->gradient, work->type, first * places);
         launch->arguments.result = element_at(work->result, work->type, first * pixels);
         if (notes)
-            status = layer_start(device, "note_maxima", write_pool, launch, count * places, 1);
+            status =
+                layer_start(device, "note_maxima", write_pool, launch, count * places * lanes_of(geometry->extent), 1);
         if (status == BERTH_OK)
             status = layer_start(device, "pool_gradient", write_gradient, launch, count * cells, 1);
     }
@@ -192,13 +245,14 @@ static berth_status run_gradient(struct device *device, const struct pooling *wo
 berth_status gpu_pool_directly(struct device *device, const struct pooling *work)
 {
     const struct geometry *geometry = &work->geometry;
+    int64_t planes = geometry->count * geometry->channels;
     int64_t padded = (geometry->image[0] + geometry->padding[0]) * (geometry->image[1] + geometry->padding[1]);
-    struct layer_launch launch = layer_prepare(geometry, work->type, geometry->count * geometry->channels * padded);
+    int64_t items = planes * area(geometry->output) * lanes_of(geometry->extent);
+    struct layer_launch launch = layer_prepare(geometry, work->type, greater(items, planes * padded));
     launch.form.maximum = work->maximum;
     if (work->gradient)
         return run_gradient(device, work, &launch);
     launch.arguments.images = work->images;
     launch.arguments.output = work->result;
-    return layer_start(device, "pool", write_pool, &launch,
-                       geometry->count * geometry->channels * area(geometry->output), 1);
+    return layer_start(device, "pool", write_pool, &launch, items, 1);
 }

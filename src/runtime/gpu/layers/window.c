@@ -235,6 +235,13 @@ void walk_to(struct walk *walk, ptx_value down, ptx_value across)
     walk->along = legs[1].along;
 }
 
+void walk_to_tap(struct walk *walk, ptx_value tap)
+{
+    ptx_value width = index_number(walk->ptx, form_of(walk->ptx)->extent[1]);
+    ptx_value down = ptx_apply(walk->ptx, PTX_DIVIDE, tap, width);
+    walk_to(walk, down, ptx_apply(walk->ptx, PTX_REMAINDER, tap, width));
+}
+
 bool walk_on(struct walk *walk)
 {
     struct ptx *ptx = walk->ptx;

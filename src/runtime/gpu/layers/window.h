@@ -11,6 +11,7 @@
 #include "runtime/layers/convolve.h"
 
 enum {
+    WARP = 32,
     MOST_UNROLLED = 49, /* taps */
     LARGEST_BLOCK = 8,
 };
@@ -115,6 +116,7 @@ struct walk walk_from(struct ptx *ptx, bool backward, const ptx_value from[2]);
 bool walk_on(struct walk *walk);
 /* Takes one turn alone. */
 void walk_to(struct walk *walk, ptx_value down, ptx_value across);
+void walk_to_tap(struct walk *walk, ptx_value tap); /* forward only */
 /* Where the walk has led, in the plane that starts at element `plane`. */
 ptx_address walk_address(const struct walk *walk, ptx_address array, ptx_value plane, berth_type type);
 
