@@ -7,33 +7,31 @@
 #define F32 (1U << BERTH_F32)
 #define F64 (1U << BERTH_F64)
 
-/* The times are fitted to an H200's, but for ENGINE_QUAD's, which are reckoned from a V100's rates. */
+/* The times are a least-squares fit to an H200's, over some 90 shapes. Only ENGINE_QUAD's are guesses. */
 const struct tile product_tiles[] = {
-    {ENGINE_THREAD, F32, {256, 128}, {16, 8}, 32, 2, 1, true, 1380, 4000, 0},
-    {ENGINE_THREAD, HALF | F32, {128, 128}, {8, 8}, 64, 2, 2, false, 1440, 2000, 100},
-    {ENGINE_THREAD, HALF | F32 | F64, {64, 64}, {8, 4}, 64, 2, 3, false, 400, 500, 100},
-    {ENGINE_THREAD, HALF | F32 | F64, {32, 128}, {4, 8}, 64, 2, 3, false, 410, 500, 100},
-    {ENGINE_THREAD, HALF | F32 | F64, {32, 32}, {2, 4}, 128, 2, 4, false, 350, 200, 200},
-    {ENGINE_THREAD, HALF | F32 | F64, {16, 16}, {1, 2}, 256, 2, 4, false, 450, 200, 200},
-    {ENGINE_THREAD, HALF | F32 | F64, {8, 64}, {2, 2}, 256, 2, 4, false, 700, 200, 200},
-    {ENGINE_THREAD, HALF | F32 | F64, {64, 8}, {4, 1}, 256, 2, 4, false, 1100, 200, 200},
+    {ENGINE_THREAD, F32, {256, 128}, {16, 8}, 32, 2, 1, true, 1420, 2500, 0},
+    {ENGINE_THREAD, HALF | F32, {128, 128}, {8, 8}, 64, 2, 2, false, 1390, 880, 160},
+    {ENGINE_THREAD, HALF | F32 | F64, {64, 64}, {8, 4}, 64, 2, 3, false, 340, 320, 220},
+    {ENGINE_THREAD, HALF | F32 | F64, {32, 128}, {4, 8}, 64, 2, 3, false, 340, 310, 240},
+    {ENGINE_THREAD, HALF | F32 | F64, {32, 32}, {2, 4}, 128, 2, 4, false, 290, 150, 180},
+    {ENGINE_THREAD, HALF | F32 | F64, {16, 16}, {1, 2}, 256, 2, 4, false, 450, 130, 70},
+    {ENGINE_THREAD, HALF | F32 | F64, {8, 64}, {2, 2}, 256, 2, 4, false, 430, 180, 300},
+    {ENGINE_THREAD, HALF | F32 | F64, {64, 8}, {4, 1}, 256, 2, 4, false, 1070, 320, 60},
     {ENGINE_QUAD, F16, {128, 128}, {64, 64}, 64, 2, 2, true, 1200, 2000, 300},
     {ENGINE_QUAD, F16, {64, 64}, {32, 32}, 64, 2, 3, false, 450, 500, 300},
     {ENGINE_QUAD, F16, {32, 32}, {16, 16}, 128, 2, 4, false, 400, 200, 300},
-    {ENGINE_WARP, HALF | F32, {128, 128}, {64, 64}, 64, 4, 2, true, 320, 1500, 50},
-    {ENGINE_WARP, HALF | F32, {64, 64}, {32, 32}, 128, 4, 3, false, 230, 500, 50},
-    {ENGINE_WARP, HALF | F32, {32, 128}, {32, 32}, 64, 4, 3, false, 140, 500, 50},
-    {ENGINE_WARP, HALF | F32, {32, 32}, {16, 16}, 128, 4, 4, false, 110, 300, 50},
-    {ENGINE_WARP, HALF | F32, {16, 64}, {16, 16}, 128, 4, 4, false, 130, 300, 50},
-    {ENGINE_WARP, HALF | F32, {64, 16}, {16, 16}, 128, 4, 4, false, 130, 300, 50},
-    {ENGINE_WARP, F64, {128, 128}, {64, 32}, 128, 4, 1, false, 1300, 4000, 50},
-    {ENGINE_WARP, F64, {64, 64}, {32, 32}, 128, 4, 3, false, 350, 1000, 50},
-    {ENGINE_WARP, F64, {32, 32}, {16, 16}, 128, 4, 4, false, 130, 300, 50},
-    {ENGINE_GROUP, HALF, {128, 256}, {16, 256}, 128, 4, 1, true, 780, 4000, 0},
-    {ENGINE_GROUP, HALF, {128, 128}, {16, 128}, 128, 3, 2, true, 470, 1500, 100},
-    {ENGINE_GROUP, HALF, {128, 128}, {16, 128}, 128, 5, 1, true, 440, 2500, 0},
-    {ENGINE_GROUP, HALF, {128, 64}, {16, 64}, 128, 4, 2, true, 290, 900, 50},
-    {ENGINE_GROUP, HALF, {64, 128}, {16, 128}, 128, 4, 2, true, 290, 900, 50},
+    {ENGINE_WARP, HALF | F32, {128, 128}, {64, 64}, 64, 4, 2, true, 300, 1200, 95},
+    {ENGINE_WARP, HALF | F32, {64, 64}, {32, 32}, 128, 4, 3, false, 200, 620, 95},
+    {ENGINE_WARP, HALF | F32, {32, 128}, {32, 32}, 64, 4, 3, false, 110, 440, 80},
+    {ENGINE_WARP, HALF | F32, {32, 32}, {16, 16}, 128, 4, 4, false, 92, 300, 70},
+    {ENGINE_WARP, HALF | F32, {16, 64}, {16, 16}, 128, 4, 4, false, 95, 320, 80},
+    {ENGINE_WARP, HALF | F32, {64, 16}, {16, 16}, 128, 4, 4, false, 110, 360, 60},
+    {ENGINE_WARP, F64, {64, 64}, {32, 32}, 128, 4, 3, false, 220, 870, 270},
+    {ENGINE_WARP, F64, {32, 32}, {16, 16}, 128, 4, 4, false, 83, 450, 100},
+    {ENGINE_GROUP, HALF, {128, 256}, {16, 256}, 128, 4, 1, true, 780, 2800, 0},
+    {ENGINE_GROUP, HALF, {128, 128}, {16, 128}, 128, 3, 2, true, 430, 1200, 110},
+    {ENGINE_GROUP, HALF, {128, 64}, {16, 64}, 128, 4, 2, true, 310, 970, 0},
+    {ENGINE_GROUP, HALF, {64, 128}, {16, 128}, 128, 4, 2, true, 270, 950, 35},
 };
 const int product_tile_count = sizeof(product_tiles) / sizeof(product_tiles[0]);
 
@@ -47,9 +45,9 @@ enum {
     /* It wants this many threads for each processor, and is worth splitting where each has this many elements. */
     DIRECT_THREADS = 2048,
     DIRECT_DEPTH = 16,
-    /* In the tiles' nanoseconds: a launch, and the bytes of splits that one processor writes and adds in one. */
-    LAUNCH_TIME = 3000,
-    SPLIT_BYTES_AT_ONCE = 10,
+    /* In the tiles' nanoseconds: a launch, and the bytes of splits that a processor writes and adds in each. */
+    LAUNCH_TIME = 2500,
+    SPLIT_BYTE_RATE = 30,
 };
 
 /* The oldest target with the tensor cores that suit the type, or 0. Those for f64 are fast on two generations only. */
@@ -198,7 +196,7 @@ static double time_of(const struct plan *plan, const struct card *card, const st
     double time = (double)blocks * (steps * tile->step_time + tile->block_time);
     time += (double)divide_up(blocks, tile->resident) * steps * tile->wait_time;
     if (plan->splits > 1)
-        time += LAUNCH_TIME + (double)plan->scratch_bytes / SPLIT_BYTES_AT_ONCE / card->processors;
+        time += LAUNCH_TIME + (double)plan->scratch_bytes / SPLIT_BYTE_RATE / card->processors;
     return time;
 }
 
