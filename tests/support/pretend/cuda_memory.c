@@ -302,6 +302,7 @@ int cuMemMap(void *address, size_t size, size_t offset, unsigned long long pages
     if (!mapped->mapping)
         return CUDA_ERROR_OUT_OF_MEMORY;
     mapped->was_mapped = true;
+    madvise(address, size, MADV_HUGEPAGE); /* one page fault instead of 512 */
     fill_with_garbage(address, size);
     return 0;
 }

@@ -43,7 +43,8 @@ void *grow(struct parser *parser, void *array, int count, size_t size)
 
 bool word_is(struct word word, const char *text)
 {
-    return strncmp(word.start, text, (size_t)word.length) == 0 && text[word.length] == '\0';
+    return (!word.length || *word.start == *text) && strncmp(word.start, text, (size_t)word.length) == 0 &&
+           text[word.length] == '\0';
 }
 
 bool is_listed(const char *list, struct word word)
