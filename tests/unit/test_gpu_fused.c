@@ -159,7 +159,7 @@ static struct shape random_shape(int rank, int64_t places)
     return shape;
 }
 
-/* Each runs as the card's own code, and as that of the oldest card. */
+/* Each runs as the card's own code, and as that of an old card. */
 static void compare_at_random(const struct sketch *sketches, size_t count)
 {
     const char *setting = getenv("BERTH_TEST_SHAPES");
@@ -167,7 +167,7 @@ static void compare_at_random(const struct sketch *sketches, size_t count)
     int sm = gpu->sm;
     for (size_t i = 0; i < count; i++)
         for (long round = 0; round < shapes; round++) {
-            gpu->sm = round % 3 == 2 && !getenv("BERTH_TEST_OWN_CODE") ? 35 : sm;
+            gpu->sm = round % 3 == 2 ? 35 : sm;
             compare(&sketches[i],
                     random_shape(sketches[i].outer_rank + sketches[i].inner_rank, round % 16 == 15 ? 300000 : 3000),
                     round % 4 == 3);
@@ -243,7 +243,8 @@ static void long_rows_are_split_or_read_again(void **state)
         {{"a sum", "- 0", 0, 1, BERTH_F32}, {{70001}, 1}, 1},
         {{"a =x argmax x argmin subtract", "0 01", 1, 1, BERTH_F64}, {{2, 33001}}, 1},
         {{"a =x argmax x :i64 sum add", "0 10", 1, 1, BERTH_I32}, {{130, 700}}, 1},
-        {{SOFTMAX, "01 01", 1, 1, BERTH_F32}, {{1, 40003}, 3}, 0},
+        {{SOFTMAX, "01 01", 1, 1, BERTH_F32}, {{2, 16384}}, 0},
+        {{SOFTMAX, "01 01", 1, 1, BERTH_F32}, {{2, 16383}, 3}, 0},
         {{SOFTMAX, "0 0", 0, 1, BERTH_F32}, {{140000}}, 1},
         {{SOFTMAX, "10 10", 1, 1, BERTH_F32}, {{6, 9000}}, 1},
     };

@@ -96,6 +96,53 @@ static void shared_arrays_are_aligned_and_apart(void **state)
                                                  "st.shared.f64 [%u1+40], %d1;", NULL});
 }
 
+static void write_variant(struct ptx *ptx)
+{
+    int version = *(const int *)ptx_variant(ptx);
+    if (version == 80)
+        ptx_need_exact_target(ptx);
+    ptx_need_version(ptx, version);
+}
+
+static void a_module_is_as_old_as_its_target_allows(void **state)
+{
+    static const struct {
+        int sm, driver_version, needed;
+        const char *heading;
+    } cases[] = {
+        {61, 12040, 0, ".version 4.3\n.target sm_30\n"},   {70, 9000, 0, ".version 6.0\n.target sm_70\n"},
+        {70, 10010, 64, ".version 6.4\n.target sm_70\n"},  {75, 10000, 0, ".version 6.0\n.target sm_70\n"},
+        {89, 12040, 64, ".version 7.0\n.target sm_80\n"},  {120, 13000, 0, ".version 7.8\n.target sm_90\n"},
+        {90, 12000, 80, ".version 8.0\n.target sm_90a\n"},
+    };
+    (void)state;
+    for (size_t i = 0; i < sizeof(cases) / sizeof(cases[0]); i++) {
+        struct kernel kernel = {"sample",      8,
+                                write_variant, .variant = &cases[i].needed,
+                                .threads = 96, .target = ptx_best_target(cases[i].sm, cases[i].driver_version)};
+        char *text = NULL;
+        assert_int_equal(ptx_write_kernel(&kernel, &text), BERTH_OK);
+        assert_memory_equal(text, cases[i].heading, strlen(cases[i].heading));
+        assert_non_null(strstr(text, ".maxntid 96, 1, 1"));
+        free(text);
+    }
+}
+
+static void write_conversions(struct ptx *ptx)
+{
+    ptx_convert(ptx, PTX_S32, ptx_convert(ptx, PTX_F32, ptx_convert(ptx, PTX_F64, ptx_s64(-1))));
+    ptx_convert(ptx, PTX_U64, ptx_number(PTX_S32, -2));
+    ptx_apply(ptx, PTX_NOT_EQUAL, ptx_convert(ptx, PTX_F64, ptx_f32(1)), ptx_f64(0));
+}
+
+static void conversions_and_comparisons_follow_c(void **state)
+{
+    (void)state;
+    assert_writes(write_conversions,
+                  (const char *[]){"cvt.rn.f64.s64", "cvt.rn.f32.f64", "cvt.rzi.s32.f32",
+                                   "cvt.u64.s32 %w0, 0xFFFFFFFE;", "cvt.f64.f32", "setp.neu.f64", NULL});
+}
+
 static void mix_types(struct ptx *ptx)
 {
     ptx_apply(ptx, PTX_ADD, ptx_f32(1), ptx_f64(1));
@@ -168,6 +215,8 @@ int main(void)
         cmocka_unit_test(a_module_is_old_enough_and_reads_its_arguments_struct),
         cmocka_unit_test(a_loop_tests_before_its_body),
         cmocka_unit_test(shared_arrays_are_aligned_and_apart),
+        cmocka_unit_test(a_module_is_as_old_as_its_target_allows),
+        cmocka_unit_test(conversions_and_comparisons_follow_c),
         cmocka_unit_test(a_mistake_fails_the_kernel),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -21,10 +21,16 @@ static bool can_be_whole(const struct writer *writer, const struct pack *pack, i
     return pack->lanes > 1 && writer->form->operands[operand].dense && bytes >= 4 && bytes <= 16;
 }
 
-static ptx_value is_whole(const struct writer *writer, const struct pack *pack, int operand, ptx_value aligned_like)
+/* An address that is aligned as the pack's own is, and that the compiler need test only once. */
+static ptx_value aligned_like(const struct writer *writer, const struct pack *pack, int operand, ptx_value own)
+{
+    return pack->first == pack ? own : pack_address(writer, pack->first, operand);
+}
+
+static ptx_value is_whole(const struct writer *writer, const struct pack *pack, int operand, ptx_value alignment)
 {
     struct ptx *ptx = writer->ptx;
-    ptx_value low = ptx_convert(ptx, PTX_U32, aligned_like);
+    ptx_value low = ptx_convert(ptx, PTX_U32, alignment);
     ptx_value excess = ptx_apply_number(ptx, PTX_AND, low, (double)pack_bytes(writer, pack, operand) - 1);
     return both(ptx, has_every_lane(writer, pack), ptx_apply_number(ptx, PTX_EQUAL, excess, 0));
 }
@@ -52,15 +58,16 @@ static ptx_value load_lane(const struct writer *writer, ptx_value wanted, berth_
     return bits;
 }
 
-static void begin_fetch(const struct writer *writer, struct fetch *fetch, ptx_value aligned_like)
+static void begin_fetch(const struct writer *writer, struct fetch *fetch, ptx_value alignment)
 {
     struct lanes *value = fetch->value;
     const struct pack *pack = fetch->pack;
     berth_type type = fetch->step->type;
     int operand = fetch->step->slot;
+    value->packed = true;
     if (can_be_whole(writer, pack, operand)) {
         int words = pack->lanes / per_word(type);
-        fetch->whole = is_whole(writer, pack, operand, aligned_like);
+        fetch->whole = is_whole(writer, pack, operand, alignment);
         value->count = pack->lanes;
         for (int i = 0; i < words; i++)
             value->at[i] = ptx_variable(writer->ptx, ptx_number(word_type(type), 0));
@@ -96,14 +103,23 @@ static void mend_fetch(const struct writer *writer, const struct fetch *fetch)
     ptx_place_label(ptx, done);
 }
 
-static void unpack_fetch(const struct writer *writer, const struct fetch *fetch)
+const struct lanes *input_of(struct writer *writer, struct pack *pack, int step)
 {
-    struct lanes bits = *fetch->value;
-    if (can_be_whole(writer, fetch->pack, fetch->step->slot))
-        ptx_unpack_elements(writer->ptx, fetch->step->type, bits.at, fetch->value->at, (size_t)bits.count);
+    const struct step *what = &writer->form->program.steps[step];
+    struct pack *owner = what->per_row ? &writer->row : pack;
+    struct lanes *value = &owner->values[step], bits = *value;
+    if (value->packed && can_be_whole(writer, owner, what->slot))
+        ptx_unpack_elements(writer->ptx, what->type, bits.at, value->at, (size_t)bits.count);
     else
-        for (int lane = 0; lane < bits.count; lane++)
-            ptx_unpack_elements(writer->ptx, fetch->step->type, &bits.at[lane], &fetch->value->at[lane], 1);
+        for (int lane = 0; value->packed && lane < bits.count; lane++)
+            ptx_unpack_elements(writer->ptx, what->type, &bits.at[lane], &value->at[lane], 1);
+    value->packed = false;
+    return value;
+}
+
+void prefetch_if(struct ptx *ptx, ptx_value predicate, ptx_value address)
+{
+    ptx_instruction(ptx, "@%s prefetch.global.L2 [%s]", SPELL(predicate), SPELL(address));
 }
 
 /* One branch passes over all the mending, so that nothing waits for a load until the last is under way. */
@@ -116,27 +132,30 @@ static void end_fetches(const struct writer *writer, const struct fetch *fetches
             all_whole = all_whole.constant ? fetches[i].whole : both(ptx, all_whole, fetches[i].whole);
     if (!all_whole.constant) {
         ptx_label done = ptx_only_if(ptx, negation(ptx, all_whole));
+        /* Each pack that is mended waits for its loads. Across rows that start out of line, that is most of them. */
+        for (int i = 1; writer->form->across && writer->form->stages && i < count; i++)
+            prefetch_if(ptx, has_lane(writer, fetches[i].pack, 0), fetches[i].address);
         for (int i = 0; i < count; i++)
             if (can_be_whole(writer, fetches[i].pack, fetches[i].step->slot))
                 mend_fetch(writer, &fetches[i]);
         ptx_place_label(ptx, done);
     }
-    for (int i = 0; i < count; i++)
-        unpack_fetch(writer, &fetches[i]);
 }
 
 void load_packs(struct writer *writer, struct pack *packs, int count, const bool wanted[PROGRAM_STEPS])
 {
     const struct program *program = &writer->form->program;
-    struct fetch fetches[MOST_HEAD * PROGRAM_OPERANDS] = {0};
+    struct fetch fetches[MOST_PACKS * PROGRAM_OPERANDS] = {0};
     int fetch_count = 0;
     for (struct pack *pack = packs; pack < packs + count; pack++)
         for (int i = 0; i < program->step_count; i++) {
             const struct step *step = &program->steps[i];
             if (!wanted[i] || step->operation != OP_LOAD || pack->values[i].count)
                 continue;
-            fetches[fetch_count] = (struct fetch){pack, step, &pack->values[i], pack->addresses[step->slot]};
-            begin_fetch(writer, &fetches[fetch_count++], pack->like->addresses[step->slot]);
+            fetches[fetch_count] = (struct fetch){pack, step, &pack->values[i], pack_address(writer, pack, step->slot)};
+            begin_fetch(writer, &fetches[fetch_count],
+                        aligned_like(writer, pack, step->slot, fetches[fetch_count].address));
+            fetch_count++;
         }
     end_fetches(writer, fetches, fetch_count);
     for (int i = 0; i < fetch_count; i++)
@@ -147,11 +166,12 @@ void gather_pack(struct writer *writer, struct pack *pack, int step)
 {
     struct ptx *ptx = writer->ptx;
     struct fetch fetch = {pack, &writer->form->program.steps[step], &pack->values[step]};
-    const struct lanes *offsets = value_of(writer, pack, fetch.step->inputs[0]);
+    const struct lanes *offsets = input_of(writer, pack, fetch.step->inputs[0]);
     berth_type type = fetch.step->type;
+    ptx_value address = pack_address(writer, pack, fetch.step->slot);
     for (int lane = 0; lane < offsets->count; lane++) {
         fetch.address = fuse(ptx, ptx_convert(ptx, PTX_U64, offsets->at[lane]), ptx_u64(type_size(type)),
-                             lane_address(writer, pack->addresses[fetch.step->slot], fetch.step->slot, lane));
+                             lane_address(writer, address, fetch.step->slot, lane));
         if (offsets->count == 1) {
             begin_fetch(writer, &fetch, fetch.address);
             end_fetches(writer, &fetch, 1);
@@ -167,7 +187,7 @@ void store_pack(struct writer *writer, struct pack *pack)
 {
     struct ptx *ptx = writer->ptx;
     const struct program *program = &writer->form->program;
-    const struct lanes *result = value_of(writer, pack, program->step_count - 1);
+    const struct lanes *result = input_of(writer, pack, program->step_count - 1);
     berth_type type = program_result(program)->type;
     int each = per_word(type);
     ptx_value values[MOST_LANES], words[MOST_LANES];
@@ -176,9 +196,10 @@ void store_pack(struct writer *writer, struct pack *pack)
     size_t word_count = (size_t)((pack->lanes + each - 1) / each);
     ptx_pack_elements(ptx, type, values, words, word_count * (size_t)each);
     ptx_label done = ptx_new_label(ptx);
+    ptx_value address = pack_address(writer, pack, 0);
     if (can_be_whole(writer, pack, 0)) {
-        ptx_value whole = is_whole(writer, pack, 0, pack->like->addresses[0]);
-        ptx_access_if(ptx, whole, PTX_STORE, (ptx_address){.base = pack->addresses[0]}, words, word_count,
+        ptx_value whole = is_whole(writer, pack, 0, aligned_like(writer, pack, 0, address));
+        ptx_access_if(ptx, whole, PTX_STORE, (ptx_address){.base = address}, words, word_count,
                       ptx_type_size(word_type(type)));
         ptx_jump_if(ptx, either(ptx, whole, negation(ptx, has_any_lane(writer, pack))), done);
     }
@@ -186,8 +207,7 @@ void store_pack(struct writer *writer, struct pack *pack)
         ptx_value bits = lane % each ? ptx_shift_right(ptx, words[lane / each], (unsigned)(lane % each * 32 / each))
                                      : words[lane / each];
         ptx_access_if(ptx, has_lane(writer, pack, lane), PTX_STORE,
-                      (ptx_address){.base = lane_address(writer, pack->addresses[0], 0, lane)}, &bits, 1,
-                      type_size(type));
+                      (ptx_address){.base = lane_address(writer, address, 0, lane)}, &bits, 1, type_size(type));
     }
     ptx_place_label(ptx, done);
 }

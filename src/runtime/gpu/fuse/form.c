@@ -4,10 +4,13 @@
 
 enum {
     ACCESS_BYTES = 16,
-    HEAD_REGISTERS = 32, /* half of what a thread has in the largest team */
+    /* A thread has 64 registers in the largest block, and 72 in the roomy one. */
+    LARGEST_BLOCK = 1024,
+    ROOMY_BLOCK = 896,
+    HELD_REGISTERS = 32,
     /* About the most instructions to repeat for each pack, which bounds the time to compile. */
-    HEAD_INSTRUCTIONS = 2048,
-    BATCH_INSTRUCTIONS = 256,
+    HELD_INSTRUCTIONS = 2048,
+    BATCH_INSTRUCTIONS = 512,
 };
 
 static bool reads_memory(const struct step *step)
@@ -103,7 +106,6 @@ static void choose_lanes(const struct fused *work, struct form *form, unsigned v
         for (int axis = 0; axis < form_rank(form); axis++)
             form->operands[operand].axes |= (uint8_t)((strides[order[axis]] != 0) << axis);
         form->operands[operand].dense = strides[order[form_lane_axis(form)]] == 1;
-        /* Across the rows, what is per row is read and stored in packs too. */
         if (!form->operands[operand].dense || !(visited >> operand & 1))
             continue;
         if (form->operands[operand].size > widest)
@@ -145,6 +147,7 @@ static int registers_kept(const struct form *form)
         if (step->per_row)
             continue;
         used[i] |= made;
+        /* What streams is loaded before the first pass. */
         if (step->operation == OP_LOAD && form_streams(form, step->slot))
             made = 1;
         for (int pass = 0; pass < form->stages; pass++) {
@@ -160,26 +163,31 @@ static void choose_packs(struct form *form)
 {
     const struct program *program = &form->program;
     int instructions = 0, bytes = 0;
-    for (const struct step *step = program->steps; step < program->steps + program->step_count; step++) {
-        bool is_function = step->operation >= OP_DIVIDE && step->operation <= OP_COS;
-        if (!step->per_row)
-            instructions += form->lanes * (is_function ? 16 : 2);
-        if (reads_memory(step) && !step->per_row && form_streams(form, step->slot))
+    bool broadcasts = false;
+    for (const struct step *step = program->steps; step <= program_result(program); step++) {
+        if (step->per_row)
+            continue;
+        instructions += form->lanes * (step->operation >= OP_DIVIDE && step->operation <= OP_COS ? 16 : 2);
+        if (reads_memory(step) && form_streams(form, step->slot))
             bytes += form->lanes * form->operands[step->slot].size;
+        else
+            broadcasts |= reads_memory(step);
     }
     /* Memory runs at its full speed only while each thread waits for this many bytes. */
-    int wanted = program->inner_rank ? 64 : 32;
-    bool has_head = !form->across && program->inner_rank == 1 && (form->stages > 1 || form->stores_places);
-    int most = has_head ? MOST_LANES / form->lanes : program->inner_rank ? MOST_BATCH : 2;
+    int wanted = program->inner_rank ? 4 * ACCESS_BYTES : ACCESS_BYTES;
+    int most = program->inner_rank && form->across ? MOST_PACKS : 2;
     form->batch = 1;
     while (form->batch < most && form->batch * bytes < wanted && 2 * form->batch * instructions <= BATCH_INSTRUCTIONS)
         form->batch *= 2;
-    if (!has_head)
+    form->warps = FUSE_THREADS / WARP;
+    if (form->across || program->inner_rank != 1 || (form->stages == 1 && !form->stores_places))
         return;
     int registers = form->lanes * registers_kept(form);
-    form->head = MOST_HEAD;
-    while (form->head > 1 && (form->head * registers > HEAD_REGISTERS || form->head * instructions > HEAD_INSTRUCTIONS))
-        form->head /= 2;
+    form->held = MOST_PACKS;
+    while (form->held > 1 && (form->held * registers > HELD_REGISTERS || form->held * instructions > HELD_INSTRUCTIONS))
+        form->held /= 2;
+    /* What is broadcast is loaded beside the held row. */
+    form->warps = broadcasts && 2 * form->held * registers > HELD_REGISTERS ? ROOMY_BLOCK : LARGEST_BLOCK / WARP;
 }
 
 void form_choose(const struct fused *work, struct form *form, int order[SPACE_AXES])
@@ -190,4 +198,20 @@ void form_choose(const struct fused *work, struct form *form, int order[SPACE_AX
     order_axes(work, form, visited, order);
     choose_lanes(work, form, visited, order);
     choose_packs(form);
+}
+
+struct kernel form_kernel(const struct form *form, int target)
+{
+    bool folds = form->stages == 1 && !form->stores_places;
+    return (struct kernel){
+        .name = !form->program.inner_rank ? "map"
+                : folds                   ? "fold"
+                                          : "rows",
+        .arguments_size = word_offset(scalar_word(form, form->program.scalar_count)),
+        .write_ptx = fuse_write,
+        .variant = form,
+        .variant_size = offsetof(struct form, program) + program_size(&form->program),
+        .target = target,
+        .threads = form->warps * WARP,
+    };
 }

@@ -4,11 +4,11 @@
  *   lane axis the axis that packs lie along. The form's axes are the program's, reordered so that this one is the last
  *             inner axis ("along" the rows) or the last outer axis ("across" them, and in every map).
  *   line      the places that differ on the lane axis alone. Its packs start where the leading operand is aligned, so
- *             the first and the last may be partly empty.
+ *             those at its ends may have empty lanes.
  *   walk      a numbering of the outer axes, or of the inner ones, by packs where the lane axis is among them
  *   team      the threads of a block that share a row: its x axis along the rows, and its y axis across them
  *   pass      one reading of a row. Pass p gives the reductions of stage p + 1, and the last one stores.
- *   head      the packs of a row that stay in registers from pass to pass. The rest are read again in each.
+ *   held      a row that stays in its team's registers from pass to pass. Any other is read again in each, in batches.
  *   split     one of several teams that share a long row, along the grid's y axis. Each pass is then a launch of its
  *             own, a phase, which leaves its partial results in scratch memory for the later ones.
  */
@@ -20,10 +20,10 @@
 
 enum {
     MOST_LANES = 8,
-    MOST_HEAD = 8,
-    MOST_BATCH = 4,
+    MOST_PACKS = 4, /* that a thread works on at once */
     FUSE_THREADS = 256,
-    HEAD_THREADS = 1024, /* the largest team of a kernel that has a head */
+    RUN_BITS = 3,
+    RUN = 1 << RUN_BITS, /* the packs that fill a line of the cache */
     WARP = 32,
     TILE_BITS = 8,    /* a tile has as many packs as a block has threads */
     PARTIAL_SIZE = 8, /* the room for one lane of a partial result */
@@ -31,9 +31,11 @@ enum {
 
 /* Bytes only: it is the kernel's variant. */
 struct form {
-    uint8_t lanes, across, leader;
+    uint8_t lanes, across;
+    uint8_t leader;      /* the operand whose address decides where packs start */
     uint8_t tiled;       /* an operand lies along the axis before the lane axis, so the walk goes in tiles of the two */
-    uint8_t head, batch; /* packs for each thread: those kept, and those that it reads at once otherwise */
+    uint8_t held, batch; /* the packs that a thread can hold, and those that it reads at once otherwise */
+    uint8_t warps;       /* the most in a block */
     uint8_t stages, stores_places;
     struct {
         uint8_t size;  /* of an element; 1 for one with no memory */
@@ -47,11 +49,12 @@ struct form {
 struct fuse_arguments {
     uint64_t outer_count, inner_count; /* the lengths of the two walks */
     int64_t line_length;
-    uint32_t shift_mask; /* lanes - 1, or 0 where packs start at the start of their line */
-    uint32_t phase, splits;
-    uint32_t tile_run_bits, tile_line_bits; /* a tile's neighbouring packs go to neighbouring threads in runs */
+    uint32_t shift_mask; /* of the bits of a line's start, in elements, that count as empty lanes before it */
+    uint32_t holds, phase, splits;
+    uint32_t tile_pack_bits; /* a tile is 2 to this power packs wide */
     uint64_t tile_axis_length;
     void *partials;
+    uint64_t rows_ahead; /* a team that holds a row asks the cache for the one this much later */
     uint64_t words[3 * SPACE_AXES + PROGRAM_OPERANDS * (1 + SPACE_AXES) + PROGRAM_SCALARS];
 };
 
@@ -100,6 +103,8 @@ static inline bool form_streams(const struct form *form, int operand)
 
 /* form.c. `order` gets the program's axis for each of the form's. */
 void form_choose(const struct fused *work, struct form *form, int order[SPACE_AXES]);
+/* It refers to the form. */
+struct kernel form_kernel(const struct form *form, int target);
 /* For each step that is not per row, a bit for each pass that needs it. */
 void form_passes(const struct form *form, unsigned passes[PROGRAM_STEPS]);
 

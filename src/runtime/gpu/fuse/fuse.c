@@ -5,6 +5,8 @@
 
 enum {
     PROCESSOR_THREADS = 2048,
+    THREADS_AHEAD = 384, /* for each processor, those whose rows are on their way to the cache */
+    TILE_LINE_BITS = 6,  /* a tile has 64 lines, where the lengths allow */
     MOST_SPLITS = 65535,
     MOST_PARTIAL_BYTES = 32 << 20,
     /* The most batches that one thread should add up in turn, since the error of a sum grows with them. */
@@ -80,20 +82,20 @@ static uint64_t choose_shift(struct launch *launch)
     uint64_t starts = words[0];
     for (int axis = 0; axis < form_lane_axis(form); axis++)
         starts |= words[1 + axis];
+    /* A long line starts at a pair of packs, which is the least that memory stores at once. */
     if (starts & ((uint64_t)form->lanes * form->operands[form->leader].size - 1))
-        launch->arguments.shift_mask = form->lanes - 1U;
+        launch->arguments.shift_mask = (launch->arguments.line_length < 64 * form->lanes ? 1U : 2U) * form->lanes - 1;
     return launch->arguments.shift_mask;
 }
 
 /* Turns the lengths of the two axes into counts of tiles. */
 static void choose_tile(struct fuse_arguments *arguments, uint64_t *lines, uint64_t *packs)
 {
-    unsigned pack_bits = (unsigned)least(TILE_BITS - least(exponent_above(*lines), 5), exponent_above(*packs));
-    arguments->tile_line_bits = TILE_BITS - pack_bits;
-    arguments->tile_run_bits =
-        (uint32_t)least(pack_bits, arguments->tile_line_bits < 3 ? 5 - arguments->tile_line_bits : 2);
+    unsigned pack_bits =
+        (unsigned)least(TILE_BITS - least(exponent_above(*lines), TILE_LINE_BITS), exponent_above(*packs));
+    arguments->tile_pack_bits = pack_bits;
     arguments->tile_axis_length = *lines;
-    *lines = divide_up(*lines, 1U << arguments->tile_line_bits);
+    *lines = divide_up(*lines, 1U << (TILE_BITS - pack_bits));
     *packs = divide_up(*packs, 1U << pack_bits);
 }
 
@@ -135,24 +137,34 @@ static uint64_t team_for_batches(const struct launch *launch)
 static void shape_across(struct launch *launch)
 {
     uint64_t rows = power_above(launch->arguments.outer_count);
-    launch->team = least(team_for_batches(launch), FUSE_THREADS / least(rows, WARP));
+    launch->team = least(team_for_batches(launch), FUSE_THREADS / least(rows, 2 * RUN));
     launch->teams = least(rows, FUSE_THREADS / launch->team);
+}
+
+/* The fewest teams that make whole warps. */
+static uint64_t teams_in_warps(uint64_t team)
+{
+    return WARP / least(team & -team, WARP);
 }
 
 static void shape_along(struct launch *launch)
 {
     const struct form *form = &launch->form;
-    uint64_t packs = launch->arguments.inner_count, team = least(team_for_batches(launch), FUSE_THREADS);
-    if (form->head) {
-        team = divide_up(packs, form->head);
-        team = team > WARP ? least(divide_up(team, WARP) * WARP, HEAD_THREADS) : power_above(team);
+    struct fuse_arguments *arguments = &launch->arguments;
+    uint64_t packs = arguments->inner_count, room = (uint64_t)RUN * form->held, largest = (uint64_t)form->warps * WARP;
+    /* A row that would leave half of the smallest team's registers empty is sooner read again. */
+    arguments->holds = packs <= form->held * largest && 2 * packs > room;
+    if (arguments->holds) {
+        launch->team = divide_up(packs, room) * RUN;
+        while (launch->team % WARP && launch->team * teams_in_warps(launch->team) > FUSE_THREADS)
+            launch->team += RUN;
+        arguments->rows_ahead = (uint64_t)launch->device->processors * THREADS_AHEAD / launch->team;
+    } else {
+        launch->team = greatest(least(team_for_batches(launch), largest), least(power_above(packs) / 4, RUN));
     }
-    /* Eight packs fill a line of the cache. */
-    launch->team = greatest(team, least(power_above(packs) / 2, 8));
-    launch->teams = launch->team > WARP
-                        ? 1
-                        : least(greatest(power_above(launch->arguments.outer_count), WARP / launch->team),
-                                FUSE_THREADS / 2 / launch->team);
+    launch->teams = teams_in_warps(launch->team);
+    while (2 * launch->team * launch->teams <= FUSE_THREADS / 2 && launch->teams < arguments->outer_count)
+        launch->teams *= 2;
 }
 
 static uint64_t block_count(const struct launch *launch)
@@ -173,12 +185,12 @@ static uint32_t choose_splits(const struct launch *launch)
 {
     const struct form *form = &launch->form;
     uint64_t chain = launch->arguments.inner_count / (launch->team * form->batch);
-    if (chain < SHORTEST_SPLIT_CHAIN || !form->stages)
+    if (chain < SHORTEST_SPLIT_CHAIN || !form->stages || launch->arguments.holds)
         return 1;
     /* Whole rows are read again from the cache, but split ones from memory. */
-    if (form->head && 2 * block_count(launch) > (uint64_t)launch->device->processors && chain < 8 * LONGEST_CHAIN)
+    if (form->held && 2 * block_count(launch) > (uint64_t)launch->device->processors && chain < 8 * LONGEST_CHAIN)
         return 1;
-    uint64_t filling = 4 * card_threads(launch) / (block_count(launch) * launch->team * launch->teams);
+    uint64_t filling = card_threads(launch) / (block_count(launch) * launch->team * launch->teams);
     uint64_t splits = greatest(least(filling, chain / 4), divide_up(chain, LONGEST_CHAIN));
     return (uint32_t)greatest(
         least(least(splits, MOST_SPLITS), MOST_PARTIAL_BYTES / greatest(partial_bytes_per_split(launch), 1)), 1);
@@ -191,17 +203,7 @@ static berth_status start(struct launch *launch, uint64_t blocks, unsigned split
     if (blocks > INT32_MAX)
         return RUNTIME_FAIL(BERTH_ERROR_UNSUPPORTED,
                             "an operator needs %ju blocks of threads, more than a GPU can start", (uintmax_t)blocks);
-    struct kernel kernel = {
-        .name = !form->program.inner_rank                 ? "map"
-                : form->stages > 1 || form->stores_places ? "rows"
-                                                          : "fold",
-        .arguments_size = word_offset(scalar_word(form, form->program.scalar_count)),
-        .write_ptx = fuse_write,
-        .variant = form,
-        .variant_size = offsetof(struct form, program) + program_size(&form->program),
-        .target = ptx_best_target(launch->device->sm, gpu->driver_version),
-        .threads = form->head ? HEAD_THREADS : FUSE_THREADS,
-    };
+    struct kernel kernel = form_kernel(form, ptx_best_target(launch->device->sm, gpu->driver_version));
     berth_grid grid = {.blocks = {(unsigned)blocks, splits}};
     grid.threads[form->across] = (unsigned)launch->team;
     grid.threads[!form->across] = (unsigned)launch->teams;

@@ -19,22 +19,24 @@ static void compute_row(struct writer *writer, int pass)
     compute_wanted(writer, &writer->row, wanted);
 }
 
-/* What a head has not loaded yet comes from a cache, and is loaded pack by pack to spare registers. */
+/* What a held row has not loaded yet comes from a cache, and is loaded pack by pack to spare registers. */
 static void pass_over(struct writer *writer, struct pack *packs, int count, int pass)
 {
     bool wanted[PROGRAM_STEPS] = {0};
     for (int step = 0; step < writer->form->program.step_count; step++)
         wanted[step] = writer->passes[step] >> pass & 1;
-    if (packs != writer->head)
+    if (packs != writer->held)
         load_packs(writer, packs, count, wanted);
     for (struct pack *pack = packs; pack < packs + count; pack++) {
         load_packs(writer, pack, 1, wanted);
         compute_wanted(writer, pack, wanted);
         if (pass == writer->form->stages)
             store_pack(writer, pack);
+        else
+            take_pack(writer, pack, (int)(pack - packs));
     }
     if (pass < writer->form->stages)
-        add_packs(writer, packs, count);
+        add_taken(writer, count);
 }
 
 /* This thread's first pack, where each team along the grid's `axis` takes `count` for each of its threads. */
@@ -46,32 +48,49 @@ static ptx_value first_index(const struct writer *writer, enum ptx_axis axis, in
                        ptx_convert(ptx, PTX_U64, writer->member));
 }
 
-/* The packs that all the splits of a row take together. */
-static ptx_value reach(const struct writer *writer, int count)
+/* Memory stays busy while the teams compute. Each thread asks for as many bytes as it holds. */
+static void prefetch_later_row(struct writer *writer, const bool *wanted)
 {
     struct ptx *ptx = writer->ptx;
-    return PTX_COMPUTE(ptx, PTX_U64, "mul.wide.u32", ptx_position_along(ptx, PTX_BLOCK_COUNT, PTX_Y),
-                       ptx_apply_number(ptx, PTX_MULTIPLY, writer->team, count));
+    const struct form *form = writer->form;
+    struct pack *later = writer->batch;
+    ptx_value row = add(ptx, writer->row_index, ARGUMENT(writer, rows_ahead));
+    ptx_value place = ptx_convert(ptx, PTX_U64, scale(ptx, writer->member, form->held * form->lanes));
+    ptx_value exists = both(ptx, ptx_apply(ptx, PTX_LESS, row, ARGUMENT(writer, outer_count)),
+                            ptx_apply(ptx, PTX_LESS, place, ptx_convert(ptx, PTX_U64, ARGUMENT(writer, line_length))));
+    *later = (struct pack){.first = later, .coordinates = {row, place}};
+    for (int step = 0; step < form->program.step_count; step++)
+        if (wanted[step] && form->operands[form->program.steps[step].slot].dense)
+            prefetch_if(ptx, exists, pack_address(writer, later, form->program.steps[step].slot));
 }
 
-static void load_head(struct writer *writer)
+/* A thread's packs are a run apart, so that their addresses differ by constants and take no registers. */
+static void load_held(struct writer *writer)
 {
+    struct ptx *ptx = writer->ptx;
     const struct form *form = writer->form;
     bool wanted[PROGRAM_STEPS] = {0};
     for (int step = 0; step < form->program.step_count; step++)
-        wanted[step] = writer->passes[step] && form_streams(form, form->program.steps[step].slot);
-    place_packs(writer, writer->head, form->head, first_index(writer, PTX_Y, form->head));
-    load_packs(writer, writer->head, form->head, wanted);
+        wanted[step] = writer->passes[step] && form->program.steps[step].operation == OP_LOAD &&
+                       form_streams(form, form->program.steps[step].slot);
+    ptx_value runs = ptx_apply_number(ptx, PTX_AND, writer->member, -RUN);
+    ptx_value index = fuse(ptx, runs, ptx_u32(form->held - 1U), writer->member);
+    place_packs(writer, writer->held, form->held, ptx_convert(ptx, PTX_U64, index), ptx_u32(RUN));
+    if (form->program.outer_rank == 1)
+        prefetch_later_row(writer, wanted);
+    load_packs(writer, writer->held, form->held, wanted);
 }
 
-static void pass_over_rest(struct writer *writer, int pass)
+static void pass_in_batches(struct writer *writer, int pass)
 {
     struct ptx *ptx = writer->ptx;
-    const struct form *form = writer->form;
-    ptx_value first = add(ptx, reach(writer, form->head), first_index(writer, PTX_Y, form->batch));
-    struct ptx_loop loop = begin_plain_loop(ptx, first, ARGUMENT(writer, inner_count), reach(writer, form->batch));
-    place_packs(writer, writer->batch, form->batch, loop.index);
-    pass_over(writer, writer->batch, form->batch, pass);
+    int batch = writer->form->batch;
+    ptx_value reach = PTX_COMPUTE(ptx, PTX_U64, "mul.wide.u32", ptx_position_along(ptx, PTX_BLOCK_COUNT, PTX_Y),
+                                  scale(ptx, writer->team, batch));
+    struct ptx_loop loop =
+        begin_plain_loop(ptx, first_index(writer, PTX_Y, batch), ARGUMENT(writer, inner_count), reach);
+    place_packs(writer, writer->batch, batch, loop.index, writer->team);
+    pass_over(writer, writer->batch, batch, pass);
     ptx_end_loop(ptx, loop);
 }
 
@@ -80,18 +99,16 @@ static ptx_value leads_team(const struct writer *writer)
     return ptx_apply_number(writer->ptx, PTX_EQUAL, writer->member, 0);
 }
 
-static void reduce(struct writer *writer, int pass, ptx_label end)
+/* In the phase that belongs to this pass, a split stores its totals and ends. In later ones it merges them all. */
+static void reduce_in_batches(struct writer *writer, int pass, ptx_label end)
 {
     struct ptx *ptx = writer->ptx;
     ptx_value phase = ARGUMENT(writer, phase);
-    begin_totals(writer, pass);
-    if (writer->form->head)
-        pass_over(writer, writer->head, writer->form->head, pass);
     ptx_label gathered = ptx_new_label(ptx), undone = ptx_only_if(ptx, ptx_apply_number(ptx, PTX_GREATER, phase, pass));
     load_partials(writer);
     ptx_jump(ptx, gathered);
     ptx_place_label(ptx, undone);
-    pass_over_rest(writer, pass);
+    pass_in_batches(writer, pass);
     ptx_place_label(ptx, gathered);
     merge_team(writer);
 
@@ -101,7 +118,6 @@ static void reduce(struct writer *writer, int pass, ptx_label end)
     store_partials(writer);
     ptx_jump(ptx, end);
     ptx_place_label(ptx, complete);
-    end_totals(writer);
 }
 
 /* A team past the last row repeats that row, since its block's barriers wait for it. It stores the same values. */
@@ -127,29 +143,50 @@ static size_t team_memory_size(const struct form *form)
     return arrays * form->lanes * FUSE_THREADS * PARTIAL_SIZE;
 }
 
+static void write_passes(struct writer *writer, bool held, ptx_label end)
+{
+    const struct form *form = writer->form;
+    memset(writer->row.values, 0, sizeof(writer->row.values));
+    if (held)
+        load_held(writer);
+    for (int pass = 0; pass < form->stages; pass++) {
+        compute_row(writer, pass);
+        begin_totals(writer, pass);
+        if (held) {
+            pass_over(writer, writer->held, form->held, pass);
+            merge_team(writer);
+        } else {
+            reduce_in_batches(writer, pass, end);
+        }
+        end_totals(writer);
+    }
+    compute_row(writer, form->stages);
+    if (!form->stores_places) {
+        ptx_jump_if(writer->ptx, negation(writer->ptx, leads_team(writer)), end);
+        store_pack(writer, &writer->row);
+    } else if (held) {
+        pass_over(writer, writer->held, form->held, form->stages);
+    } else {
+        pass_in_batches(writer, form->stages);
+    }
+}
+
+/* The two ways share no registers, which leaves a held row the most. */
 static void write_rows(struct writer *writer)
 {
     struct ptx *ptx = writer->ptx;
-    const struct form *form = writer->form;
     ptx_label end = ptx_new_label(ptx);
-    if (form->across)
-        writer->team_memory = ptx_shared(ptx, team_memory_size(form));
+    if (writer->form->across)
+        writer->team_memory = ptx_shared(ptx, team_memory_size(writer->form));
     find_team(writer);
     place_row(writer);
-    if (form->head)
-        load_head(writer);
-    for (int pass = 0; pass < form->stages; pass++) {
-        compute_row(writer, pass);
-        reduce(writer, pass, end);
+    if (writer->form->held) {
+        ptx_label not_held = ptx_only_if(ptx, ptx_convert(ptx, PTX_PREDICATE, ARGUMENT(writer, holds)));
+        write_passes(writer, true, end);
+        ptx_jump(ptx, end);
+        ptx_place_label(ptx, not_held);
     }
-    compute_row(writer, form->stages);
-    if (form->stores_places) {
-        pass_over(writer, writer->head, form->head, form->stages);
-        pass_over_rest(writer, form->stages);
-    } else {
-        ptx_jump_if(ptx, negation(ptx, leads_team(writer)), end);
-        store_pack(writer, &writer->row);
-    }
+    write_passes(writer, false, end);
     ptx_place_label(ptx, end);
 }
 
@@ -159,7 +196,8 @@ static void write_map(struct writer *writer)
     writer->team = ptx_u32(FUSE_THREADS);
     place_row(writer);
     compute_row(writer, 0);
-    place_packs(writer, writer->batch, writer->form->batch, first_index(writer, PTX_X, writer->form->batch));
+    place_packs(writer, writer->batch, writer->form->batch, first_index(writer, PTX_X, writer->form->batch),
+                writer->team);
     pass_over(writer, writer->batch, writer->form->batch, 0);
 }
 

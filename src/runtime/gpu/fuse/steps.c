@@ -173,7 +173,7 @@ static void compute_from_inputs(struct writer *writer, struct pack *pack, const 
     const struct lanes *inputs[3];
     result->count = 1;
     for (int i = 0; i < 3; i++) {
-        inputs[i] = value_of(writer, pack, step->inputs[i < operation_inputs(step->operation) ? i : 0]);
+        inputs[i] = input_of(writer, pack, step->inputs[i < operation_inputs(step->operation) ? i : 0]);
         if (inputs[i]->count > result->count)
             result->count = inputs[i]->count;
     }
@@ -192,6 +192,9 @@ void prepare_uses(struct writer *writer, struct pack *pack, int step)
 {
     const struct program *program = &writer->form->program;
     struct lanes *value = &pack->values[step];
+    /* What is per row is used in loops, which may not run. */
+    if (pack == &writer->row || value->count == 1)
+        input_of(writer, pack, step);
     for (const struct step *user = &program->steps[step + 1]; user <= program_result(program); user++)
         if (user->operation == OP_DIVIDE && user->inputs[1] == step && value->count == 1 &&
             value->at[0].type == PTX_F32 && (!user->per_row || writer->form->across)) {
@@ -213,8 +216,8 @@ void compute_step(struct writer *writer, struct pack *pack, int step)
     } else if (what->operation == OP_INDEX) {
         result->count = differs_by_lane(writer, pack, what->slot) ? pack->lanes : 1;
         for (int lane = 0; lane < result->count; lane++)
-            result->at[lane] =
-                ptx_convert(writer->ptx, PTX_S64, lane_address(writer, pack->addresses[what->slot], what->slot, lane));
+            result->at[lane] = ptx_convert(
+                writer->ptx, PTX_S64, lane_address(writer, pack_address(writer, pack, what->slot), what->slot, lane));
     } else {
         compute_from_inputs(writer, pack, what, result);
     }

@@ -6,11 +6,6 @@
 
 #include <math.h>
 
-/* A value, and for argmax and argmin its place. */
-struct entry {
-    ptx_value value, place;
-};
-
 /* The place of a total that nothing has beaten yet. */
 static const uint64_t no_place = UINT64_MAX;
 
@@ -115,7 +110,7 @@ void begin_totals(struct writer *writer, int pass)
 static struct entry merge_lanes(struct writer *writer, const struct total *total, struct pack *pack)
 {
     struct ptx *ptx = writer->ptx;
-    const struct lanes *input = value_of(writer, pack, total->step->inputs[0]);
+    const struct lanes *input = input_of(writer, pack, total->step->inputs[0]);
     struct entry entries[MOST_LANES] = {0};
     /* Lanes that have registers of their own are overwritten, which spares a full pack the copies. */
     for (int lane = 0; lane < pack->lanes; lane++)
@@ -135,23 +130,27 @@ static struct entry merge_lanes(struct writer *writer, const struct total *total
 
 static struct entry take_lane(struct writer *writer, const struct total *total, struct pack *pack, int lane)
 {
-    ptx_value value = lane_of(value_of(writer, pack, total->step->inputs[0]), lane);
+    ptx_value value = lane_of(input_of(writer, pack, total->step->inputs[0]), lane);
     value = ptx_select(writer->ptx, has_any_lane(writer, pack), value, neutral(total, value.type).value);
     return (struct entry){value, pack->place};
 }
 
-void add_packs(struct writer *writer, struct pack *packs, int count)
+void take_pack(struct writer *writer, struct pack *pack, int number)
+{
+    for (struct total *total = writer->totals; total < writer->totals + writer->total_count; total++)
+        for (int lane = 0; lane < total->count; lane++)
+            total->taken[lane][number] =
+                writer->form->across ? take_lane(writer, total, pack, lane) : merge_lanes(writer, total, pack);
+}
+
+void add_taken(struct writer *writer, int count)
 {
     struct ptx *ptx = writer->ptx;
     for (const struct total *total = writer->totals; total < writer->totals + writer->total_count; total++)
-        for (int lane = 0; lane < total->count; lane++) {
-            struct entry entries[MOST_HEAD] = {0};
-            for (int i = 0; i < count; i++)
-                entries[i] = writer->form->across ? take_lane(writer, total, &packs[i], lane)
-                                                  : merge_lanes(writer, total, &packs[i]);
-            set_entry(ptx, total, lane,
-                      merge_in_order(ptx, total, entry_of(total, lane), merge_all(ptx, total, entries, count)));
-        }
+        for (int lane = 0; lane < total->count; lane++)
+            set_entry(
+                ptx, total, lane,
+                merge_in_order(ptx, total, entry_of(total, lane), merge_all(ptx, total, total->taken[lane], count)));
 }
 
 static struct entry merge_with_lane(struct ptx *ptx, const struct total *total, ptx_value mask)
@@ -184,28 +183,29 @@ static struct entry load_entry(struct ptx *ptx, const struct total *total, struc
     return entry;
 }
 
-/* A team is a power of two within a warp, or else the whole block. */
+/* A team is a power of two within a run of threads, or else whole runs. Each run merges the totals of them all. */
 static void merge_along(struct writer *writer, const struct total *total)
 {
     struct ptx *ptx = writer->ptx;
-    for (uint32_t mask = 1; mask < WARP; mask *= 2)
+    for (uint32_t mask = 1; mask < RUN; mask *= 2)
         set_entry(ptx, total, 0,
                   pick(ptx, total, ptx_apply_number(ptx, PTX_GREATER, writer->team, mask),
                        merge_with_lane(ptx, total, ptx_u32(mask)), entry_of(total, 0)));
-    ptx_label done = ptx_only_if(ptx, ptx_apply_number(ptx, PTX_GREATER, writer->team, WARP));
-    struct shelf shelf = {ptx_shared(ptx, WARP * PARTIAL_SIZE),
-                          ptx_shared(ptx, has_places(total) ? WARP * PARTIAL_SIZE : 0)};
-    ptx_value lane = ptx_apply_number(ptx, PTX_AND, writer->member, WARP - 1),
-              warps = ptx_shift_right(ptx, writer->team, 5);
-    ptx_label stored = ptx_only_if(ptx, ptx_apply_number(ptx, PTX_EQUAL, lane, 0));
-    store_entry(ptx, total, shelf, ptx_shift_right(ptx, writer->member, 5), 0);
+    ptx_label done = ptx_only_if(ptx, ptx_apply_number(ptx, PTX_GREATER, writer->team, RUN));
+    size_t size = (size_t)writer->form->warps * WARP / RUN * PARTIAL_SIZE;
+    struct shelf shelf = {ptx_shared(ptx, size), ptx_shared(ptx, has_places(total) ? size : 0)};
+    ptx_value lane = ptx_apply_number(ptx, PTX_AND, writer->member, RUN - 1),
+              runs = ptx_shift_right(ptx, writer->team, RUN_BITS);
+    ptx_value first = multiply(ptx, ptx_position_along(ptx, PTX_THREAD, PTX_Y), runs);
+    ptx_label stored = ptx_only_if(ptx, equals(ptx, lane, 0));
+    store_entry(ptx, total, shelf, add(ptx, first, ptx_shift_right(ptx, writer->member, RUN_BITS)), 0);
     ptx_place_label(ptx, stored);
     ptx_barrier(ptx);
     set_entry(ptx, total, 0, neutral(total, total->values[0].type));
-    ptx_label loaded = ptx_only_if(ptx, ptx_apply(ptx, PTX_LESS, lane, warps));
-    set_entry(ptx, total, 0, load_entry(ptx, total, shelf, lane));
-    ptx_place_label(ptx, loaded);
-    for (uint32_t mask = 1; mask < WARP; mask *= 2)
+    struct ptx_loop loop = begin_plain_loop(ptx, add(ptx, first, lane), add(ptx, first, runs), ptx_u32(RUN));
+    set_entry(ptx, total, 0, merge(ptx, total, entry_of(total, 0), load_entry(ptx, total, shelf, loop.index)));
+    ptx_end_loop(ptx, loop);
+    for (uint32_t mask = 1; mask < RUN; mask *= 2)
         set_entry(ptx, total, 0, merge_with_lane(ptx, total, ptx_u32(mask)));
     ptx_place_label(ptx, done);
 }
@@ -283,8 +283,6 @@ void load_partials(struct writer *writer)
     struct ptx *ptx = writer->ptx;
     for (const struct total *total = writer->totals; total < writer->totals + writer->total_count; total++) {
         struct shelf shelf = partials_of(writer, total);
-        for (int lane = 0; lane < total->count; lane++)
-            set_entry(ptx, total, lane, neutral(total, total->values[0].type));
         struct ptx_loop splits = begin_plain_loop(ptx, writer->member, ARGUMENT(writer, splits), writer->team);
         for (int lane = 0; lane < total->count; lane++)
             set_entry(ptx, total, lane,

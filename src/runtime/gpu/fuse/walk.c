@@ -36,38 +36,60 @@ ptx_value lane_address(const struct writer *writer, ptx_value first, int operand
                 first);
 }
 
+static bool is_index(const struct program *program, int operand)
+{
+    for (const struct step *step = program->steps; step <= program_result(program); step++)
+        if (step->operation == OP_INDEX && step->slot == operand)
+            return true;
+    return false;
+}
+
+ptx_value pack_address(const struct writer *writer, const struct pack *pack, int operand)
+{
+    struct ptx *ptx = writer->ptx;
+    const struct form *form = writer->form;
+    ptx_value address = is_index(&form->program, operand)
+                            ? ptx_u64(0)
+                            : ptx_pointer_argument(ptx, word_offset(operand_words(form, operand))).base;
+    for (int axis = 0; axis < form_rank(form); axis++)
+        if (moves(form, operand, axis) && !pack->coordinates[axis].constant)
+            address = fuse(ptx, pack->coordinates[axis], operand_stride(writer, operand, axis), address);
+    if (pack->first == pack || !moves(form, operand, form_lane_axis(form)))
+        return address;
+    if (form->operands[operand].dense)
+        return ptx_item(ptx, (ptx_address){.base = address}, pack->beyond, form->operands[operand].size).base;
+    return fuse(ptx, ptx_convert(ptx, PTX_U64, pack->beyond), operand_stride(writer, operand, form_lane_axis(form)),
+                address);
+}
+
+static ptx_value before_end(const struct writer *writer, const struct pack *pack, int lane)
+{
+    struct ptx *ptx = writer->ptx;
+    if (pack->beyond.constant)
+        return ptx_apply_number(ptx, PTX_GREATER, pack->left, (double)pack->beyond.bits + lane);
+    return ptx_apply_number(ptx, PTX_GREATER, subtract(ptx, pack->left, ptx_convert(ptx, PTX_S32, pack->beyond)), lane);
+}
+
+/* Whether the line ends after the one lane, and starts no later than the other. */
+static ptx_value spans(const struct writer *writer, const struct pack *pack, int ends_after, int starts_by)
+{
+    ptx_value inside = before_end(writer, pack, ends_after);
+    return pack->from.constant ? inside : both(writer->ptx, inside, below(writer->ptx, pack->from, starts_by + 1));
+}
+
 ptx_value has_lane(const struct writer *writer, const struct pack *pack, int lane)
 {
-    ptx_value before_end = ptx_apply_number(writer->ptx, PTX_GREATER, pack->to, lane);
-    if (pack->from.constant)
-        return before_end;
-    return both(writer->ptx, before_end, ptx_apply_number(writer->ptx, PTX_LESS_EQUAL, pack->from, lane));
+    return spans(writer, pack, lane, lane);
 }
 
 ptx_value has_any_lane(const struct writer *writer, const struct pack *pack)
 {
-    return ptx_apply(writer->ptx, PTX_GREATER, pack->to, pack->from);
+    return spans(writer, pack, 0, pack->lanes - 1);
 }
 
 ptx_value has_every_lane(const struct writer *writer, const struct pack *pack)
 {
-    ptx_value has_last = ptx_apply_number(writer->ptx, PTX_GREATER_EQUAL, pack->to, pack->lanes);
-    if (pack->from.constant)
-        return has_last;
-    return both(writer->ptx, has_last, ptx_apply_number(writer->ptx, PTX_EQUAL, pack->from, 0));
-}
-
-static void clear_values(const struct writer *writer, struct pack *pack)
-{
-    memset(pack->values, 0, writer->form->program.step_count * sizeof(struct lanes));
-}
-
-static void advance(const struct writer *writer, struct pack *pack, int axis, ptx_value places)
-{
-    for (int operand = 0; operand < writer->form->program.operand_count; operand++)
-        if (moves(writer->form, operand, axis))
-            pack->addresses[operand] =
-                fuse(writer->ptx, places, operand_stride(writer, operand, axis), pack->addresses[operand]);
+    return spans(writer, pack, pack->lanes - 1, 0);
 }
 
 /* Gives the number of the line, or of the place where there are no lanes, before the last axis. */
@@ -89,24 +111,16 @@ static ptx_value find_coordinates(const struct writer *writer, ptx_value index, 
     return line;
 }
 
-static ptx_value bit_field(struct ptx *ptx, ptx_value bits, ptx_value first, ptx_value count)
-{
-    return PTX_COMPUTE(ptx, PTX_U32, "bfe.u32", bits, first, count);
-}
-
 /* Turns a tile's coordinates into those of the pack at `index`, and gives whether its line exists. */
 static ptx_value enter_tile(const struct writer *writer, ptx_value index, ptx_value *line, ptx_value *pack)
 {
     struct ptx *ptx = writer->ptx;
-    ptx_value run_bits = ARGUMENT(writer, tile_run_bits), line_bits = ARGUMENT(writer, tile_line_bits);
+    ptx_value pack_bits = ARGUMENT(writer, tile_pack_bits), line_bits = subtract(ptx, ptx_u32(TILE_BITS), pack_bits);
     ptx_value within = ptx_apply_number(ptx, PTX_AND, ptx_convert(ptx, PTX_U32, index), (1 << TILE_BITS) - 1);
-    ptx_value run = ptx_apply(ptx, PTX_SHIFT_RIGHT, within, add(ptx, run_bits, line_bits));
-    ptx_value across =
-        add(ptx, ptx_apply(ptx, PTX_SHIFT_LEFT, run, run_bits), bit_field(ptx, within, ptx_u32(0), run_bits));
-    *pack = add(ptx, ptx_apply(ptx, PTX_SHIFT_LEFT, *pack, subtract(ptx, ptx_u32(TILE_BITS), line_bits)),
-                ptx_convert(ptx, PTX_U64, across));
-    *line = add(ptx, ptx_apply(ptx, PTX_SHIFT_LEFT, *line, line_bits),
-                ptx_convert(ptx, PTX_U64, bit_field(ptx, within, run_bits, line_bits)));
+    ptx_value down = ptx_apply(ptx, PTX_SHIFT_RIGHT, within, pack_bits);
+    ptx_value along = subtract(ptx, within, ptx_apply(ptx, PTX_SHIFT_LEFT, down, pack_bits));
+    *pack = add(ptx, ptx_apply(ptx, PTX_SHIFT_LEFT, *pack, pack_bits), ptx_convert(ptx, PTX_U64, along));
+    *line = add(ptx, ptx_apply(ptx, PTX_SHIFT_LEFT, *line, line_bits), ptx_convert(ptx, PTX_U64, down));
     return ptx_apply(ptx, PTX_LESS, *line, ARGUMENT(writer, tile_axis_length));
 }
 
@@ -119,18 +133,18 @@ static void enter_line(const struct writer *writer, struct pack *pack, ptx_value
     ptx_value position = ptx_apply_number(ptx, PTX_MULTIPLY, number, form->lanes);
     pack->lanes = form->lanes;
     if (!(form->across && form->program.inner_rank)) {
-        ptx_value start = ptx_convert(ptx, PTX_U32, pack->addresses[form->leader]);
+        ptx_value start = ptx_convert(ptx, PTX_U32, pack_address(writer, pack, form->leader));
         ptx_value element = ptx_shift_right(ptx, start, (unsigned)__builtin_ctz(form->operands[form->leader].size));
         ptx_value shift = ptx_apply(ptx, PTX_AND, element, ARGUMENT(writer, shift_mask));
         position = subtract(ptx, position, ptx_convert(ptx, PTX_U64, shift));
-        pack->from =
-            ptx_select(ptx, ptx_apply_number(ptx, PTX_EQUAL, number, 0), ptx_convert(ptx, PTX_S32, shift), ptx_s32(0));
+        pack->from = ptx_select(ptx, below(ptx, ptx_convert(ptx, PTX_S64, position), 0),
+                                minus(ptx, ptx_convert(ptx, PTX_S32, position)), ptx_s32(0));
     }
     ptx_value left = ptx_convert(ptx, PTX_S64, subtract(ptx, length, position));
-    left = ptx_apply_number(ptx, PTX_MAXIMUM, ptx_apply_number(ptx, PTX_MINIMUM, left, FAR_LANE), 0);
-    pack->to = ptx_convert(ptx, PTX_S32, left);
+    /* No pack lies so far past the end of its line that this wraps. */
+    pack->left = ptx_convert(ptx, PTX_S32, ptx_apply_number(ptx, PTX_MINIMUM, left, FAR_LANE));
     pack->place = fuse(ptx, line, length, position);
-    advance(writer, pack, form_lane_axis(form), position);
+    pack->coordinates[form_lane_axis(form)] = position;
 }
 
 /* Moves a pack from the start of a walk to `index`. */
@@ -148,56 +162,51 @@ static void walk(const struct writer *writer, struct pack *pack, bool inner, ptx
     if (tiled && last > 0)
         exists = both(ptx, exists, enter_tile(writer, index, &coordinates[last - 1], &coordinates[last]));
     for (int axis = first; axis <= last - has_lanes; axis++)
-        advance(writer, pack, axis, coordinates[axis]);
+        pack->coordinates[axis] = coordinates[axis];
     pack->place = index;
     if (has_lanes)
         enter_line(writer, pack, line, coordinates[last]);
     /* A walk of one line ends with the line. */
     if (has_lanes ? first < last : inner)
-        pack->to = ptx_select(ptx, exists, pack->to, ptx_s32(0));
-}
-
-static void place_at_origin(const struct writer *writer, struct pack *pack)
-{
-    const struct program *program = &writer->form->program;
-    pack->lanes = 1;
-    pack->from = ptx_s32(0);
-    pack->to = ptx_s32(1);
-    pack->like = pack;
-    for (int operand = 0; operand < program->operand_count; operand++)
-        pack->addresses[operand] =
-            ptx_pointer_argument(writer->ptx, word_offset(operand_words(writer->form, operand))).base;
-    for (const struct step *step = program->steps; step <= program_result(program); step++)
-        if (step->operation == OP_INDEX)
-            pack->addresses[step->slot] = ptx_u64(0);
+        pack->left = ptx_select(ptx, exists, pack->left, ptx_s32(0));
 }
 
 void place_row(struct writer *writer)
 {
-    place_at_origin(writer, &writer->row);
+    struct pack *row = &writer->row;
+    memset(row, 0, sizeof(*row));
+    row->lanes = 1;
+    row->first = row;
+    row->beyond = ptx_u32(0);
+    row->from = ptx_s32(0);
+    row->left = ptx_s32(1);
+    for (int axis = 0; axis < SPACE_AXES; axis++)
+        row->coordinates[axis] = ptx_u64(0);
     if (writer->form->program.outer_rank && writer->form->program.inner_rank)
-        walk(writer, &writer->row, false, writer->row_index);
+        walk(writer, row, false, writer->row_index);
 }
 
 static void copy_position(const struct writer *writer, struct pack *pack, const struct pack *from)
 {
     memcpy(pack, from, offsetof(struct pack, values));
-    clear_values(writer, pack);
+    memset(pack->values, 0, writer->form->program.step_count * sizeof(struct lanes));
+}
+
+static ptx_value times(struct ptx *ptx, ptx_value count, int factor)
+{
+    return count.constant ? ptx_u32((uint32_t)count.bits * (uint32_t)factor) : scale(ptx, count, factor);
 }
 
 /* In a walk of one line, a later pack is a short and aligned way from the first. */
-static void follow(const struct writer *writer, struct pack *pack, const struct pack *first, int teams)
+static void follow(const struct writer *writer, struct pack *pack, const struct pack *first, ptx_value places)
 {
-    struct ptx *ptx = writer->ptx;
-    ptx_value places = ptx_apply_number(ptx, PTX_MULTIPLY, writer->team, teams * first->lanes);
     copy_position(writer, pack, first);
+    pack->beyond = places;
     pack->from = ptx_s32(0);
-    pack->to = subtract(ptx, first->to, ptx_convert(ptx, PTX_S32, places));
-    pack->place = add(ptx, first->place, ptx_convert(ptx, PTX_U64, places));
-    advance(writer, pack, form_lane_axis(writer->form), ptx_convert(ptx, PTX_U64, places));
+    pack->place = add(writer->ptx, first->place, ptx_convert(writer->ptx, PTX_U64, places));
 }
 
-void place_packs(struct writer *writer, struct pack *packs, int count, ptx_value index)
+void place_packs(struct writer *writer, struct pack *packs, int count, ptx_value index, ptx_value spacing)
 {
     struct ptx *ptx = writer->ptx;
     const struct program *program = &writer->form->program;
@@ -205,12 +214,11 @@ void place_packs(struct writer *writer, struct pack *packs, int count, ptx_value
     bool one_line = inner ? program->inner_rank == 1 && !writer->form->across : program->outer_rank == 1;
     for (int i = 0; i < count; i++) {
         if (i && one_line) {
-            follow(writer, &packs[i], packs, i);
+            follow(writer, &packs[i], packs, times(ptx, spacing, i * packs->lanes));
             continue;
         }
         copy_position(writer, &packs[i], &writer->row);
-        packs[i].like = &packs[i];
-        walk(writer, &packs[i], inner,
-             i ? fuse(ptx, ptx_convert(ptx, PTX_U64, writer->team), ptx_u64((uint64_t)i), index) : index);
+        packs[i].first = &packs[i];
+        walk(writer, &packs[i], inner, i ? add(ptx, index, ptx_convert(ptx, PTX_U64, times(ptx, spacing, i))) : index);
     }
 }

@@ -12,17 +12,25 @@
 /* A step's value in each lane, or in one where it is the same in all. With none, it has not been written yet. */
 struct lanes {
     int count;
+    bool packed; /* `at` has the bits as they were loaded, which take fewer registers */
     ptx_value at[MOST_LANES];
     struct divisor divisor; /* of one f32 that other lanes are divided by */
 };
 
 struct pack {
     int lanes;
-    ptx_value from, to; /* PTX_S32: the lanes outside these are empty. `to` may lie far beyond the pack. */
-    ptx_value addresses[PROGRAM_OPERANDS]; /* of lane 0 */
-    const struct pack *like;               /* an earlier pack, or this one, whose addresses are aligned as these are */
-    ptx_value place;                       /* of lane 0, in its row */
+    const struct pack *first;          /* this one, or an earlier one of its line whose addresses are aligned alike */
+    ptx_value beyond;                  /* PTX_U32: the places from that one to this */
+    ptx_value coordinates[SPACE_AXES]; /* of the first's lane 0; a constant is 0 */
+    ptx_value from;                    /* PTX_S32: the lanes before this one are empty */
+    ptx_value left;                    /* PTX_S32: the places from the first's lane 0 to the end of the line */
+    ptx_value place;                   /* of lane 0, in its row */
     struct lanes values[PROGRAM_STEPS];
+};
+
+/* A value, and for argmax and argmin its place. */
+struct entry {
+    ptx_value value, place;
 };
 
 /* A reduction so far, for each row that the thread works on. */
@@ -30,6 +38,7 @@ struct total {
     const struct step *step;
     int count;
     ptx_value values[MOST_LANES], places[MOST_LANES];
+    struct entry taken[MOST_LANES][MOST_PACKS];
 };
 
 struct writer {
@@ -40,7 +49,7 @@ struct writer {
     ptx_value row_index;     /* in the outer walk */
     ptx_address team_memory; /* across the rows */
     struct pack row;         /* holds what is per row */
-    struct pack head[MOST_HEAD], batch[MOST_BATCH];
+    struct pack held[MOST_PACKS], batch[MOST_PACKS];
     struct total totals[PROGRAM_REDUCTIONS]; /* of the pass being written */
     int total_count;
 };
@@ -52,17 +61,14 @@ static inline ptx_value lane_of(const struct lanes *lanes, int lane)
     return lanes->at[lanes->count > 1 ? lane : 0];
 }
 
-static inline struct lanes *value_of(struct writer *writer, struct pack *pack, int step)
-{
-    return &(writer->form->program.steps[step].per_row ? &writer->row : pack)->values[step];
-}
-
 /* walk.c. A pack that is placed has no values yet. */
 void place_row(struct writer *writer);
-/* At `index`, index + team, ... of the inner walk, or in a map of the outer one. */
-void place_packs(struct writer *writer, struct pack *packs, int count, ptx_value index);
+/* At `index`, index + spacing, ... of the inner walk, or in a map of the outer one. `spacing` is a PTX_U32. */
+void place_packs(struct writer *writer, struct pack *packs, int count, ptx_value index, ptx_value spacing);
 /* In bytes. */
 ptx_value operand_stride(const struct writer *writer, int operand, int axis);
+/* Of lane 0. It is worked out afresh each time, so that it takes no registers meanwhile. */
+ptx_value pack_address(const struct writer *writer, const struct pack *pack, int operand);
 bool differs_by_lane(const struct writer *writer, const struct pack *pack, int operand);
 ptx_value lane_address(const struct writer *writer, ptx_value first, int operand, int lane);
 /* Predicates. */
@@ -72,6 +78,9 @@ ptx_value has_every_lane(const struct writer *writer, const struct pack *pack);
 
 /* access.c. Loads the steps that are `wanted` into each pack, so that all the accesses are under way at once. */
 void load_packs(struct writer *writer, struct pack *packs, int count, const bool wanted[PROGRAM_STEPS]);
+/* An earlier step's value for this pack, unpacked. */
+const struct lanes *input_of(struct writer *writer, struct pack *pack, int step);
+void prefetch_if(struct ptx *ptx, ptx_value predicate, ptx_value address);
 void gather_pack(struct writer *writer, struct pack *pack, int step);
 void store_pack(struct writer *writer, struct pack *pack);
 
@@ -84,11 +93,13 @@ ptx_value extreme(struct ptx *ptx, enum ptx_operator which, ptx_value a, ptx_val
 
 /* totals.c */
 void begin_totals(struct writer *writer, int pass);
-void add_packs(struct writer *writer, struct pack *packs, int count);
+/* Takes the values of the pack with this `number`, and then adds those of the first `count`. */
+void take_pack(struct writer *writer, struct pack *pack, int number);
+void add_taken(struct writer *writer, int count);
 /* Gives every thread of the team the team's totals. */
 void merge_team(struct writer *writer);
 void store_partials(struct writer *writer);
-/* Replaces the thread's totals with its share of those that the splits stored. */
+/* Adds the thread's share of the totals that the splits stored. */
 void load_partials(struct writer *writer);
 /* Makes the totals the values of their steps. */
 void end_totals(struct writer *writer);
