@@ -242,7 +242,7 @@ static void long_rows_are_split_or_read_again(void **state)
     } cases[] = {
         {{"a sum", "- 0", 0, 1, BERTH_F32}, {{70001}, 1}, 1},
         {{"a =x argmax x argmin subtract", "0 01", 1, 1, BERTH_F64}, {{2, 33001}}, 1},
-        {{"a =x argmax x :i64 sum add", "0 10", 1, 1, BERTH_I32}, {{130, 700}}, 1},
+        {{"a =x argmax x :i64 sum add", "0 10", 1, 1, BERTH_I32}, {{70, 1100}}, 1},
         {{SOFTMAX, "01 01", 1, 1, BERTH_F32}, {{2, 16384}}, 0},
         {{SOFTMAX, "01 01", 1, 1, BERTH_F32}, {{2, 16383}, 3}, 0},
         {{SOFTMAX, "0 0", 0, 1, BERTH_F32}, {{140000}}, 1},
