@@ -67,7 +67,7 @@ SUMS(f64, f64)
         return bits ^ (bits >> (8 * sizeof(bits) - 1) & (FLIPPED));                                         \
     }                                                                                                       \
     ALWAYS_INLINE struct range_##T range_of_##T(const T *values, size_t count) {                            \
-        Rank low = RANK_MAX, high = ~low;                                                                   \
+        Rank low = (RANK_MAX), high = ~low;                                                                 \
         for (size_t i = 0; i < count; i++) {                                                                \
             Rank bits;                                                                                      \
             memcpy(&bits, values + i, sizeof(bits));                                                        \
@@ -83,7 +83,7 @@ SUMS(f64, f64)
     } /* It does not stop early, so that it is vectorised. Where there is a NaN, that is what is wanted. */ \
     static Rank place_of_##T(const T *values, Rank count, T wanted)                                         \
     {                                                                                                       \
-        Rank found = RANK_MAX;                                                                              \
+        Rank found = (RANK_MAX);                                                                            \
         for (Rank i = 0; i < count; i++) {                                                                  \
             Rank hit = (values[i] == wanted) | IS_NAN(T, values[i]);                                        \
             Rank place = i | ((hit - 1) & (RANK_MAX));                                                      \
@@ -98,36 +98,36 @@ SUMS(f64, f64)
 #define BELOW(a, b) ((a) < (b))
 #define WINS(T, BEYOND, value, best) (BEYOND(value, best) | (IS_NAN(T, value) & !IS_NAN(T, best)))
 
-#define EXTREMES(name, T, Rank, BEYOND)                                                   \
-    FOLD_LOOP(name##_lines_##T)                                                           \
-    {                                                                                     \
-        for (size_t line = 0; line < lines; line++) {                                     \
-            const T *values = (const T *)x + line * width;                                \
-            T value = range_of_##T(values, width).name, best = ((T *)totals)[line];       \
-            if (!WINS(T, BEYOND, value, best))                                            \
-                continue;                                                                 \
-            ((T *)totals)[line] = value;                                                  \
-            if (places)                                                                   \
-                places[line] = first + place_of_##T(values, (Rank)width, value);          \
-        }                                                                                 \
-    }                                                                                     \
-    FOLD_LOOP(name##_columns_##T)                                                         \
-    {                                                                                     \
-        for (size_t line = 0; line < lines; line++)                                       \
-            for (size_t i = 0; i < width; i++) {                                          \
-                T value = ((const T *)x)[line * width + i], best = ((T *)totals)[i];      \
-                ((T *)totals)[i] = BEYOND(value, best) | IS_NAN(T, value) ? value : best; \
-            }                                                                             \
-    }                                                                                     \
-    FOLD_LOOP(arg##name##_columns_##T)                                                    \
-    {                                                                                     \
-        for (size_t line = 0; line < lines; line++)                                       \
-            for (size_t i = 0; i < width; i++) {                                          \
-                T value = ((const T *)x)[line * width + i], best = ((T *)totals)[i];      \
-                i64 wins = -(i64)WINS(T, BEYOND, value, best);                            \
-                ((T *)totals)[i] = BEYOND(value, best) | IS_NAN(T, value) ? value : best; \
-                places[i] = ((first + (i64)line) & wins) | (places[i] & ~wins);           \
-            }                                                                             \
+#define EXTREMES(name, T, Rank, BEYOND)                                                     \
+    FOLD_LOOP(name##_lines_##T)                                                             \
+    {                                                                                       \
+        for (size_t line = 0; line < lines; line++) {                                       \
+            const T *values = (const T *)x + line * width;                                  \
+            T value = range_of_##T(values, width).name, best = ((T *)totals)[line];         \
+            if (!WINS(T, BEYOND, value, best))                                              \
+                continue;                                                                   \
+            ((T *)totals)[line] = value;                                                    \
+            if (places)                                                                     \
+                places[line] = first + place_of_##T(values, (Rank)width, value);            \
+        }                                                                                   \
+    }                                                                                       \
+    FOLD_LOOP(name##_columns_##T)                                                           \
+    {                                                                                       \
+        for (size_t line = 0; line < lines; line++)                                         \
+            for (size_t i = 0; i < width; i++) {                                            \
+                T value = ((const T *)x)[line * width + i], best = ((T *)totals)[i];        \
+                ((T *)totals)[i] = (BEYOND(value, best) | IS_NAN(T, value)) ? value : best; \
+            }                                                                               \
+    }                                                                                       \
+    FOLD_LOOP(arg##name##_columns_##T)                                                      \
+    {                                                                                       \
+        for (size_t line = 0; line < lines; line++)                                         \
+            for (size_t i = 0; i < width; i++) {                                            \
+                T value = ((const T *)x)[line * width + i], best = ((T *)totals)[i];        \
+                i64 wins = -(i64)WINS(T, BEYOND, value, best);                              \
+                ((T *)totals)[i] = (BEYOND(value, best) | IS_NAN(T, value)) ? value : best; \
+                places[i] = ((first + (i64)line) & wins) | (places[i] & ~wins);             \
+            }                                                                               \
     }
 
 /* The bits of a negative float run the wrong way. */

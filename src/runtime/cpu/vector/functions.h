@@ -146,7 +146,7 @@ ALWAYS_INLINE struct logarithm logarithm_of(f32 x)
 }
 
 /* `usual` where x is positive and finite, and otherwise its logarithm in any base. */
-#define LOG_OR_SPECIAL(x, usual) (((x) > 0) & ((x) < INFINITY) ? (usual) : special_log(x))
+#define LOG_OR_SPECIAL(x, usual) ((((x) > 0) & ((x) < INFINITY)) ? (usual) : special_log(x))
 
 ALWAYS_INLINE f32 special_log(f32 x)
 {
@@ -191,8 +191,9 @@ ALWAYS_INLINE f32 f32_pow(f32 x, f32 y)
     i32 count = (i32)(fabsf(y) < 0x1p24F ? y : 0);
     bool whole = ((f32)count == y) | (fabsf(y) >= 0x1p24F);
     result = f32_from_bits(f32_bits(result) ^ (f32_bits(x) & (whole ? (u32)count << 31 : 0)));
-    result = (x < 0) & (x > -INFINITY) & !whole ? NAN : result;
-    return (y == 0) | (x == 1) | ((x == -1) & (fabsf(y) == INFINITY)) ? 1 : result;
+    result = ((x < 0) & (x > -INFINITY) & !whole) ? NAN : result;
+    bool one = (y == 0) | (x == 1) | ((x == -1) & (fabsf(y) == INFINITY));
+    return one ? 1 : result;
 }
 
 /* sin(x + half_turns * pi), for x below MOST_ANGLE. */

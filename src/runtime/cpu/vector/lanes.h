@@ -27,11 +27,11 @@ typedef double f64;
 /* A loop in which no turn reads what another wrote. Unlike `restrict`, that allows work in place. Clang needs no such
  * promise: it compares the addresses. */
 #if defined(__clang__)
-#define EACH_LANE(i, count) for (size_t i = 0; (i) < (count); (i)++)
+#define EACH_LANE(i, count) for (size_t(i) = 0; (i) < (count); (i)++)
 #else
-#define EACH_LANE(i, count) _Pragma("GCC ivdep") for (size_t i = 0; (i) < (count); (i)++)
+#define EACH_LANE(i, count) _Pragma("GCC ivdep") for (size_t(i) = 0; (i) < (count); (i)++)
 #endif
 
-#define EACH_UNROLLED(i, count) _Pragma("GCC unroll 16") for (int i = 0; (i) < (count); (i)++)
+#define EACH_UNROLLED(i, count) _Pragma("GCC unroll 16") for (int(i) = 0; (i) < (count); (i)++)
 
 #endif

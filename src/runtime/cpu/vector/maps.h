@@ -41,24 +41,24 @@
     }
 
 /* Integers are worked on as `Wrapping`, which is unsigned. */
-#define ARITHMETIC(T, Wrapping)                               \
-    BINARY(add_##T, Wrapping, Wrapping, a + b)                \
-    BINARY(subtract_##T, Wrapping, Wrapping, a - b)           \
-    BINARY(multiply_##T, Wrapping, Wrapping, (a) * (b))       \
-    UNARY(negate_##T, Wrapping, Wrapping, -a)                 \
-    BINARY(minimum_##T, T, T, (a < b) | IS_NAN(T, a) ? a : b) \
-    BINARY(maximum_##T, T, T, (a > b) | IS_NAN(T, a) ? a : b) \
-    BINARY(equal_##T, i32, T, a == b)                         \
-    BINARY(not_equal_##T, i32, T, a != b)                     \
-    BINARY(less_##T, i32, T, a < b)                           \
-    BINARY(less_equal_##T, i32, T, a <= b)                    \
-    UNARY(T##_to_bool, i32, T, a != 0)                        \
-    MAP_LOOP(select_##T)                                      \
-    {                                                         \
-        EACH_LANE (i, count) {                                \
-            T b = ((const T *)bs)[i], c = ((const T *)cs)[i]; \
-            ((T *)to)[i] = ((const i32 *)as)[i] ? b : c;      \
-        }                                                     \
+#define ARITHMETIC(T, Wrapping)                                 \
+    BINARY(add_##T, Wrapping, Wrapping, a + b)                  \
+    BINARY(subtract_##T, Wrapping, Wrapping, a - b)             \
+    BINARY(multiply_##T, Wrapping, Wrapping, (a) * (b))         \
+    UNARY(negate_##T, Wrapping, Wrapping, -a)                   \
+    BINARY(minimum_##T, T, T, ((a < b) | IS_NAN(T, a)) ? a : b) \
+    BINARY(maximum_##T, T, T, ((a > b) | IS_NAN(T, a)) ? a : b) \
+    BINARY(equal_##T, i32, T, a == b)                           \
+    BINARY(not_equal_##T, i32, T, a != b)                       \
+    BINARY(less_##T, i32, T, a < b)                             \
+    BINARY(less_equal_##T, i32, T, a <= b)                      \
+    UNARY(T##_to_bool, i32, T, a != 0)                          \
+    MAP_LOOP(select_##T)                                        \
+    {                                                           \
+        EACH_LANE (i, count) {                                  \
+            T b = ((const T *)bs)[i], c = ((const T *)cs)[i];   \
+            ((T *)to)[i] = ((const i32 *)as)[i] ? b : c;        \
+        }                                                       \
     }
 
 ARITHMETIC(i32, u32)
@@ -97,7 +97,7 @@ UNARY(not_i32, i32, i32, a == 0)
     BY_ONE(subtract, T, a - b)                                                                                      \
     BY_ONE(multiply, T, (a) * (b))                                                                                  \
     BY_ONE(divide, T, a / b)                                                                                        \
-    BY_ONE(maximum, T, (a > b) | IS_NAN(T, a) ? a : b)                                                              \
+    BY_ONE(maximum, T, ((a > b) | IS_NAN(T, a)) ? a : b)                                                            \
     BINARY(divide_##T, T, T, a / b)                                                                                 \
     UNARY(abs_##T, T, T, fabs##f(a))                                                                                \
     UNARY(floor_##T, T, T, floor##f(a))                                                                             \

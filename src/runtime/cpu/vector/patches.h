@@ -83,8 +83,8 @@ _Static_assert(PATCH_VECTORS <= PATCH_MOST_BYTES / VECTOR_BYTES, "a patch is wid
     {                                                                                               \
         if (patch->columns <= T##_LANES)                                                            \
             multiply_vectors_##T(patch, 1);                                                         \
-        else if (PATCH_VECTORS > 2 && patch->columns <= 2 * T##_LANES)                              \
-            multiply_vectors_##T(patch, 2);                                                         \
+        else if (PATCH_VECTORS > 2 && patch->columns <= PATCH_VECTORS / 2 * T##_LANES)              \
+            multiply_vectors_##T(patch, PATCH_VECTORS / 2);                                         \
         else                                                                                        \
             multiply_vectors_##T(patch, PATCH_VECTORS);                                             \
     }
