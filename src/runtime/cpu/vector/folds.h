@@ -76,7 +76,8 @@ SUMS(f64, f64)
             high = rank > high ? rank : high;                                                               \
         }                                                                                                   \
         struct range_##T range;                                                                             \
-        memcpy(&range, (Rank[]){flip_##T(low), flip_##T(high)}, sizeof(range));                             \
+        Rank ends[] = {flip_##T(low), flip_##T(high)};                                                      \
+        memcpy(&range, ends, sizeof(range));                                                                \
         range.min = IS_NAN(T, range.max) ? range.max : range.min;                                           \
         range.max = IS_NAN(T, range.min) ? range.min : range.max;                                           \
         return range;                                                                                       \
