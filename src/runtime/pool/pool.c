@@ -238,10 +238,11 @@ static berth_status wait_in_line(struct pool *pool, double seconds, int count)
     pthread_cond_broadcast(&pool->changed);
     if (served)
         return BERTH_OK;
-    const char *when = seconds == 0 ? "" : ", and none came free in time";
-    if (pool->size == 1)
-        return RUNTIME_FAIL(BERTH_ERROR_BUSY, "the pool's one context is busy%s", seconds == 0 ? "" : " still");
-    return RUNTIME_FAIL(BERTH_ERROR_BUSY, "all %d of the pool's contexts are busy or waited for%s", pool->size, when);
+    int others = 0;
+    for (const struct waiter *other = TAILQ_FIRST(&pool->line); other; other = TAILQ_NEXT(other, in_line))
+        others++;
+    return RUNTIME_FAIL(BERTH_ERROR_BUSY, "every context is %sbusy: the pool has %d, with %d waiting for them",
+                        seconds == 0 ? "" : "still ", pool->size, others);
 }
 
 static berth_status take(uint64_t id, double seconds, bool executing, struct context **contexts, int count)
