@@ -61,8 +61,8 @@ static void source_is_compiled_for_the_card(void **state)
     berth_kernel broken = berth_kernel_new(source, strlen(source) - 3, "add_scaled<float>");
     if (berth_check(broken) == BERTH_ERROR_UNSUPPORTED && strstr(berth_last_error(), "NVRTC"))
         skip();
-    assert_failed(broken, BERTH_ERROR_COMPILE, "source(5): error");
-    assert_failed(berth_kernel_new(source, strlen(source), "absent"), BERTH_ERROR_COMPILE, "absent");
+    assert_failed(broken, BERTH_ERROR_COMPILE, "add_scaled<float>: source(2): error");
+    assert_failed(berth_kernel_new(source, strlen(source), "absent"), BERTH_ERROR_COMPILE, "absent: the source has no");
     if (pretend)
         return;
     grid.shared_bytes = 90000;

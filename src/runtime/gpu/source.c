@@ -9,6 +9,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* What NVRTC calls the text in which it looks the kernel up. */
+#define NAME_FILE "__nv_name_map"
+
 static berth_status checked(const struct nvrtc *nvrtc, const char *call, int result)
 {
     return result == NVRTC_SUCCESS
@@ -17,14 +20,29 @@ static berth_status checked(const struct nvrtc *nvrtc, const char *call, int res
 }
 #define NVRTC_CALL(nvrtc, name, ...) checked(nvrtc, #name, (nvrtc)->name(__VA_ARGS__))
 
+/* Only the errors in the source, without the lines that they quote. Those about the kernel's name echo any other. */
 static berth_status fail_with_log(const struct nvrtc *nvrtc, nvrtc_program program, const char *name, int result)
 {
     size_t size = 0;
-    char *log = nvrtc->nvrtcGetProgramLogSize(program, &size) == NVRTC_SUCCESS ? calloc(1, size + 1) : NULL;
+    char *log = nvrtc->nvrtcGetProgramLogSize(program, &size) == NVRTC_SUCCESS ? calloc(1, size + 1) : NULL,
+         *rest = log;
     if (log)
         nvrtc->nvrtcGetProgramLog(program, log);
-    runtime_set_error("cannot compile the kernel %s: %s", name, log && *log ? log : nvrtc->nvrtcGetErrorString(result));
+    bool any_error = false, name_refused = false;
+    runtime_set_error("cannot compile the kernel %s", name);
+    for (const char *line = strsep(&rest, "\n"); line; line = strsep(&rest, "\n")) {
+        bool about_name = strncmp(line, NAME_FILE, strlen(NAME_FILE)) == 0;
+        name_refused |= about_name;
+        if (!about_name && *line != ' ' && strstr(line, "error") && !strstr(line, "detected in the compilation")) {
+            runtime_set_error("%s%s %s", berth_last_error(), any_error ? ";" : ":", line);
+            any_error = true;
+        }
+    }
     free(log);
+    if (!any_error)
+        runtime_set_error("%s: %s", berth_last_error(),
+                          name_refused ? "the source has no one __global__ function of that name"
+                                       : nvrtc->nvrtcGetErrorString(result));
     return BERTH_ERROR_COMPILE;
 }
 
