@@ -32,10 +32,8 @@ static inline const char *idx_parse(gzFile file, int rank, struct idx *idx)
     if (size < 1 || size > 1e9 || !(idx->bytes = malloc((size_t)size)))
         return size < 1 ? "it is empty" : "it is too large";
     /* zlib checks the sum when it is asked for more than there is. */
-    int fault = Z_OK;
     bool is_whole = gzread(file, idx->bytes, (unsigned)size) == (int)size && gzread(file, word, 1) == 0;
-    gzerror(file, &fault);
-    return is_whole && fault == Z_OK ? NULL : "it is cut short or damaged";
+    return is_whole ? NULL : "it is cut short or damaged";
 }
 
 static inline berth_status idx_read(const char *folder, const char *name, int rank, struct idx *idx)
@@ -48,8 +46,13 @@ static inline berth_status idx_read(const char *folder, const char *name, int ra
         file = gzopen(path, "rb");
     }
     const char *trouble = file ? idx_parse(file, rank, idx) : strerror(errno);
-    if (file)
+    int fault = Z_OK;
+    if (file) {
+        gzerror(file, &fault);
         gzclose(file);
+    }
+    if (fault != Z_OK)
+        trouble = fault == Z_ERRNO ? strerror(errno) : "it is cut short or damaged";
     return trouble ? berth_fail(BERTH_ERROR_FILE, "cannot read %s: %s", path, trouble) : BERTH_OK;
 }
 
