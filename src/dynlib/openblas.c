@@ -8,6 +8,7 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 
 enum {
     ROW_MAJOR = 101,
@@ -96,8 +97,17 @@ static void seek(void)
     blas.most_callers = built_for > FEWEST_BUFFERS ? built_for : FEWEST_BUFFERS;
 }
 
-bool openblas_found(void)
+static bool is_limited(int resource)
 {
+    struct rlimit limit;
+    return getrlimit(resource, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY;
+}
+
+bool openblas_usable(void)
+{
+    /* Where it cannot map a buffer, it tries again for ever. */
+    if (is_limited(RLIMIT_AS) || is_limited(RLIMIT_DATA))
+        return false;
     pthread_once(&sought, seek);
     return blas.found;
 }

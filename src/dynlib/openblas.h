@@ -22,9 +22,10 @@ struct openblas_product {
     struct openblas_matrix a, b, c;
 };
 
-/* The first call seeks it and loads it. A build without threads is passed over: most are not safe to call from two. */
-bool openblas_found(void);
-/* Only once it has been found. */
+/* The first call seeks it and loads it. It is passed over under `ulimit -v` or `-d`, and so is a build without threads,
+ * which may not be safe to call from two. */
+bool openblas_usable(void);
+/* Only once it has been found usable. */
 void openblas_multiply(const struct openblas_product *product);
 
 #endif

@@ -5,6 +5,7 @@
 #include "test_cpu.h"
 
 #include <sys/mman.h>
+#include <sys/resource.h>
 
 enum {
     UNTOUCHED = 0x5A
@@ -160,7 +161,7 @@ static void openblas_is_used_when_allowed_and_keeps_its_threads(void **state)
     static const struct dynlib_symbol symbols[] = {{"openblas_get_num_threads", offsetof(struct threads, get), true},
                                                    {"openblas_set_num_threads", offsetof(struct threads, set), true}};
     struct error error;
-    if (!openblas_found() || !dynlib_open("libopenblas.so.0", symbols, COUNT(symbols), &threads, &error)) {
+    if (!openblas_usable() || !dynlib_open("libopenblas.so.0", symbols, COUNT(symbols), &threads, &error)) {
         print_message("OpenBLAS is not installed\n");
         skip();
         return;
@@ -175,6 +176,18 @@ static void openblas_is_used_when_allowed_and_keeps_its_threads(void **state)
         device_close(device);
     }
     free_trial(&trial);
+}
+
+static void openblas_is_passed_over_where_addresses_are_limited(void **state)
+{
+    (void)state;
+    struct rlimit former;
+    assert_int_equal(getrlimit(RLIMIT_AS, &former), 0);
+    struct rlimit limit = {former.rlim_cur == RLIM_INFINITY ? (rlim_t)1 << 60 : former.rlim_cur, former.rlim_max};
+    assert_int_equal(setrlimit(RLIMIT_AS, &limit), 0);
+    bool found = openblas_usable();
+    assert_int_equal(setrlimit(RLIMIT_AS, &former), 0);
+    assert_false(found);
 }
 
 static void rows_may_lie_further_apart_than_openblas_can_count(void **state)
@@ -212,6 +225,7 @@ int main(void)
         cmocka_unit_test(products_are_exact),
         cmocka_unit_test(threads_change_no_bit),
         cmocka_unit_test(openblas_is_used_when_allowed_and_keeps_its_threads),
+        cmocka_unit_test(openblas_is_passed_over_where_addresses_are_limited),
         cmocka_unit_test(rows_may_lie_further_apart_than_openblas_can_count),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

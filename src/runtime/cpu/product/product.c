@@ -212,7 +212,7 @@ berth_status cpu_product(struct device *device, const struct product *work)
     if (work->rows == 1 || work->columns == 1)
         return multiply_vector(device, work);
 
-    bool by_library = device->options.libraries && suits_library(work) && openblas_found();
+    bool by_library = device->options.libraries && suits_library(work) && openblas_usable();
     struct job job = {.work = work,
                       .loops = ((struct cpu_state *)device->state)->loops,
                       .route = by_library ? &library_route : &own_route,
