@@ -149,8 +149,9 @@ UNARY(log1p_f64, f64, f64, log1p(a))
 UNARY(tanh_f64, f64, f64, tanh(a))
 UNARY(sigmoid_f64, f64, f64, f64_sigmoid(a))
 UNARY(erf_f64, f64, f64, erf(a))
-UNARY(sin_f64, f64, f64, sin(a))
-UNARY(cos_f64, f64, f64, cos(a))
+/* Of a vast angle that is very near a zero of the function, glibc's f64 forms can be 8 ulp off. */
+UNARY(sin_f64, f64, f64, fabs(a) < 1e8 ? sin(a) : (f64)sinl(a))
+UNARY(cos_f64, f64, f64, fabs(a) < 1e8 ? cos(a) : (f64)cosl(a))
 
 BINARY(random_f16, f32, u64, random_fraction(random_word(b, a), BERTH_F16))
 BINARY(random_bf16, f32, u64, random_fraction(random_word(b, a), BERTH_BF16))
