@@ -191,7 +191,8 @@ static real on_floats(enum operation operation, double a, double b)
     case SQRT:
         return sqrt(a);
     case POW:
-        return powl(a, b);
+        /* Such an exponent is even. glibc's powl goes wrong for minus infinity to the power of -2^63. */
+        return powl(fabs(b) >= 0x1p53 ? fabs(a) : a, b);
     case MINIMUM:
         return isnan(a) || a < b ? a : b;
     case MAXIMUM:
