@@ -225,6 +225,7 @@ static void row_programs_agree_in_every_layout(void **state)
         {SOFTMAX " :f16", "01 01", 1, 1, BERTH_F16},
         {SOFTMAX, "021 021", 2, 1, BERTH_F64},
         {NORM, "01 01 1 1", 1, 1, BERTH_F64},
+        {"a =x x min subtract b multiply", "01 01 1", 1, 1, BERTH_F16},
         {"a =x x max equal :i32 =y y :i64 sum :i32 multiply b add", "01 10 01", 1, 1, BERTH_I32},
         {"a =x x min subtract sum", "0 01", 1, 1, BERTH_BF16},
         {"a argmax index:b equal", "01 01 1", 1, 1, BERTH_F32},
@@ -245,6 +246,7 @@ static void long_rows_are_split_or_read_again(void **state)
         {{"a =x argmax x :i64 sum add", "0 10", 1, 1, BERTH_I32}, {{70, 1100}}, 1},
         {{SOFTMAX, "01 01", 1, 1, BERTH_F32}, {{2, 16384}}, 0},
         {{SOFTMAX, "01 01", 1, 1, BERTH_F32}, {{2, 16383}, 3}, 0},
+        {{"a =x x max subtract b add", "01 01 1", 1, 1, BERTH_F16}, {{2, 32768}}, 0},
         {{SOFTMAX, "0 0", 0, 1, BERTH_F32}, {{140000}}, 1},
         {{SOFTMAX, "10 10", 1, 1, BERTH_F32}, {{6, 9000}}, 1},
     };

@@ -36,7 +36,7 @@ static const struct sketch sketches[] = {
     {"a b less a b less_equal and a b equal or a b not_equal or not a c:u8 :f16 select", "0 0 0 0", 1, 0, BERTH_F16},
     {"a =x argmax x min :i64 add", "0 120", 1, 2, BERTH_F64},
     {"a =x x argmin :f64 subtract =y y sum divide :bf16", "01 01", 1, 1, BERTH_F64},
-    {"a =x x max subtract", "01 01", 1, 1, BERTH_BF16},
+    {"a =x x max subtract b add", "01 01 1", 1, 1, BERTH_BF16},
 };
 
 static bool write_kernel(const char *folder, const char *name, const struct kernel *kernel)

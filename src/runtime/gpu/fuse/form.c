@@ -187,7 +187,7 @@ static void choose_packs(struct form *form)
     while (form->held > 1 && (form->held * registers > HELD_REGISTERS || form->held * instructions > HELD_INSTRUCTIONS))
         form->held /= 2;
     /* What is broadcast is loaded beside the held row. */
-    form->warps = broadcasts && 2 * form->held * registers > HELD_REGISTERS ? ROOMY_BLOCK : LARGEST_BLOCK / WARP;
+    form->warps = (broadcasts && 2 * form->held * registers > HELD_REGISTERS ? ROOMY_BLOCK : LARGEST_BLOCK) / WARP;
 }
 
 void form_choose(const struct fused *work, struct form *form, int order[SPACE_AXES])

@@ -144,7 +144,7 @@ static void shape_across(struct launch *launch)
 /* The fewest teams that make whole warps. */
 static uint64_t teams_in_warps(uint64_t team)
 {
-    return WARP / least(team & -team, WARP);
+    return WARP >> __builtin_ctzll(team | WARP);
 }
 
 static void shape_along(struct launch *launch)
