@@ -135,7 +135,13 @@ def test_a_cublas_that_cannot_serve_is_passed_over(try_library, tmp_path, fault)
 
 @pytest.mark.parametrize(
     ("kind", "flags", "types"),
-    [(F32, "", "0 0 0 69"), (F32, "tf32", "0 0 0 77"), (F16, "tf32", "2 2 2 68"), (F16, "wide", "2 2 0 68"), (F64, "", "1 1 1 70")],
+    [
+        (F32, "", "0 0 0 69"),
+        (F32, "tf32", "0 0 0 77"),
+        (F16, "tf32", "2 2 2 68"),
+        (F16, "wide", "2 2 0 68"),
+        (F64, "", "1 1 1 70"),
+    ],
 )
 def test_cublas_is_started_once_and_asked_for_the_transpose(try_library, build, tmp_path, kind, flags, types):
     path = f"{cublas(tmp_path / 'lib', 13).parent}:{build}/tests/pretend/lib64"
