@@ -1,6 +1,7 @@
 /* The pretend driver is as strict as other tests rely on it to be: late work, mapped pages, two cards and failures. */
 #include "test_pretend.h"
 
+#include <glob.h>
 #include <pthread.h>
 #include <sys/wait.h>
 
@@ -168,6 +169,36 @@ static void the_chosen_call_fails_once_and_a_fault_for_good(void **state)
     assert_int_equal(cuda.cuMemGetInfo_v2(&free_bytes, &total), 719);
 }
 
+static void work_can_be_done_at_once(void **state)
+{
+    (void)state;
+    char *pinned;
+    assert_done(cuda.cuMemAllocHost_v2((void **)&pinned, 1));
+    set_fact("eager", "1");
+    assert_done(cuda.cuMemsetD8Async(pinned, 'e', 1, stream));
+    set_fact("eager", "0");
+    assert_int_equal(*pinned, 'e');
+    assert_done(cuda.cuMemFreeHost(pinned));
+}
+
+static void each_text_can_be_kept_once(void **state)
+{
+    (void)state;
+    static const char *const bodies[] = {"ret;", "exit;", "ret;"};
+    setenv("PRETEND_PTX", fact_folder, 1);
+    for (int i = 0; i < 3; i++) {
+        cuda_module module;
+        assert_done(load_body(bodies[i], &module) || cuda.cuModuleUnload(module));
+    }
+    unsetenv("PRETEND_PTX");
+    char pattern[2 * PATH_MAX];
+    glob_t kept;
+    snprintf(pattern, sizeof pattern, "%s/test-*.ptx", fact_folder);
+    assert_int_equal(glob(pattern, 0, NULL, &kept), 0);
+    assert_int_equal(kept.gl_pathc, 2);
+    globfree(&kept);
+}
+
 static void nothing_works_after_a_fork(void **state)
 {
     (void)state;
@@ -223,6 +254,8 @@ int main(void)
         TEST(a_kernel_reaches_pinned_memory_but_not_another_card),
         TEST(a_launch_must_fit_the_card),
         TEST(the_chosen_call_fails_once_and_a_fault_for_good),
+        TEST(work_can_be_done_at_once),
+        TEST(each_text_can_be_kept_once),
         TEST(nothing_works_after_a_fork),
         TEST(threads_share_the_cards),
     };
