@@ -38,7 +38,7 @@ def test_the_harness(start, libraries):
 
 @WITH_AND_WITHOUT
 def test_the_harness_past_two_billion_elements(start, card, libraries):
-    if card["memory_total"] < 32 << 30:
+    if card["memory"] < 32 << 30:
         pytest.skip("the card has less than 32 GiB")
     families = ["matmul", "convolution", "pooling"] if libraries == "off" else []
     start("tests/harness/harness", "--huge", *families, BERTH_VENDOR_LIBRARIES=libraries)
