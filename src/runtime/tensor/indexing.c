@@ -28,8 +28,7 @@ static struct tensor *take(struct call *call, struct tensor *x, int axis, struct
                     "places of %s in %s would make more than %d axes", SHAPE_TEXT(&places->shape), TENSOR_TEXT(x),
                     BERTH_MAX_RANK))
         return NULL;
-    places = as_type(call, computed(call, places), BERTH_I64);
-    if (!computed(call, x) || !check_places(call, x, axis, places))
+    if (!computed(call, places) || !computed(call, x) || !check_places(call, x, axis, as_type(call, places, BERTH_I64)))
         return NULL;
 
     /* The places get an axis of length 1 for each of x's that follows, and x a stride of 0 for each of theirs. */
@@ -46,7 +45,8 @@ static struct tensor *take(struct call *call, struct tensor *x, int axis, struct
         }
     }
     struct tensor *stride = weak_integer(call, x->strides[axis]);
-    struct tensor *offsets = binary(call, OP_MULTIPLY, reshaped(call, places, &aligned), stride);
+    places = as_type(call, reshaped(call, places, &aligned), BERTH_I64);
+    struct tensor *offsets = binary(call, OP_MULTIPLY, places, stride);
     struct tensor *taken = expression(call, OP_GATHER, x->type, &shape, offsets, x, NULL);
     if (taken) {
         offsets->implicit = true;
