@@ -1,7 +1,7 @@
 /* One operator of each family on more elements than 32 bits can count.
  *
  * Element i of an input is i % PERIOD, so any part of it can be made again on the host. A result is compared in windows
- * at its ends, and around the edge and twice the edge. With --huge the edge is 2^31, and a case needs up to 26 GB on
+ * at its ends, and around the edge and twice the edge. With --huge the edge is 2^31, and a case needs up to 22 GB on
  * the device and 9 GB on the host. Otherwise it is small, which keeps these checks themselves in working order.
  */
 #include "judge.h"

@@ -16,8 +16,10 @@ static const char usage[] =
     "usage: harness [OPTION...] [TEXT...]\n"
     "Runs the cases whose names, such as \"elementwise/exp f32\", contain any TEXT, or else all.\n"
     "  --quick     fewer and smaller cases: for an interpreter or a sanitizer\n"
-    "  --huge      the family \"huge\" alone, on over 2^32 elements; it needs 26 GB on the device\n"
-    "  --jobs N    how many processes share the cases (1 with --quick or --huge, and else one for each core up to 16)\n"
+    "  --huge      the family \"huge\" alone, on over 2^32 elements; it needs 22 GB on the device\n"
+    "  --jobs N    how many processes share the cases (1 with --quick or --huge, and else one for each core up to "
+    "16).\n"
+    "              Asking for 1 keeps them in this process, for a debugger.\n"
     "  --part I/N  only part I, from 1, of N\n"
     "  --seed N    other random cases and values (0)\n"
     "  --verbose   name and time each case, and list a graph that fails\n";
@@ -287,12 +289,15 @@ static bool read_options(int argc, char **argv)
             return false;
     options.filters = argv + optind;
     options.filter_count = argc - optind;
-    cpu_set_t cores;
-    if (!options.jobs && (options.quick || options.huge || sched_getaffinity(0, sizeof(cores), &cores) != 0))
-        options.jobs = 1;
-    if (!options.jobs)
-        options.jobs = CPU_COUNT(&cores) < JOBS_USUAL ? CPU_COUNT(&cores) : JOBS_USUAL;
     return true;
+}
+
+static int usual_jobs(void)
+{
+    cpu_set_t cores;
+    if (options.quick || options.huge || sched_getaffinity(0, sizeof(cores), &cores) != 0)
+        return 1;
+    return CPU_COUNT(&cores) < JOBS_USUAL ? CPU_COUNT(&cores) : JOBS_USUAL;
 }
 
 int main(int argc, char **argv)
@@ -308,8 +313,9 @@ int main(int argc, char **argv)
         return 1;
     }
     double start = seconds_now();
-    /* One job stays in this process, where a debugger finds it. */
-    bool whole = options.jobs == 1 && !options.huge ? run_job(shared, 0) == JOB_FINISHED : run_jobs(shared);
+    bool in_this_process = options.jobs == 1;
+    options.jobs = options.jobs ? options.jobs : usual_jobs();
+    bool whole = in_this_process ? run_job(shared, 0) == JOB_FINISHED : run_jobs(shared);
     for (int i = 1; i < options.jobs; i++)
         add_tally(&shared->tallies[0], &shared->tallies[i]);
     struct family_counts all = print_summary(&shared->tallies[0]);
