@@ -1,7 +1,8 @@
 /* The error of each of the GPU's functions, in ulps of its type, against the C library's in long double.
  *
  * The pretend driver's approximations are better than a card's, so only a card gives the figures. There,
- * BERTH_TEST_SAMPLES sets how many are tried, and prints the worst. An argument picks one function. */
+ * BERTH_TEST_SAMPLES sets how many are tried, sweeps all of f32, and prints the worst. An argument picks one function.
+ */
 #include "runtime/raw_buffer.h"
 #include "support/sketch.h"
 
@@ -14,7 +15,8 @@
 #define COUNT(array) (sizeof(array) / sizeof(*(array)))
 
 enum {
-    ROW = 64 /* the samples that share one divisor */
+    ROW = 64,   /* the samples that share one divisor */
+    PARTS = 16, /* of a sweep */
 };
 
 static long double rsqrt_exactly(long double x)
@@ -109,9 +111,10 @@ static void fill(const struct function *function, berth_type type, void *x, void
         if (is_power && at % 3)
             set_element(y, type, at, (at % 3 == 1 ? round : fabs)(exponent / log2(fabs(real_element(x, type, at)))));
     }
-    for (int64_t at = samples; at < count; at++) {
-        set_element(x, type, at, specials[at % ROW % (int64_t)COUNT(specials)]);
-        set_element(y, type, is_power ? at : at / ROW, specials[(at - samples) / ROW]);
+    for (size_t i = 0; i < ROW * COUNT(specials); i++) {
+        int64_t at = samples + (int64_t)i;
+        set_element(x, type, at, specials[i % ROW % COUNT(specials)]);
+        set_element(y, type, is_power ? at : at / ROW, specials[i / ROW]);
     }
 }
 
@@ -163,13 +166,66 @@ static void measure(const struct function *function, berth_type type)
     assert_true(worst <= allowed);
 }
 
+static void run_words(const char *words, const char *layouts, int inner_rank, int64_t count, void *to, void *from)
+{
+    struct fused work = {.lengths = {count}, .operands = {{to}, {from}}};
+    int64_t spans[2];
+    sketch_work(&(struct sketch){words, layouts, !inner_rank, inner_rank, BERTH_F32}, 1, &work, spans);
+    if (gpu->backend->fused(gpu, &work) != BERTH_OK)
+        fail_msg("%s", berth_last_error());
+}
+
+/* The card judges f32 by its own f64, which is quick enough to try every number. A NaN in one alone gives NaN. */
+static void sweep_f32(const struct function *function)
+{
+    int64_t step = reporting ? 1 : (1 << 22) + 1, count = ((int64_t)1 << 32) / step / PARTS;
+    struct raw_buffer *numbers = NULL, *errors = NULL;
+    assert_int_equal(raw_buffer_new(gpu, MEMORY_DEVICE, (size_t)count * sizeof(float), &numbers), BERTH_OK);
+    assert_int_equal(raw_buffer_new(gpu, MEMORY_DEVICE, PARTS * sizeof(double), &errors), BERTH_OK);
+    char making[96], judging[400];
+    snprintf(
+        judging, sizeof(judging),
+        "a =x %s :f64 0x1p128 minimum -0x1p128 maximum =y y not_equal x :f64 %s 0x1p128 minimum -0x1p128 maximum =z z "
+        "not_equal and not y z subtract abs 2 z abs 0x1p-126 maximum log 1.4426950408889634 multiply floor 23 subtract "
+        "pow divide 0 select max",
+        function->name, function->name);
+    for (int part = 0; part < PARTS; part++) {
+        snprintf(making, sizeof(making), "index:a %jd add %jd multiply :i32", (intmax_t)(part * count), (intmax_t)step);
+        run_words(making, "0 0", 0, count, numbers->address, NULL);
+        run_words(judging, "- 0", 1, count, (double *)errors->address + part, numbers->address);
+    }
+    double worst[PARTS];
+    assert_int_equal(raw_buffer_read(errors, 0, worst, sizeof(worst)), BERTH_OK);
+    device_free_buffers(gpu);
+    for (int part = 1; part < PARTS; part++)
+        worst[0] = isnan(worst[part]) || worst[part] > worst[0] ? worst[part] : worst[0];
+    if (reporting)
+        print_message("%s of every f32: %.3f ulp\n", function->name, worst[0]);
+    assert_true(worst[0] > 0 && worst[0] <= function->f32_ulps);
+}
+
+static berth_status take(struct scratch *scratch, size_t size, void **address)
+{
+    (void)scratch;
+    return gpu->backend->allocate(gpu, MEMORY_DEVICE, size, address);
+}
+
+static void give(struct scratch *scratch, void *address)
+{
+    (void)scratch;
+    gpu->backend->release(gpu, MEMORY_DEVICE, address);
+}
+
 static void stays_within_its_bound(void **state)
 {
+    const struct function *function = *state;
     int64_t wanted = samples;
     for (berth_type type = BERTH_F16; type <= BERTH_F64; type++) {
         samples = type_is_half(type) && wanted > 1 << 20 ? 1 << 20 : wanted;
-        measure(*state, type);
+        measure(function, type);
     }
+    if (function->of_one)
+        sweep_f32(function);
 }
 
 int main(int count, char **arguments)
@@ -188,6 +244,7 @@ int main(int count, char **arguments)
         print_error("%s\n", berth_last_error());
         return 1;
     }
+    gpu->scratch = &(struct scratch){take, give};
     int failed = cmocka_run_group_tests(tests, NULL, NULL);
     device_close(gpu);
     return failed;

@@ -116,7 +116,7 @@ static void compare(const struct sketch *sketch, struct shape shape, bool specia
     const struct program *program = &on_cpu.program;
     struct fused on_gpu = on_cpu;
     struct raw_buffer *hosts[PROGRAM_OPERANDS] = {0}, *cards[PROGRAM_OPERANDS] = {0};
-    for (int operand = 0; operand < program->operand_count; operand++) {
+    for (int operand = 0; !operand || operand < program->operand_count; operand++) {
         int64_t offset = shape.offset * (1 + operand / 2), count = offset + spans[operand];
         size_t size = sketch_element_size(program, operand);
         assert_ok(raw_buffer_new(cpu, MEMORY_DEVICE, (size_t)count * size, &hosts[operand]));

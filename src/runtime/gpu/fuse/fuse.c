@@ -134,6 +134,7 @@ static uint64_t team_for_batches(const struct launch *launch)
     return power_above(divide_up(batches, each));
 }
 
+/* Two runs of neighbouring rows are enough to read memory at full speed. */
 static void shape_across(struct launch *launch)
 {
     uint64_t rows = power_above(launch->arguments.outer_count);
@@ -190,6 +191,7 @@ static uint32_t choose_splits(const struct launch *launch)
     /* Whole rows are read again from the cache, but split ones from memory. */
     if (form->held && 2 * block_count(launch) > (uint64_t)launch->device->processors && chain < 8 * LONGEST_CHAIN)
         return 1;
+    /* Enough to fill the card, and to keep the chains short. */
     uint64_t filling = card_threads(launch) / (block_count(launch) * launch->team * launch->teams);
     uint64_t splits = greatest(least(filling, chain / 4), divide_up(chain, LONGEST_CHAIN));
     return (uint32_t)greatest(

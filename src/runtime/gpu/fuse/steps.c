@@ -105,9 +105,7 @@ static void operate_on_each(struct ptx *ptx, const struct step *step, const stru
                             struct lanes *result)
 {
     for (int lane = 0; lane < result->count; lane++) {
-        ptx_value in[3] = {0};
-        for (int i = 0; i < operation_inputs(step->operation); i++)
-            in[i] = lane_of(inputs[i], lane);
+        ptx_value in[] = {lane_of(inputs[0], lane), lane_of(inputs[1], lane), lane_of(inputs[2], lane)};
         result->at[lane] = operate(ptx, step, in);
     }
 }
@@ -170,7 +168,7 @@ static void round_to_type(struct ptx *ptx, berth_type type, struct lanes *value)
 
 static void compute_from_inputs(struct writer *writer, struct pack *pack, const struct step *step, struct lanes *result)
 {
-    const struct lanes *inputs[3];
+    const struct lanes *inputs[3]; /* the first stands in for those that the step lacks */
     result->count = 1;
     for (int i = 0; i < 3; i++) {
         inputs[i] = input_of(writer, pack, step->inputs[i < operation_inputs(step->operation) ? i : 0]);
