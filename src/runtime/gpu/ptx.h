@@ -214,7 +214,6 @@ enum ptx_type ptx_working_type(berth_type type);
 ptx_value ptx_load_element(struct ptx *ptx, berth_type type, ptx_address address);
 void ptx_store_element(struct ptx *ptx, berth_type type, ptx_address address, ptx_value value);
 /* 1, 2, 4, 8 or 16 neighbours, in accesses of up to 16 bytes, to whose size the address must be aligned. */
-void ptx_load_elements(struct ptx *ptx, berth_type type, ptx_address address, ptx_value *values, size_t count);
 void ptx_store_elements(struct ptx *ptx, berth_type type, ptx_address address, const ptx_value *values, size_t count);
 /* Between elements and the registers that hold their bits: a PTX_U32 for several small ones, the first lowest, and for
  * any other the element itself. Packing fills whole registers. */

@@ -121,24 +121,6 @@ static size_t words_for(berth_type type, size_t count)
     return type_size(type) < 4 ? count * type_size(type) / 4 : count;
 }
 
-static void load_access(struct ptx *ptx, berth_type type, ptx_address address, ptx_value *values, size_t count)
-{
-    ptx_value words[MOST_WORDS] = {0};
-    ptx_load_vector(ptx, type_size(type) < 4 ? PTX_U32 : ptx_working_type(type), address, words,
-                    words_for(type, count));
-    ptx_unpack_elements(ptx, type, words, values, count);
-}
-
-void ptx_load_elements(struct ptx *ptx, berth_type type, ptx_address address, ptx_value *values, size_t count)
-{
-    size_t each = per_access(type, count);
-    for (size_t i = 0; i < count; i += each)
-        if (each == 1)
-            values[i] = ptx_load_element(ptx, type, ptx_offset(address, i * type_size(type)));
-        else
-            load_access(ptx, type, ptx_offset(address, i * type_size(type)), values + i, each);
-}
-
 static void store_access(struct ptx *ptx, berth_type type, ptx_address address, const ptx_value *values, size_t count)
 {
     ptx_value words[MOST_WORDS] = {0};

@@ -161,7 +161,9 @@ static void shape_along(struct launch *launch)
             launch->team += RUN;
         arguments->rows_ahead = (uint64_t)launch->device->processors * THREADS_AHEAD / launch->team;
     } else {
-        launch->team = greatest(least(team_for_batches(launch), largest), least(power_above(packs) / 4, RUN));
+        /* Neighbouring threads read neighbouring packs, unless that would leave each with fewer than four. */
+        uint64_t fewest = greatest(least(power_above(packs) / 4, RUN), 1);
+        launch->team = greatest(least(team_for_batches(launch), largest), fewest);
     }
     launch->teams = teams_in_warps(launch->team);
     while (2 * launch->team * launch->teams <= FUSE_THREADS / 2 && launch->teams < arguments->outer_count)
