@@ -3,6 +3,7 @@ project(berth VERSION 0.1.0 LANGUAGES C)
 
 option(BERTH_WERROR "Treat warnings as errors" OFF)
 option(BERTH_SANITIZE "Build with the address and undefined-behaviour sanitizers" OFF)
+option(BERTH_SANITIZE_THREADS "Build with the thread sanitizer" OFF)
 option(BERTH_TESTS "Build the unit tests and the pretend driver" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -22,6 +23,8 @@ if(BERTH_WERROR)
 endif()
 if(BERTH_SANITIZE)
   set(BERTH_SANITIZE_FLAGS -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
+elseif(BERTH_SANITIZE_THREADS)
+  set(BERTH_SANITIZE_FLAGS -fsanitize=thread)
 endif()
 
 find_package(PkgConfig REQUIRED)

@@ -4,7 +4,7 @@ CMAKE_FLAGS ?=
 TEST_FLAGS ?=
 PREFIX ?= /usr/local
 
-.PHONY: all install run test test-gpu test-real lint bench clean with-tests prebuilt
+.PHONY: all install run test test-threads test-gpu test-real lint bench clean with-tests prebuilt
 
 all:
 	@scripts/setup build
@@ -23,6 +23,12 @@ run: all
 test: with-tests
 	@scripts/fetch-components
 	@scripts/test "$(BUILD)" local $(TEST_FLAGS)
+
+# The thread sanitizer cannot start where addresses are randomised as widely as newer kernels do it.
+test-threads:
+	@scripts/setup test
+	@scripts/build "$(BUILD)-threads" -DBERTH_TESTS=ON -DBERTH_SANITIZE_THREADS=ON $(CMAKE_FLAGS) test_library_pool test_cpu_threads
+	cd "$(BUILD)-threads" && setarch "$$(uname -m)" -R ctest --output-on-failure -R 'test_library_pool|test_cpu_threads'
 
 test-gpu: prebuilt
 	@scripts/test "$(BUILD)" gpu $(TEST_FLAGS)

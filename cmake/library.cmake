@@ -14,7 +14,7 @@ add_library(libberth SHARED ${PROJECT_BINARY_DIR}/libberth.o)
 target_link_libraries(libberth PRIVATE berth_common Threads::Threads m ${CMAKE_DL_LIBS})
 # Its fork handlers and its threads' variables must outlast a dlclose.
 target_link_options(libberth PRIVATE -Wl,--version-script=${PROJECT_SOURCE_DIR}/cmake/libberth.map -Wl,-z,nodelete
-                    -Wl,--as-needed $<$<NOT:$<BOOL:${BERTH_SANITIZE}>>:-Wl,--no-undefined>)
+                    -Wl,--as-needed -Wl,--no-undefined)
 set_target_properties(libberth PROPERTIES OUTPUT_NAME berth LINKER_LANGUAGE C VERSION ${PROJECT_VERSION} SOVERSION 0
                                           LIBRARY_OUTPUT_DIRECTORY lib
                                           LINK_DEPENDS ${PROJECT_SOURCE_DIR}/cmake/libberth.map)
