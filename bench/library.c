@@ -75,6 +75,11 @@ static double show_rate(const char *name, double amount, const char *unit, struc
 
 static berth_status allocate_and_free(struct operands *on)
 {
+    return berth_deallocate(berth_allocate(on->size));
+}
+
+static berth_status make_and_free(struct operands *on)
+{
     return berth_free(berth_empty(BERTH_U8, BERTH_SHAPE((int64_t)on->size)));
 }
 
@@ -121,12 +126,14 @@ static void time_allocation(struct operands *on)
     static const struct {
         const char *name;
         size_t size;
-    } sizes[] = {
-        {"berth_empty and berth_free, 4 KiB", 4 << 10}, {"the same, 256 MiB", 256 << 20}, {"the same, 1 MiB", 1 << 20}};
+    } sizes[] = {{"berth_allocate and berth_deallocate, 4 KiB", 4 << 10},
+                 {"the same, 256 MiB", 256 << 20},
+                 {"the same, 1 MiB", 1 << 20}};
     for (size_t i = 0; i < sizeof(sizes) / sizeof(sizes[0]); i++) {
         on->size = sizes[i].size;
         show_time(sizes[i].name, seconds_each(allocate_and_free, on, 200000));
     }
+    show_time("a tensor: berth_empty and berth_free, 1 MiB", seconds_each(make_and_free, on, 200000));
     show_time("cuMemAlloc and cuMemFree, 1 MiB", seconds_each(allocate_from_driver, on, 100));
 }
 

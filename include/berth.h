@@ -353,6 +353,15 @@ berth_tensor berth_pinned(berth_type type, berth_shape shape);
  * tensor, whose memory from then on stays where it is. `strides` gets a number for each axis, and may be NULL for
  * a dense tensor. */
 void *berth_address(berth_tensor tensor, int64_t *strides);
+/* Plain memory on the device of this thread's context, aligned to 256, from the cache that tensors use. It never moves,
+ * and lasts until berth_deallocate or the context's release. On failure `address` is NULL, and berth_check says why. */
+typedef struct berth_buffer {
+    uint64_t id;
+    void *address;
+} berth_buffer;
+berth_buffer berth_allocate(size_t size);
+/* Work that is already queued in the context's stream may still use it. */
+berth_status berth_deallocate(berth_buffer buffer);
 /* The context's CUstream, which is also a cudaStream_t. NULL for the CPU and on failure. */
 void *berth_context_stream(berth_context context);
 /* Makes this thread's context wait for what is now queued in another stream. Does not block. */

@@ -11,6 +11,7 @@ enum handle_kind {
     HANDLE_SCOPE,
     HANDLE_TENSOR,
     HANDLE_KERNEL,
+    HANDLE_BUFFER,
     HANDLE_FAILED,
 };
 

@@ -107,6 +107,26 @@ static void out_of_memory_says_who_holds_what_and_loses_nothing(void **state)
     assert_values(berth_slice(idle, 0, MIB - 2, MIB), 2, 2);
 }
 
+static void buffers_share_the_limit_and_push_tensors_out(void **state)
+{
+    (void)state;
+    open_context("device-limit=4M");
+    berth_tensor idle = berth_copy(berth_full(BERTH_U8, BERTH_SHAPE(2 * MIB), 2));
+    berth_buffer buffer = berth_allocate(3 * MIB), refused = berth_allocate(2 * MIB), left = berth_allocate(0);
+    assert_null(refused.address);
+    assert_failed(refused, BERTH_ERROR_OUT_OF_MEMORY, "buffers hold 3.0 MiB");
+    assert_wrong(berth_allocate(SIZE_MAX), "overflows");
+    berth_tensor inside = berth_wrap(BERTH_I32, BERTH_SHAPE(2), NULL, buffer.address, NULL, NULL);
+    assert_ok(berth_assign(inside, NUMBERS(5, 6)));
+    assert_values(inside, 5, 6);
+    assert_ok(berth_free(inside));
+    assert_ok(berth_deallocate(buffer));
+    assert_refused(berth_deallocate(buffer), BERTH_ERROR_HANDLE, "buffer was freed");
+    assert_values(berth_min(idle, 0), 2);
+    assert_ok(berth_release(context));
+    assert_failed(left, BERTH_ERROR_HANDLE, "freed");
+}
+
 static void more_than_the_card_has_is_refused(void **state)
 {
     (void)state;
@@ -204,6 +224,7 @@ int main(void)
         TEST(an_unchanged_tensor_goes_to_the_host_once),
         TEST(random_work_under_a_tight_limit_keeps_every_value),
         TEST(out_of_memory_says_who_holds_what_and_loses_nothing),
+        TEST(buffers_share_the_limit_and_push_tensors_out),
         TEST(more_than_the_card_has_is_refused),
         TEST(the_caches_keep_to_their_limits),
         TEST(large_transfers_arrive_whole_with_any_host_cache),

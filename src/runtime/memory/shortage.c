@@ -40,9 +40,13 @@ berth_status store_shortage(struct store *store, size_t wanted)
     else if (known)
         snprintf(bound.text, sizeof(bound.text), " Other programs and contexts hold %s of the card's %s.",
                  SIZE_TEXT(total - free_bytes > held ? total - free_bytes - held : 0), SIZE_TEXT(total));
+    struct words buffers = {""};
+    if (store->buffer_bytes)
+        snprintf(buffers.text, sizeof(buffers.text), " buffers hold %s;", SIZE_TEXT(store->buffer_bytes));
     return RUNTIME_FAIL(BERTH_ERROR_OUT_OF_MEMORY,
-                        "%s has no room for %s more.%s This operator holds %s; tensors whose address was handed out "
+                        "%s has no room for %s more.%s This operator holds %s;%s tensors whose address was handed out "
                         "hold %s; idle tensors hold %s, and %s more are on the host. Work on smaller pieces.",
                         store->device->place, SIZE_TEXT(wanted), bound.text, holding_words(&operands).text,
-                        holding_words(&fixed).text, holding_words(&idle).text, SIZE_TEXT(store->evicted_bytes));
+                        buffers.text, holding_words(&fixed).text, holding_words(&idle).text,
+                        SIZE_TEXT(store->evicted_bytes));
 }

@@ -3,6 +3,7 @@
 #define BERTH_RUNTIME_MEMORY_SPARES_H
 
 #include <stdlib.h>
+#include <string.h>
 
 #ifdef __SANITIZE_ADDRESS__
 #define SPARES_KEPT 0 /* so that the sanitizer sees a use after free */
@@ -24,6 +25,13 @@ static inline void *spares_take(struct spares *spares, size_t size)
     spares->first = (void **)*record;
     spares->count--;
     return (void *)record;
+}
+
+/* For a size that it knows, a compiler would use a string instruction, which takes longer to start than this to end. */
+static inline void clear_record(void *record, size_t size)
+{
+    __asm__("" : "+r"(size));
+    memset(record, 0, size);
 }
 
 static inline void spares_give(struct spares *spares, void *record)

@@ -21,7 +21,7 @@ static bool is_listed(const struct storage *storage)
     return storage->block && memory_of(storage) == MEMORY_DEVICE;
 }
 
-static void give_block(struct store *store, struct storage *storage)
+static inline void give_block(struct store *store, struct storage *storage)
 {
     if (!storage->block)
         return;
@@ -64,18 +64,16 @@ static bool is_idle(const struct storage *storage)
 /* Whether moving every idle tensor out could make the room. If not, none is moved in vain. */
 static bool could_fit(struct store *store, size_t size)
 {
-    size_t staying = 0;
+    size_t staying = store->buffer_bytes;
     const struct storage *storage;
     TAILQ_FOREACH(storage, &store->by_use, by_use)
     staying += is_idle(storage) ? 0 : storage->size;
     return staying <= store->capacity && size <= store->capacity - staying;
 }
 
-static berth_status take_device_block(struct store *store, size_t size, struct block **block)
+__attribute__((noinline)) static berth_status take_by_evicting(struct store *store, size_t size, struct block **block)
 {
-    berth_status status = heap_take(store->heaps[MEMORY_DEVICE], size, block);
-    if (status != BERTH_ERROR_OUT_OF_MEMORY || !store->device->is_gpu)
-        return status;
+    berth_status status = BERTH_ERROR_OUT_OF_MEMORY;
     struct storage *next = could_fit(store, size) ? TAILQ_FIRST(&store->by_use) : NULL;
     while (status == BERTH_ERROR_OUT_OF_MEMORY) {
         size_t freed = 0;
@@ -92,6 +90,25 @@ static berth_status take_device_block(struct store *store, size_t size, struct b
         status = heap_take(store->heaps[MEMORY_DEVICE], size, block);
     }
     return status;
+}
+
+static berth_status take_device_block(struct store *store, size_t size, struct block **block)
+{
+    berth_status status = heap_take(store->heaps[MEMORY_DEVICE], size, block);
+    return status == BERTH_ERROR_OUT_OF_MEMORY && store->device->is_gpu ? take_by_evicting(store, size, block) : status;
+}
+
+berth_status store_take_buffer(struct store *store, size_t size, struct block **block)
+{
+    TRY(take_device_block(store, size ? size : 1, block));
+    store->buffer_bytes += (*block)->size;
+    return BERTH_OK;
+}
+
+void store_give_buffer(struct store *store, struct block *block)
+{
+    store->buffer_bytes -= block->size;
+    heap_give(store->heaps[MEMORY_DEVICE], block);
 }
 
 berth_status storage_allocate(struct store *store, struct storage *storage)
@@ -115,7 +132,9 @@ berth_status storage_new(struct store *store, enum home home, size_t size, struc
     struct storage *made = spares_take(&store->spares, sizeof(*made));
     if (!made)
         return NO_HOST_MEMORY("a tensor");
-    *made = (struct storage){.size = size, .home = home};
+    clear_record(made, sizeof(*made));
+    made->size = size;
+    made->home = home;
     *storage = made;
     return BERTH_OK;
 }

@@ -66,7 +66,7 @@ struct store {
     size_t capacity;              /* the smaller of the limit and the device's memory */
     TAILQ_HEAD(, storage) by_use; /* the longest unused first */
     struct block *scratch_blocks[16];
-    size_t evicted_bytes;
+    size_t evicted_bytes, buffer_bytes;
     struct event *marks[2];
     struct spares spares;
     struct store_counts counts;
@@ -77,6 +77,10 @@ berth_status store_open(struct store *store, struct device *device, const struct
 void store_close(struct store *store);
 /* device_wait, counted. */
 berth_status store_wait(struct store *store);
+
+/* Device memory that is no tensor's, and never moves. */
+berth_status store_take_buffer(struct store *store, size_t size, struct block **block);
+void store_give_buffer(struct store *store, struct block *block);
 
 /* It has no memory until it is first locked, unless the caller sets `address` or `host` for a home of its own. */
 berth_status storage_new(struct store *store, enum home home, size_t size, struct storage **storage);

@@ -1,12 +1,11 @@
 /* Finds and locks the context behind a handle. Each context has a slot, which outlives it, so any handle can be
  * checked. */
+#include "runtime/pool/lock.h"
 #include "runtime/pool/pool.h"
 #include "runtime/tensor/tensor.h"
 
-#include <pthread.h>
-
 static struct slot {
-    _Alignas(64) pthread_mutex_t lock; /* all zeros is unlocked */
+    _Alignas(64) struct lock lock;
     struct context *context;
     uint32_t last_serial;
     bool inherited; /* set only while the child of a fork has one thread; the slot is never used again */
@@ -16,7 +15,7 @@ static _Thread_local uint64_t bound;
 
 static const char *const kind_names[] = {
     [HANDLE_POOL] = "pool",     [HANDLE_CONTEXT] = "context", [HANDLE_SCOPE] = "scope",
-    [HANDLE_TENSOR] = "tensor", [HANDLE_KERNEL] = "kernel",
+    [HANDLE_TENSOR] = "tensor", [HANDLE_KERNEL] = "kernel",   [HANDLE_BUFFER] = "buffer",
 };
 
 berth_status slot_take(struct context *context)
@@ -26,11 +25,11 @@ berth_status slot_take(struct context *context)
         /* Only a holder of the pools' lock changes which slots are taken. */
         if (slot->context)
             continue;
-        pthread_mutex_lock(&slot->lock);
+        lock_take(&slot->lock);
         slot->context = context;
         context->objects.slot = i;
         context->objects.last_serial = slot->last_serial;
-        pthread_mutex_unlock(&slot->lock);
+        lock_give(&slot->lock);
         return BERTH_OK;
     }
     return RUNTIME_FAIL(BERTH_ERROR_SETTING, "a process cannot have more than %d contexts", HANDLE_SLOTS);
@@ -39,28 +38,28 @@ berth_status slot_take(struct context *context)
 void slot_give(struct context *context)
 {
     struct slot *slot = &slots[context->objects.slot];
-    pthread_mutex_lock(&slot->lock);
+    lock_take(&slot->lock);
     slot->context = NULL;
     slot->last_serial = context->objects.last_serial;
-    pthread_mutex_unlock(&slot->lock);
+    lock_give(&slot->lock);
 }
 
 void slots_after_fork(void)
 {
     for (size_t i = 0; i < HANDLE_SLOTS; i++) {
         slots[i].inherited = slots[i].context != NULL;
-        pthread_mutex_init(&slots[i].lock, NULL);
+        slots[i].lock = (struct lock){0};
     }
 }
 
 void context_lock(struct context *context)
 {
-    pthread_mutex_lock(&slots[context->objects.slot].lock);
+    lock_take(&slots[context->objects.slot].lock);
 }
 
 void context_unlock(struct context *context)
 {
-    pthread_mutex_unlock(&slots[context->objects.slot].lock);
+    lock_give(&slots[context->objects.slot].lock);
 }
 
 uint64_t context_rebind(uint64_t id)
@@ -87,7 +86,7 @@ berth_status handle_inherited(enum handle_kind kind)
                         "the %s was made before this process forked, and only the parent can use it", kind_names[kind]);
 }
 
-static bool is_live(const struct context *context, struct handle handle)
+static inline bool is_live(const struct context *context, struct handle handle)
 {
     if (!context || !handle.serial)
         return false;
@@ -101,7 +100,7 @@ static bool is_live(const struct context *context, struct handle handle)
            objects->table[handle.index].kind == handle.kind;
 }
 
-static berth_status stale(enum handle_kind kind)
+__attribute__((noinline)) static berth_status stale(enum handle_kind kind)
 {
     static const char *const messages[] = {
         [HANDLE_CONTEXT] = "the context was already released",
@@ -109,11 +108,12 @@ static berth_status stale(enum handle_kind kind)
         [HANDLE_TENSOR] =
             "the tensor was freed, by berth_free or the end of its scope; berth_keep makes one outlive that",
         [HANDLE_KERNEL] = "the kernel was freed, by berth_kernel_free or its context's release",
+        [HANDLE_BUFFER] = "the buffer was freed, by berth_deallocate or its context's release",
     };
     return RUNTIME_FAIL(BERTH_ERROR_HANDLE, "%s", messages[kind]);
 }
 
-static berth_status enter(uint64_t id, enum handle_kind kind, struct context **context)
+static inline berth_status enter(uint64_t id, enum handle_kind kind, struct context **context)
 {
     struct handle handle = handle_unpack(id);
     struct slot *slot = &slots[handle.slot];
@@ -121,56 +121,56 @@ static berth_status enter(uint64_t id, enum handle_kind kind, struct context **c
         return handle_check_kind(id, kind);
     if (slot->inherited)
         return handle_inherited(kind);
-    pthread_mutex_lock(&slot->lock);
+    lock_take(&slot->lock);
     if (is_live(slot->context, handle)) {
         *context = slot->context;
         return BERTH_OK;
     }
-    pthread_mutex_unlock(&slot->lock);
+    lock_give(&slot->lock);
     return stale(kind);
 }
 
-struct call call_begin_at(const char *name, uint64_t id, enum handle_kind kind)
+struct entry context_enter_at(uint64_t id, enum handle_kind kind)
 {
-    struct call call = {name};
-    call.status = enter(id, kind, &call.context);
-    return call;
+    struct entry entry = {0};
+    entry.status = enter(id, kind, &entry.context);
+    return entry;
 }
 
-struct call call_begin(const char *name)
+__attribute__((flatten)) struct entry context_enter(void)
 {
     if (bound)
-        return call_begin_at(name, bound, HANDLE_CONTEXT);
-    return (struct call){name,
-                         RUNTIME_FAIL(BERTH_ERROR_HANDLE, "this thread has no context: work inside berth_execute, "
-                                                          "or call berth_acquire and berth_bind")};
+        return context_enter_at(bound, HANDLE_CONTEXT);
+    return (struct entry){RUNTIME_FAIL(BERTH_ERROR_HANDLE, "this thread has no context: work inside berth_execute, "
+                                                           "or call berth_acquire and berth_bind")};
 }
 
 void call_leave(struct call *call)
 {
     if (!call->context)
         return;
-    tensors_let_go(call);
+    if (call->made)
+        tensors_let_go(call);
     context_unlock(call->context);
     call->context = NULL;
 }
 
 /* Names the failure, and tells the thread's innermost scope. */
-static uint64_t report(const char *name, berth_status status)
+__attribute__((noinline)) static uint64_t report(const char *name, berth_status status)
 {
     uint64_t failed = failure_handle(name, status);
     struct handle handle = handle_unpack(bound);
     struct slot *slot = &slots[handle.slot];
     if (handle.kind != HANDLE_CONTEXT || slot->inherited)
         return failed;
-    pthread_mutex_lock(&slot->lock);
+    lock_take(&slot->lock);
     if (is_live(slot->context, handle))
         failure_keep(&slot->context->objects.scopes[slot->context->objects.depth].failure, status);
-    pthread_mutex_unlock(&slot->lock);
+    lock_give(&slot->lock);
     return failed;
 }
 
-uint64_t call_end_with(struct call *call, uint64_t id)
+__attribute__((flatten)) uint64_t call_end_with(struct call *call, uint64_t id)
 {
     call_leave(call);
     return call_ok(call) ? id : report(call->name, call->status);

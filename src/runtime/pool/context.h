@@ -40,10 +40,28 @@ struct call {
     struct tensor *made;     /* the tensors that it has made, each of which it holds until its end */
 };
 
+/* Small enough to come back in registers, which a whole call is not. */
+struct entry {
+    berth_status status;
+    struct context *context;
+};
+struct entry context_enter(void);
+struct entry context_enter_at(uint64_t id, enum handle_kind kind);
+
 /* In the calling thread's context. */
-struct call call_begin(const char *name);
+static inline struct call call_begin(const char *name)
+{
+    struct entry entry = context_enter();
+    return (struct call){name, entry.status, entry.context};
+}
+
 /* In the context of a handle, which must be of that kind. */
-struct call call_begin_at(const char *name, uint64_t id, enum handle_kind kind);
+static inline struct call call_begin_at(const char *name, uint64_t id, enum handle_kind kind)
+{
+    struct entry entry = context_enter_at(id, kind);
+    return (struct call){name, entry.status, entry.context};
+}
+
 /* Lets go of the context, and keeps the status. */
 void call_leave(struct call *call);
 berth_status call_end(struct call *call);

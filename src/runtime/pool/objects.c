@@ -5,7 +5,7 @@
 #include <string.h>
 
 /* Doubles an array, with zeros in the new half. */
-static berth_status grow(void *array, uint32_t *capacity, size_t size, const char *what)
+__attribute__((noinline)) static berth_status grow(void *array, uint32_t *capacity, size_t size, const char *what)
 {
     uint32_t larger = *capacity ? 2 * *capacity : 64;
     if (larger > HANDLE_INDICES)
@@ -68,6 +68,8 @@ void object_remove(struct context *context, uint32_t index)
     objects->unused = index;
     if (removed.kind == HANDLE_TENSOR)
         tensor_disown(context, removed.thing);
+    else if (removed.kind == HANDLE_BUFFER)
+        store_give_buffer(&context->store, removed.thing);
     else
         user_kernel_free(context->device, removed.thing);
 }
@@ -154,7 +156,7 @@ berth_tensor berth_hold(berth_tensor tensor)
     return move_out(__func__, tensor, true);
 }
 
-static berth_status free_object(const char *name, uint64_t id, enum handle_kind kind)
+__attribute__((flatten)) static berth_status free_object(const char *name, uint64_t id, enum handle_kind kind)
 {
     struct call call = call_begin_at(name, id, kind);
     if (call_ok(&call))
@@ -170,4 +172,9 @@ berth_status berth_free(berth_tensor tensor)
 berth_status berth_kernel_free(berth_kernel kernel)
 {
     return free_object(__func__, kernel.id, HANDLE_KERNEL);
+}
+
+berth_status berth_deallocate(berth_buffer buffer)
+{
+    return free_object(__func__, buffer.id, HANDLE_BUFFER);
 }

@@ -1,4 +1,4 @@
-/* A context's table of the tensors and kernels that have handles, and the scopes that own them. */
+/* A context's table of the tensors, kernels and buffers that have handles, and the scopes that own them. */
 #ifndef BERTH_RUNTIME_POOL_OBJECTS_H
 #define BERTH_RUNTIME_POOL_OBJECTS_H
 

@@ -33,9 +33,9 @@ struct tensor *tensor_new(struct call *call, enum operation operation, berth_typ
         call->status = NO_HOST_MEMORY("a tensor");
         return NULL;
     }
-    /* Copying a blank is several times as quick as the string instruction that would clear it. */
-    static const struct tensor blank = {.references = 1, .bulk = {.steps = 1, .operands = 1}};
-    *tensor = blank;
+    clear_record(tensor, sizeof(*tensor));
+    tensor->references = 1;
+    tensor->bulk = (struct bulk){.steps = 1, .operands = 1};
     tensor->operation = operation;
     tensor->type = type == BERTH_DEFAULT ? call->context->options.precision : type;
     tensor->shape.rank = shape->rank;
@@ -63,7 +63,7 @@ struct tensor *tensor_stored(struct call *call, enum home home, berth_type type,
     return tensor;
 }
 
-struct tensor *tensor_allocated(struct call *call, berth_type type, const berth_shape *shape)
+__attribute__((flatten)) struct tensor *tensor_allocated(struct call *call, berth_type type, const berth_shape *shape)
 {
     struct tensor *tensor = tensor_stored(call, HOME_DEVICE, type, shape);
     return CALL_DO(call, storage_allocate(&call->context->store, tensor->storage)) ? tensor : NULL;
@@ -82,8 +82,8 @@ struct tensor *tensor_view(struct call *call, const struct tensor *base, const b
 }
 
 /* Lets go of the storage, or the inputs, that it had. */
-static void release_contents(struct context *context, struct storage *storage, struct tensor *const *inputs,
-                             void *details)
+static inline void release_contents(struct context *context, struct storage *storage, struct tensor *const *inputs,
+                                    void *details)
 {
     if (storage)
         storage_drop(&context->store, storage);
@@ -95,7 +95,9 @@ static void release_contents(struct context *context, struct storage *storage, s
 
 void tensor_move(struct context *context, struct tensor *tensor, const struct tensor *place)
 {
-    struct tensor former = *tensor;
+    struct storage *storage = tensor->storage;
+    struct tensor *inputs[] = {tensor->inputs[0], tensor->inputs[1], tensor->inputs[2]};
+    void *details = tensor->details;
     if (tensor->storage)
         LIST_REMOVE(tensor, on_storage);
     join_storage(tensor, place->storage);
@@ -105,7 +107,7 @@ void tensor_move(struct context *context, struct tensor *tensor, const struct te
     tensor->inputs[0] = tensor->inputs[1] = tensor->inputs[2] = NULL;
     tensor->details = NULL;
     tensor->bulk = (struct bulk){.steps = 1, .operands = 1};
-    release_contents(context, former.storage, former.inputs, former.details);
+    release_contents(context, storage, inputs, details);
 }
 
 void tensor_release(struct context *context, struct tensor *tensor)
@@ -123,11 +125,13 @@ void tensor_disown(struct context *context, struct tensor *tensor)
     struct storage *storage = tensor->storage;
     bool on_loan = storage && storage->home >= HOME_CALLER && !storage->release;
     tensor->owner = 0;
-    if (on_loan)
-        storage_hold(storage);
+    if (!on_loan) {
+        tensor_release(context, tensor);
+        return;
+    }
+    storage_hold(storage);
     tensor_release(context, tensor);
-    if (on_loan)
-        wrapped_memory_leaves(context, storage);
+    wrapped_memory_leaves(context, storage);
 }
 
 void tensors_let_go(struct call *call)
