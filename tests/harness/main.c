@@ -84,8 +84,8 @@ static void note_statistics(berth_context context)
     if (end)
         *end = '\0';
     for (const char *entry = report; entry && (entry = strstr(entry, "\"family\"")); entry++) {
-        char family[24], route[24], count[20], name[sizeof(job.tally->routes->name)];
-        if (sscanf(entry, "\"family\": \"%23[^\"]\", \"route\": \"%23[^\"]\", \"count\": %19[0-9]", family, route,
+        char family[24], route[36], count[20], name[sizeof(job.tally->routes->name)];
+        if (sscanf(entry, "\"family\": \"%23[^\"]\", \"route\": \"%35[^\"]\", \"count\": %19[0-9]", family, route,
                    count) != 3)
             continue;
         snprintf(name, sizeof(name), "%s by %s", family, route);
@@ -120,6 +120,8 @@ static int run_families(const berth_context contexts[POOL_COUNT])
         job.default_type = berth_type_of(berth_zeros(BERTH_DEFAULT, BERTH_SHAPE(0)));
         if (!options.huge || families[i].run == family_huge)
             families[i].run();
+        /* The next family may run in another pool, which cannot use what this one has cached. */
+        berth_trim();
     }
     for (int i = 0; i < POOL_COUNT; i++)
         note_statistics(contexts[i]);
