@@ -267,7 +267,7 @@ static berth_status read_examples(const char *folder, const char *images, const 
     int64_t count = examples->labels.shape.lengths[0];
     if (count != examples->images.shape.lengths[0])
         return berth_fail(BERTH_ERROR_FILE, "%s does not have one label for each image in %s", labels, images);
-    for (int64_t i = 0; i < count; i++)
+    for (int64_t i = 0; examples->labels.bytes && i < count; i++)
         if (examples->labels.bytes[i] >= CLASSES)
             return berth_fail(BERTH_ERROR_FILE, "%s has the label %d, and there are %d classes", labels,
                               examples->labels.bytes[i], CLASSES);

@@ -54,7 +54,9 @@ def test_the_harness_under_compute_sanitizer(start, build):
     assert "ERROR SUMMARY: 0 errors" in start(*command, BERTH_DEVICE_CACHE="0", BERTH_VENDOR_LIBRARIES="off").out
 
 
-@pytest.mark.parametrize("name", ["library_handles", "library_fusion", "library_memory", "library_pool", "heap_contents"])
+@pytest.mark.parametrize(
+    "name", ["library_handles", "library_fusion", "library_memory", "library_pool", "heap_contents"]
+)
 def test_the_public_calls(start, name):
     assert "PASSED" in str(start(f"tests/unit/test_{name}"))
 
@@ -68,7 +70,9 @@ def test_the_users_own_kernels(start, toolkit, card, tmp_path):
     assert "SKIPPED" not in str(done)
 
 
-@pytest.mark.parametrize(("name", "words"), [("vector_add", "0 of the sums"), ("matmul", "[49 64]"), ("nbody", "drift")])
+@pytest.mark.parametrize(
+    ("name", "words"), [("vector_add", "0 of the sums"), ("matmul", "[49 64]"), ("nbody", "drift")]
+)
 def test_an_example(start, name, words):
     out = start(f"examples/{name}").out
     assert "on gpu:0" in out and words in out

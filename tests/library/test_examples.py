@@ -62,7 +62,9 @@ def test_matmul(build, here, libraries):
 
 def test_nbody_keeps_the_same_energy_on_each_back_end(example, rig):
     energies = [
-        re.search(r"energy (\S+) before and (\S+) after", example(rig, "nbody", "70", "5", BERTH_BACKEND=backend).expect().out)
+        re.search(
+            r"energy (\S+) before and (\S+) after", example(rig, "nbody", "70", "5", BERTH_BACKEND=backend).expect().out
+        )
         for backend in ("cpu", "gpu")
     ]
     assert float(energies[0][1]) < -0.1

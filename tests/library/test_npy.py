@@ -41,7 +41,17 @@ def test_a_file_comes_back_byte_for_byte(copy, tmp_path, kind, shape):
 
 @pytest.mark.parametrize(
     ("kind", "wider"),
-    [("i1", "i4"), (">i2", "i4"), ("u2", "i4"), (">u4", "i8"), ("u8", "i8"), (">i8", "i8"), (">f2", "f2"), (">f4", "f4"), (">f8", "f8")],
+    [
+        ("i1", "i4"),
+        (">i2", "i4"),
+        ("u2", "i4"),
+        (">u4", "i8"),
+        ("u8", "i8"),
+        (">i8", "i8"),
+        (">f2", "f2"),
+        (">f4", "f4"),
+        (">f8", "f8"),
+    ],
 )
 @pytest.mark.parametrize("version", [(1, 0), (2, 0), (3, 0)])
 def test_other_types_orders_and_versions_are_read(copy, tmp_path, kind, wider, version):
@@ -108,9 +118,17 @@ def test_saving_follows_a_link_and_keeps_the_mode(copy, tmp_path):
 
 
 def test_a_failed_save_leaves_the_old_file(build, copy, here, tmp_path):
-    assert "cannot write no/out.npy: No such file" in copy(saved(np.zeros(9999)), to="no/out.npy").expect(FILE_ERROR).err
+    assert (
+        "cannot write no/out.npy: No such file" in copy(saved(np.zeros(9999)), to="no/out.npy").expect(FILE_ERROR).err
+    )
     assert "No space left" in copy(saved(np.zeros(9999)), to="/dev/full").expect(FILE_ERROR).err
     (tmp_path / "out.npy").write_text("precious")
     limited = 'trap "" XFSZ; ulimit -f 8; exec "$0" copy "in put.npy" out.npy'
-    assert "too large" in here("sh", "-c", limited, build / "tests/tools/library_user", cwd=tmp_path).expect(FILE_ERROR).err
-    assert (tmp_path / "out.npy").read_text() == "precious" and sorted(os.listdir(tmp_path)) == ["in put.npy", "out.npy"]
+    assert (
+        "too large"
+        in here("sh", "-c", limited, build / "tests/tools/library_user", cwd=tmp_path).expect(FILE_ERROR).err
+    )
+    assert (tmp_path / "out.npy").read_text() == "precious" and sorted(os.listdir(tmp_path)) == [
+        "in put.npy",
+        "out.npy",
+    ]

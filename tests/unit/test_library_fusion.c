@@ -83,7 +83,7 @@ static void a_running_total_lets_its_terms_go(void **state)
         total = next;
         assert_ok(berth_scope_end(scope));
     }
-    assert_values(berth_min(total, 0), 200 * 201 / 2);
+    assert_values(berth_min(total, 0), 100 * 201);
     assert_in_range(statistic("memory.peak_used_bytes"), 1, 6 * 4000);
     assert_in_range(statistic("kernels.compiled"), 0, 6);
 }

@@ -90,10 +90,11 @@ static bool is_form_of(const struct compiled *compiled, const struct kernel *ker
 static void drop_oldest(struct device *device)
 {
     const struct gpu *gpu = device->state;
-    struct compiled *oldest = TAILQ_FIRST(&gpu->kernels->by_use);
     gpu_drain(gpu);
+    struct compiled *oldest = TAILQ_FIRST(&gpu->kernels->by_use);
+    /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it does not see TAILQ_REMOVE change the first */
     gpu->cuda.cuModuleUnload(oldest->module);
-    TAILQ_REMOVE(&gpu->kernels->by_use, oldest, by_use); /* NOLINT(clang-analyzer-unix.Malloc) */
+    TAILQ_REMOVE(&gpu->kernels->by_use, oldest, by_use);
     LIST_REMOVE(oldest, in_bucket);
     free(oldest);
     device->kernels.kept--;

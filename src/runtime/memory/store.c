@@ -127,18 +127,6 @@ berth_status storage_allocate(struct store *store, struct storage *storage)
     return BERTH_OK;
 }
 
-berth_status storage_new(struct store *store, enum home home, size_t size, struct storage **storage)
-{
-    struct storage *made = spares_take(&store->spares, sizeof(*made));
-    if (!made)
-        return NO_HOST_MEMORY("a tensor");
-    clear_record(made, sizeof(*made));
-    made->size = size;
-    made->home = home;
-    *storage = made;
-    return BERTH_OK;
-}
-
 static void forget_host_copy(struct storage *storage)
 {
     if (storage->home != HOME_DEVICE || !storage->host)

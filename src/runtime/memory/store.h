@@ -83,7 +83,18 @@ berth_status store_take_buffer(struct store *store, size_t size, struct block **
 void store_give_buffer(struct store *store, struct block *block);
 
 /* It has no memory until it is first locked, unless the caller sets `address` or `host` for a home of its own. */
-berth_status storage_new(struct store *store, enum home home, size_t size, struct storage **storage);
+static inline berth_status storage_new(struct store *store, enum home home, size_t size, struct storage **storage)
+{
+    struct storage *made = spares_take(&store->spares, sizeof(*made));
+    if (!made)
+        return NO_HOST_MEMORY("a tensor");
+    clear_record(made, sizeof(*made));
+    made->size = size;
+    made->home = home;
+    *storage = made;
+    return BERTH_OK;
+}
+
 /* Frees it unless it has a view or a lock. */
 void storage_drop(struct store *store, struct storage *storage);
 /* These keep it alive, and wherever it is, without bringing it to the device. */

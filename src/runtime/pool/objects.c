@@ -42,7 +42,8 @@ static void leave_scope(struct objects *objects, uint32_t index)
         objects->scopes[object->depth].newest = object->older;
 }
 
-berth_status object_add(struct objects *objects, enum handle_kind kind, void *thing, uint32_t depth, uint64_t *id)
+__attribute__((flatten)) berth_status object_add(struct objects *objects, enum handle_kind kind, void *thing,
+                                                 uint32_t depth, uint64_t *id)
 {
     uint32_t index = objects->unused;
     if (index) {
@@ -62,7 +63,7 @@ berth_status object_add(struct objects *objects, enum handle_kind kind, void *th
 void object_remove(struct context *context, uint32_t index)
 {
     struct objects *objects = &context->objects;
-    struct object removed = objects->table[index];
+    struct object removed = {.thing = objects->table[index].thing, .kind = objects->table[index].kind};
     leave_scope(objects, index);
     objects->table[index] = (struct object){.older = objects->unused};
     objects->unused = index;

@@ -124,10 +124,10 @@ static struct tensor *sum_in_team(struct call *call, struct tensor *tensor)
     struct offer *own = &team->offers[context->rank];
     struct exhibit whole = show(call, tensor), part = {0};
     struct tensor *sum = NULL;
-    if (call_ok(call))
+    if (whole.tensor)
         *own = (struct offer){context->device, whole.tensor->type, whole.tensor->shape, whole.address};
     team_meet(call);
-    if (call_ok(call)) {
+    if (call_ok(call) && whole.tensor) {
         part = show(call, add_part(call, team, context->rank, whole.tensor->count));
         own->part = part.address;
         finish_copies(call);

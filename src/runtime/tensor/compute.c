@@ -70,11 +70,12 @@ static void count_pinned(struct store *store, const struct tensor *tensor, enum 
 static berth_status run_plan(struct context *context, struct plan *plan)
 {
     const struct tensor *place = plan->sources[0];
-    int operands = plan->work.program.operand_count, count = 0;
+    int operands = plan->work.program.operand_count, count = 1;
     struct use uses[PROGRAM_OPERANDS];
-    for (int i = 0; i < operands; i++)
+    uses[0] = (struct use){place->storage, access_to(place)};
+    for (int i = 1; i < operands; i++)
         if (plan->sources[i])
-            uses[count++] = (struct use){plan->sources[i]->storage, i ? ACCESS_READ : access_to(place)};
+            uses[count++] = (struct use){plan->sources[i]->storage, ACCESS_READ};
     TRY(store_lock(&context->store, uses, count));
     for (int i = 0; i < operands; i++) {
         if (plan->sources[i]) {

@@ -21,13 +21,15 @@ static struct tensor *wrap(struct call *call, berth_type type, const berth_shape
 {
     CALL_NEEDS(call, type != BERTH_DEFAULT, "name the type that the memory holds");
     struct tensor *tensor = tensor_stored(call, HOME_DEVICE, type, shape);
-    for (int axis = 0; tensor && strides && tensor->count && axis < shape->rank; axis++)
+    if (!tensor)
+        return NULL;
+    for (int axis = 0; strides && tensor->count && axis < shape->rank; axis++)
         if (shape->lengths[axis] > 1)
             tensor->strides[axis] = strides[axis];
     int64_t before, after;
     bool is_host = false;
     if (!CALL_NEEDS(call, address || !tensor->count, "the address is NULL") ||
-        !CALL_NEEDS(call, (uintptr_t)address % type_size(type) == 0, "the address is not aligned for %s",
+        !CALL_NEEDS(call, ((uintptr_t)address & (type_size(type) - 1)) == 0, "the address is not aligned for %s",
                     berth_type_name(type)) ||
         !measure_reach(call, tensor, &before, &after) || !tensor->count ||
         (call->context->device->is_gpu && !CALL_DO(call, gpu_is_host_memory(call->context->device, address, &is_host))))

@@ -6,23 +6,17 @@
 
 #include <stdlib.h>
 
-berth_status shape_check(const berth_shape *shape, int64_t *count)
+void shape_refuse(const berth_shape *shape)
 {
-    if (shape->rank < 0 || shape->rank > BERTH_MAX_RANK)
-        return RUNTIME_FAIL(BERTH_ERROR_ARGUMENT, "a shape has from 0 to %d axes, not %d", BERTH_MAX_RANK, shape->rank);
-    /* Lengths of 0 are left out, since strides must not overflow either. */
-    int64_t product = 1;
-    bool empty = false;
-    for (int axis = 0; axis < shape->rank; axis++) {
-        int64_t length = shape->lengths[axis];
-        if (length < 0)
-            return RUNTIME_FAIL(BERTH_ERROR_ARGUMENT, "the shape %s has a negative length", SHAPE_TEXT(shape));
-        empty |= length == 0;
-        if (length && (__builtin_mul_overflow(product, length, &product) || product > INT64_MAX / 16))
-            return RUNTIME_FAIL(BERTH_ERROR_ARGUMENT, "the size of the shape %s overflows", SHAPE_TEXT(shape));
+    if (shape->rank < 0 || shape->rank > BERTH_MAX_RANK) {
+        runtime_set_error("a shape has from 0 to %d axes, not %d", BERTH_MAX_RANK, shape->rank);
+        return;
     }
-    *count = empty ? 0 : product;
-    return BERTH_OK;
+    bool is_negative = false;
+    for (int axis = 0; axis < shape->rank; axis++)
+        is_negative |= shape->lengths[axis] < 0;
+    runtime_set_error("the shape %s %s", SHAPE_TEXT(shape),
+                      is_negative ? "has a negative length" : "overflows any memory");
 }
 
 bool shapes_equal(const berth_shape *a, const berth_shape *b)
@@ -51,15 +45,6 @@ bool shape_broadcasts_to(const berth_shape *from, const berth_shape *to)
 {
     berth_shape both;
     return shapes_broadcast(from, to, &both) && shapes_equal(&both, to);
-}
-
-void strides_dense(const berth_shape *shape, int64_t *strides)
-{
-    int64_t stride = 1;
-    for (int axis = shape->rank - 1; axis >= 0; axis--) {
-        strides[axis] = stride;
-        stride *= shape->lengths[axis] ? shape->lengths[axis] : 1;
-    }
 }
 
 bool strides_are_dense(const berth_shape *shape, const int64_t *strides)

@@ -11,7 +11,11 @@ uint64_t tensor_own(struct call *call, struct tensor *tensor)
     uint64_t id = 0;
     if (CALL_DO(call, object_add(&call->context->objects, HANDLE_TENSOR, tensor, call->context->objects.depth, &id))) {
         tensor->owner = handle_unpack(id).index;
-        tensor->references++;
+        /* What a call made last is usually its result, and the call's hold can then pass to the handle. */
+        if (call->made == tensor)
+            call->made = tensor->next_made;
+        else
+            tensor->references++;
     }
     return id;
 }
