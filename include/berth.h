@@ -168,6 +168,7 @@ enum {
 /* Its contents are undefined. */
 berth_tensor berth_empty(berth_type type, berth_shape shape);
 berth_tensor berth_zeros(berth_type type, berth_shape shape);
+/* An integer type must hold the value exactly. */
 berth_tensor berth_full(berth_type type, berth_shape shape, double value);
 /* 0, 1, ... count - 1. */
 berth_tensor berth_range(berth_type type, int64_t count);

@@ -127,6 +127,21 @@ static void buffers_share_the_limit_and_push_tensors_out(void **state)
     assert_failed(left, BERTH_ERROR_HANDLE, "freed");
 }
 
+static void a_full_card_takes_back_another_contexts_cache(void **state)
+{
+    (void)state;
+    if (!pretend)
+        skip();
+    open_context("max-gpus=1 contexts=2");
+    berth_context other = berth_acquire(pool, 0);
+    assert_ok(berth_bind(other));
+    assert_ok(berth_deallocate(berth_allocate(24 * MIB)));
+    assert_int_equal(statistic("memory.cached_bytes"), 24 * MIB);
+    assert_ok(berth_bind(context));
+    assert_ok(berth_check(berth_allocate(24 * MIB)));
+    assert_ok(berth_release(other));
+}
+
 static void more_than_the_card_has_is_refused(void **state)
 {
     (void)state;
@@ -225,6 +240,7 @@ int main(void)
         TEST(random_work_under_a_tight_limit_keeps_every_value),
         TEST(out_of_memory_says_who_holds_what_and_loses_nothing),
         TEST(buffers_share_the_limit_and_push_tensors_out),
+        TEST(a_full_card_takes_back_another_contexts_cache),
         TEST(more_than_the_card_has_is_refused),
         TEST(the_caches_keep_to_their_limits),
         TEST(large_transfers_arrive_whole_with_any_host_cache),

@@ -74,6 +74,11 @@ static bool could_fit(struct store *store, size_t size)
 __attribute__((noinline)) static berth_status take_by_evicting(struct store *store, size_t size, struct block **block)
 {
     berth_status status = BERTH_ERROR_OUT_OF_MEMORY;
+    bool within_limit = size <= store->limits[MEMORY_DEVICE].held - heap_counts(store->heaps[MEMORY_DEVICE]).held;
+    if (within_limit && store->trim_neighbours) {
+        store->trim_neighbours(store->device->ordinal);
+        status = heap_take(store->heaps[MEMORY_DEVICE], size, block);
+    }
     struct storage *next = could_fit(store, size) ? TAILQ_FIRST(&store->by_use) : NULL;
     while (status == BERTH_ERROR_OUT_OF_MEMORY) {
         size_t freed = 0;

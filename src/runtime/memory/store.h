@@ -70,6 +70,7 @@ struct store {
     struct event *marks[2];
     struct spares spares;
     struct store_counts counts;
+    void (*trim_neighbours)(int ordinal); /* gives back what others in the process have cached on that card */
 };
 
 /* store_close follows even when it fails, and once all storage is freed. */

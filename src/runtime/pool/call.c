@@ -52,6 +52,18 @@ void slots_after_fork(void)
     }
 }
 
+/* A context that is in a call is passed over, the caller's own among them: waiting for one could deadlock. */
+void slots_trim_card(int ordinal)
+{
+    for (struct slot *slot = slots; slot < slots + HANDLE_SLOTS; slot++) {
+        if (slot->inherited || !lock_try(&slot->lock))
+            continue;
+        if (slot->context && slot->context->device && slot->context->ordinal == ordinal)
+            heap_trim(slot->context->store.heaps[MEMORY_DEVICE]);
+        lock_give(&slot->lock);
+    }
+}
+
 void context_lock(struct context *context)
 {
     lock_take(&slots[context->objects.slot].lock);

@@ -19,6 +19,7 @@ static berth_status open_device(struct context *context)
     TRY(device_open(on_gpu ? &gpu_backend : &cpu_backend, on_gpu ? context->ordinal : 0, &context->options.device,
                     &context->device));
     berth_status status = store_open(&context->store, context->device, context->options.limits);
+    context->store.trim_neighbours = slots_trim_card;
     if (status != BERTH_OK)
         close_device(context);
     return status;

@@ -1,6 +1,6 @@
 /* A context, and the frame of every public call: it locks a context, works, and gives a result or a failure.
  *
- * No thread holds two contexts' locks at once. The pools' lock comes before a context's.
+ * No thread waits for a context's lock while it holds another's. The pools' lock comes before a context's.
  */
 #ifndef BERTH_RUNTIME_POOL_CONTEXT_H
 #define BERTH_RUNTIME_POOL_CONTEXT_H

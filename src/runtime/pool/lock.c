@@ -10,7 +10,7 @@
 void lock_wait(struct lock *lock)
 {
     lock->waiters++;
-    while (atomic_exchange_explicit(&lock->held, 1, memory_order_acquire))
+    while (!lock_try(lock))
         syscall(SYS_futex, &lock->held, FUTEX_WAIT_PRIVATE, 1, &(struct timespec){.tv_nsec = 1000000}, NULL, 0);
     lock->waiters--;
 }

@@ -7,6 +7,7 @@
 #define BERTH_RUNTIME_POOL_LOCK_H
 
 #include <stdatomic.h>
+#include <stdbool.h>
 
 /* Zeroed, it is free. */
 struct lock {
@@ -16,9 +17,14 @@ struct lock {
 void lock_wait(struct lock *lock);
 void lock_wake(struct lock *lock);
 
+static inline bool lock_try(struct lock *lock)
+{
+    return !atomic_exchange_explicit(&lock->held, 1, memory_order_acquire);
+}
+
 static inline void lock_take(struct lock *lock)
 {
-    if (atomic_exchange_explicit(&lock->held, 1, memory_order_acquire))
+    if (!lock_try(lock))
         lock_wait(lock);
 }
 
