@@ -169,7 +169,7 @@ static void random_shapes_agree(void **state)
             shape.dilation[axis] = job < JOB_MAXIMUM ? draw(1, 3) : 1;
             shape.padding[axis] = draw(0, job < JOB_MAXIMUM ? 4 : shape.extent[axis] / 2);
             int64_t span = shape.dilation[axis] * (shape.extent[axis] - 1) + 1;
-            shape.image[axis] = greater(span - 2 * shape.padding[axis], 1) + draw(0, 12);
+            shape.image[axis] = greatest(span - 2 * shape.padding[axis], 1) + draw(0, 12);
         }
         berth_type type = types[draw(0, 3)];
         bool odd_values = draw(0, 3) == 0;

@@ -108,7 +108,7 @@ static inline berth_status trial_take(struct scratch *scratch, size_t size, void
     trial->taken[trial->taken_count].size = size;
     *address = (trial->taken[trial->taken_count].memory = new_guarded(trial, size)) + GUARD;
     if (!trial->taken_count++)
-        trial->used = (size_t)lesser((int64_t)size, (int64_t)trial->room);
+        trial->used = (size_t)least((int64_t)size, (int64_t)trial->room);
     trial->peak = trial->taken_count == 1 && size > trial->peak ? size : trial->peak;
     return BERTH_OK;
 }
@@ -147,7 +147,7 @@ static inline void fill_operand(struct trial *trial, enum role role)
 {
     static const double odd[] = {NAN, INFINITY, 0, -0.0, 1, 1, -1, -1};
     static double block[PERIOD];
-    int64_t size = trial->sizes[role], done = lesser(size, PERIOD);
+    int64_t size = trial->sizes[role], done = least(size, PERIOD);
     for (int64_t i = 0; i < done; i++) {
         uint64_t word = random_word(role, (uint64_t)i), kind = word % (trial->job >= JOB_MAXIMUM ? 24 : 400);
         double value = 2 * random_fraction(word, BERTH_F64) - 1;
@@ -161,7 +161,7 @@ static inline void fill_operand(struct trial *trial, enum role role)
     fetch(trial, trial->at[role], block, done * type_size(trial->type));
     for (; done < size; done *= 2)
         fetch(trial, element_at(trial->at[role], trial->type, done), trial->at[role],
-              lesser(done, size - done) * type_size(trial->type));
+              least(done, size - done) * type_size(trial->type));
 }
 
 static inline size_t block_size(const struct trial *trial, int role)
@@ -174,15 +174,15 @@ static inline void trial_begin(struct trial *trial)
     static const enum role made[] = {OUTPUT, IMAGES, FILTERS, OUTPUT, IMAGES, OUTPUT, IMAGES};
     struct shape *shape = &trial->shape;
     struct geometry *geometry = &trial->geometry;
-    shape->groups = trial->job >= JOB_MAXIMUM ? shape->channels : greater(shape->groups, 1);
+    shape->groups = trial->job >= JOB_MAXIMUM ? shape->channels : greatest(shape->groups, 1);
     shape->outputs = trial->job >= JOB_MAXIMUM ? shape->channels : shape->outputs;
     *geometry = (struct geometry){shape->count, shape->channels};
     for (int axis = 0; axis < 2; axis++) {
         geometry->image[axis] = shape->image[axis];
         geometry->extent[axis] = shape->extent[axis];
         geometry->padding[axis] = shape->padding[axis];
-        geometry->stride[axis] = greater(shape->stride[axis], 1);
-        geometry->dilation[axis] = greater(shape->dilation[axis], 1);
+        geometry->stride[axis] = greatest(shape->stride[axis], 1);
+        geometry->dilation[axis] = greatest(shape->dilation[axis], 1);
         int64_t span = geometry->dilation[axis] * (shape->extent[axis] - 1) + 1;
         geometry->output[axis] = (shape->image[axis] + 2 * shape->padding[axis] - span) / geometry->stride[axis] + 1;
     }

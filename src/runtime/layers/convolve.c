@@ -27,11 +27,6 @@ struct plan {
     void *image_columns, *output_columns, *parts;
 };
 
-static int64_t round_up(int64_t value, int64_t step)
-{
-    return divide_up(value, step) * step;
-}
-
 static int64_t round_down(int64_t value, int64_t step)
 {
     return value / step * step;
@@ -71,19 +66,19 @@ berth_status layers_add_parts(struct device *device, const void *parts, int64_t 
 /* How many places a piece can have, with `room` bytes in all, and how many it should. */
 static int64_t places_that_fit(const struct plan *plan, int64_t room, int64_t place_bytes)
 {
-    int64_t best = greater((int64_t)plan->convolver->piece_bytes / place_bytes, plan->convolver->piece_places);
-    return round_down(lesser(best, room / place_bytes), LINE_STEP);
+    int64_t best = greatest((int64_t)plan->convolver->piece_bytes / place_bytes, plan->convolver->piece_places);
+    return round_down(least(best, room / place_bytes), LINE_STEP);
 }
 
 /* Pieces of about one size, so that the last is not a sliver. */
 static int64_t even_share(int64_t total, int64_t most, int64_t step)
 {
-    return round_up(divide_up(total, divide_up(total, most)), step);
+    return rounded_up(divide_up(total, divide_up(total, most)), step);
 }
 
 static struct columns columns_of(berth_type type, void *address, struct run places)
 {
-    return (struct columns){type, address, places, 1, round_up(places.count, LINE_STEP)};
+    return (struct columns){type, address, places, 1, rounded_up(places.count, LINE_STEP)};
 }
 
 static struct matrix filters_of(const struct plan *plan, bool transposed)
@@ -100,7 +95,7 @@ static bool plan_forward(struct plan *plan)
 {
     const struct convolution *work = plan->work;
     int64_t most = places_that_fit(plan, plan->room, bytes(work->type, plan->lines + work->outputs));
-    if (most < lesser(FEWEST_PLACES, plan->places))
+    if (most < least(FEWEST_PLACES, plan->places))
         return false;
     plan->length = even_share(plan->places, most, LINE_STEP);
     plan->sizes[0] = bytes(work->type, plan->lines * plan->length);
@@ -112,7 +107,7 @@ static berth_status run_forward(const struct plan *plan)
 {
     const struct convolution *work = plan->work;
     for (int64_t first = 0; first < plan->places; first += plan->length) {
-        struct run places = {first, lesser(plan->length, plan->places - first)};
+        struct run places = {first, least(plan->length, plan->places - first)};
         struct columns seen = columns_of(work->type, plan->image_columns, places);
         struct columns made = columns_of(work->type, plan->output_columns, places);
         struct product product = {
@@ -142,10 +137,10 @@ static bool plan_image_gradient(struct plan *plan)
     int64_t reach = geometry->dilation[0] * (geometry->extent[0] - 1) / geometry->stride[0] + 1;
     int64_t rows = geometry->count * geometry->output[0], width = geometry->output[1];
     int64_t fit = round_down(plan->room / place_bytes, LINE_STEP) / width;
-    if (fit < lesser(reach, geometry->output[0]) || fit * width < lesser(FEWEST_PLACES, plan->places))
+    if (fit < least(reach, geometry->output[0]) || fit * width < least(FEWEST_PLACES, plan->places))
         return false;
-    int64_t best = greater(places_that_fit(plan, plan->room, place_bytes) / width, 4 * reach);
-    plan->length = round_up(lesser(rows, lesser(fit, best)) * width, LINE_STEP);
+    int64_t best = greatest(places_that_fit(plan, plan->room, place_bytes) / width, 4 * reach);
+    plan->length = rounded_up(least(rows, least(fit, best)) * width, LINE_STEP);
     plan->sizes[0] = bytes(plan->working, plan->lines * plan->length);
     plan->sizes[1] = bytes(work->type, work->outputs * plan->length);
     return true;
@@ -156,12 +151,12 @@ static struct run next_rows(const struct geometry *geometry, int64_t row, int64_
 {
     int64_t height = geometry->image[0], outputs = geometry->output[0], stride = geometry->stride[0];
     int64_t above = row % height + geometry->padding[0] - geometry->dilation[0] * (geometry->extent[0] - 1);
-    int64_t first = row / height * outputs + lesser(divide_up(greater(above, 0), stride), outputs - 1);
-    int64_t end = lesser(first + most, geometry->count * outputs);
+    int64_t first = row / height * outputs + least(divide_up(greatest(above, 0), stride), outputs - 1);
+    int64_t end = least(first + most, geometry->count * outputs);
     /* Whole images share no places. */
     if (round_down(end, outputs) > first)
         end = round_down(end, outputs);
-    int64_t finished = lesser(greater(end % outputs * stride - geometry->padding[0], 0), height);
+    int64_t finished = least(greatest(end % outputs * stride - geometry->padding[0], 0), height);
     *places = (struct run){first * geometry->output[1], (end - first) * geometry->output[1]};
     return (struct run){row, end / outputs * height + finished - row};
 }
@@ -207,13 +202,13 @@ static bool plan_filter_gradient(struct plan *plan)
         return false;
     int64_t tiles = work->groups * divide_up(plan->group_outputs, TILE) * divide_up(plan->group_lines, TILE);
     int64_t most = places_that_fit(plan, plan->room - 3 * part_bytes, place_bytes);
-    if (most < lesser(FEWEST_PLACES, plan->places))
+    if (most < least(FEWEST_PLACES, plan->places))
         return false;
     int64_t piece = even_share(plan->places, most, LINE_STEP);
-    int64_t slabs = greater(divide_up(plan->convolver->tiles_wanted, tiles), divide_up(piece, LONGEST_SLAB));
-    plan->slabs = greater(lesser(lesser(slabs, piece / SHORTEST_SLAB), divide_up(parts_fit, 2)), 1);
+    int64_t slabs = greatest(divide_up(plan->convolver->tiles_wanted, tiles), divide_up(piece, LONGEST_SLAB));
+    plan->slabs = greatest(least(least(slabs, piece / SHORTEST_SLAB), divide_up(parts_fit, 2)), 1);
     int64_t longest = round_down((plan->room - (plan->slabs + 2) * part_bytes) / place_bytes / plan->slabs, LINE_STEP);
-    plan->length = lesser(round_up(divide_up(piece, plan->slabs), LINE_STEP), longest);
+    plan->length = least(rounded_up(divide_up(piece, plan->slabs), LINE_STEP), longest);
     plan->sizes[0] = bytes(work->type, plan->slabs * plan->lines * plan->length);
     plan->sizes[1] = bytes(work->type, plan->slabs * work->outputs * plan->length);
     plan->sizes[2] = (plan->slabs + 2) * part_bytes;
@@ -228,7 +223,7 @@ static berth_status run_filter_gradient(const struct plan *plan)
     void *fresh = element_at(plan->parts, plan->working, size);
     void *next = element_at(fresh, plan->working, plan->slabs * size);
     for (int64_t first = 0; first < plan->places; first += piece) {
-        struct run places = {first, lesser(piece, plan->places - first)};
+        struct run places = {first, least(piece, plan->places - first)};
         int64_t slabs = divide_up(places.count, plan->length);
         bool whole = places.count == plan->places && slabs == 1, last = first + piece >= plan->places;
         struct columns seen = {work->type, plan->image_columns, places, slabs, plan->length};
@@ -324,8 +319,8 @@ berth_status layers_convolve(struct device *device, const struct convolver *conv
     plan.room = (int64_t)(device->scratch->room(device->scratch) / 2) - 2 * ALIGNMENT;
     void *memory = NULL;
     if (plan.room > 0 && passes[work->pass].plan(&plan)) {
-        plan.sizes[0] = round_up(plan.sizes[0], ALIGNMENT);
-        plan.sizes[1] = round_up(plan.sizes[1], ALIGNMENT);
+        plan.sizes[0] = rounded_up(plan.sizes[0], ALIGNMENT);
+        plan.sizes[1] = rounded_up(plan.sizes[1], ALIGNMENT);
         TRY(layers_try_scratch(device, (size_t)(plan.sizes[0] + plan.sizes[1] + plan.sizes[2]), &memory));
     }
     if (!memory)

@@ -12,6 +12,7 @@
 #ifndef BERTH_RUNTIME_LAYERS_CONVOLVE_H
 #define BERTH_RUNTIME_LAYERS_CONVOLVE_H
 
+#include "runtime/counts.h"
 #include "runtime/device.h"
 #include "runtime/layers.h"
 
@@ -62,22 +63,6 @@ berth_status layers_try_scratch(struct device *device, size_t size, void **addre
 static inline int64_t area(const int64_t pair[2])
 {
     return pair[0] * pair[1];
-}
-
-static inline int64_t lesser(int64_t a, int64_t b)
-{
-    return a < b ? a : b;
-}
-
-static inline int64_t greater(int64_t a, int64_t b)
-{
-    return a > b ? a : b;
-}
-
-/* For a dividend that is not negative. */
-static inline int64_t divide_up(int64_t dividend, int64_t divisor)
-{
-    return (dividend + divisor - 1) / divisor;
 }
 
 /* Each place sees one pixel, its own. */

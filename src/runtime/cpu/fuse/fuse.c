@@ -5,7 +5,7 @@
  *
  * The parts depend on the work alone, and their totals are merged in order, so threads never change a result.
  */
-#include "runtime/cpu/counts.h"
+#include "runtime/counts.h"
 #include "runtime/cpu/fuse/machine.h"
 #include "runtime/cpu/state.h"
 
@@ -133,14 +133,14 @@ static void merge_parts(struct job *job)
 static void divide_job(struct job *job)
 {
     const int64_t *lengths = job->space.lengths, *tile = job->space.full.count;
-    job->bands = pieces(lengths[ROWS], tile[ROWS]);
+    job->bands = divide_up(lengths[ROWS], tile[ROWS]);
     int64_t band_places = tile[ROWS] * lengths[PLACES];
     int64_t parts = least(band_places / TASK_PLACES, MOST_TASKS / job->bands);
     if (job->code.fold_count > 0)
         parts = least(parts, MOST_PARTIALS / lengths[ROWS]);
-    job->part_places = rounded_up(pieces(lengths[PLACES], greatest(parts, 1)), tile[PLACES]);
-    job->parts = job->code.passes > 0 ? pieces(lengths[PLACES], job->part_places) : 1;
-    job->task_bands = greatest(pieces(TASK_PLACES, band_places), pieces(job->bands, MOST_TASKS));
+    job->part_places = rounded_up(divide_up(lengths[PLACES], greatest(parts, 1)), tile[PLACES]);
+    job->parts = job->code.passes > 0 ? divide_up(lengths[PLACES], job->part_places) : 1;
+    job->task_bands = greatest(divide_up(TASK_PLACES, band_places), divide_up(job->bands, MOST_TASKS));
 }
 
 static berth_status find_memory(struct device *device, struct job *job, int threads)
@@ -176,7 +176,7 @@ berth_status cpu_fused(struct device *device, const struct fused *work)
 
     int last_round = has_rounds(&job) ? job.code.last_stage : 0;
     for (job.stage = 0; job.stage <= last_round; job.stage++) {
-        size_t tasks = (size_t)(pieces(job.bands, job.task_bands) * parts_in_round(&job));
+        size_t tasks = (size_t)(divide_up(job.bands, job.task_bands) * parts_in_round(&job));
         if (shared && (job.stage == 0 || job.stage < job.code.passes))
             cpu_parallel(device, tasks, run_task, &job);
         else

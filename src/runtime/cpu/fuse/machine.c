@@ -1,7 +1,7 @@
 /* Runs instructions over a tile. */
 #include "runtime/cpu/fuse/machine.h"
 
-#include "runtime/cpu/counts.h"
+#include "runtime/counts.h"
 
 enum {
     SLICE = 128

@@ -1,7 +1,7 @@
 /* Decides when each instruction runs, and where its value lies. */
 #include "runtime/cpu/fuse/code.h"
 
-#include "runtime/cpu/counts.h"
+#include "runtime/counts.h"
 
 /* When an instruction runs of its own accord, or 0 where it runs in the passes that need it. */
 static uint32_t own_time(const struct code *code, const struct instruction *instruction, bool whole_rows)

@@ -1,7 +1,7 @@
 /* Chooses the order of a program's axes, and the shape of its tiles. */
 #include "runtime/cpu/fuse/space.h"
 
-#include "runtime/cpu/counts.h"
+#include "runtime/counts.h"
 
 #include <stdlib.h>
 

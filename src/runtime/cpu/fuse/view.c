@@ -1,7 +1,7 @@
 /* Moves tiles between an operand and a buffer. */
 #include "runtime/cpu/fuse/space.h"
 
-#include "runtime/cpu/counts.h"
+#include "runtime/counts.h"
 
 /* Places that follow each other along a side, as `repeats` runs of `count`. */
 struct run {

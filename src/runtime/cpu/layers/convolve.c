@@ -18,7 +18,7 @@ struct folding {
 
 static struct run part_of(struct run whole, int64_t part)
 {
-    return (struct run){whole.first + part * TASK_SIZE, lesser(TASK_SIZE, whole.count - part * TASK_SIZE)};
+    return (struct run){whole.first + part * TASK_SIZE, least(TASK_SIZE, whole.count - part * TASK_SIZE)};
 }
 
 static void *image_plane(const struct geometry *geometry, berth_type type, const void *images, int64_t image,
@@ -49,12 +49,12 @@ static void unfold_task(void *user, size_t index, int thread)
     int64_t taps = area(geometry->extent), lines = geometry->channels * taps, plane = area(geometry->output);
     int64_t slab = (int64_t)index / lines, channel = (int64_t)index % lines / taps;
     int64_t first = columns->places.first + slab * columns->length;
-    int64_t count = lesser(columns->length, columns->places.count - slab * columns->length);
+    int64_t count = least(columns->length, columns->places.count - slab * columns->length);
     struct tap tap = tap_of(geometry, (int64_t)index % taps);
     void *line = element_at(columns->address, job->type, (int64_t)index * columns->length);
     struct run places = {first % plane};
     for (int64_t done = 0, image = first / plane; done < count; done += places.count, places.first = 0, image++) {
-        places.count = lesser(plane - places.first, count - done);
+        places.count = least(plane - places.first, count - done);
         take_line(geometry, &tap, job->type, image_plane(geometry, job->type, job->images, image, channel), places,
                   element_at(line, job->type, done));
     }
@@ -120,7 +120,7 @@ static void forward_task(void *user, size_t index, int thread)
     int64_t blocks = output_blocks(work), outputs = work->outputs / work->groups;
     int64_t channels = geometry->channels / work->groups, taps = area(geometry->extent);
     int64_t group = (int64_t)index / blocks % work->groups, skipped = (int64_t)index % blocks * OUTPUTS_AT_ONCE;
-    int64_t first = group * outputs + skipped, count = lesser(OUTPUTS_AT_ONCE, outputs - skipped);
+    int64_t first = group * outputs + skipped, count = least(OUTPUTS_AT_ONCE, outputs - skipped);
     struct run all = {0, geometry->count * area(geometry->output)};
     struct run places = part_of(all, (int64_t)index / blocks / work->groups);
     for (struct tile tile; next_tile(geometry->output, &places, &tile);) {
@@ -176,8 +176,7 @@ static void filter_gradient_task(void *user, size_t index, int thread)
     const struct geometry *geometry = &work->geometry;
     berth_type type = work->type;
     int64_t blocks = divide_up(area(geometry->extent), TAPS_AT_ONCE), channels = geometry->channels / work->groups;
-    int64_t first = (int64_t)index % blocks * TAPS_AT_ONCE,
-            count = lesser(TAPS_AT_ONCE, area(geometry->extent) - first);
+    int64_t first = (int64_t)index % blocks * TAPS_AT_ONCE, count = least(TAPS_AT_ONCE, area(geometry->extent) - first);
     int64_t channel = (int64_t)index / blocks % channels, output = (int64_t)index / blocks / channels;
     int64_t group = output / (work->outputs / work->groups);
     struct tap taps[TAPS_AT_ONCE];

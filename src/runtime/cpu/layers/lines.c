@@ -20,8 +20,8 @@ bool next_tile(const int64_t size[2], struct run *run, struct tile *tile)
     if (!run->count)
         return false;
     int64_t first = run->first % area(size), y = first / size[1], x = first % size[1];
-    int64_t most = lesser(run->count, TILE_SIZE);
-    int64_t rows = x ? 1 : greater(lesser(most / size[1], size[0] - y), 1), width = lesser(most, size[1] - x);
+    int64_t most = least(run->count, TILE_SIZE);
+    int64_t rows = x ? 1 : greatest(least(most / size[1], size[0] - y), 1), width = least(most, size[1] - x);
     *tile = (struct tile){run->first / area(size), {{y, x}, {y + rows, x + width}}, {first, rows * width}};
     *run = (struct run){run->first + rows * width, run->count - rows * width};
     return true;
@@ -30,8 +30,8 @@ bool next_tile(const int64_t size[2], struct run *run, struct tile *tile)
 /* The first place along an axis at which the tap sees this pixel or a later one. */
 static int64_t first_place(const struct geometry *geometry, const struct tap *tap, int axis, int64_t pixel)
 {
-    int64_t distance = greater(pixel - tap->shift[axis], 0), stride = geometry->stride[axis];
-    return lesser(stride == 1 ? distance : divide_up(distance, stride), geometry->output[axis]);
+    int64_t distance = greatest(pixel - tap->shift[axis], 0), stride = geometry->stride[axis];
+    return least(stride == 1 ? distance : divide_up(distance, stride), geometry->output[axis]);
 }
 
 static struct box places_that_see(const struct geometry *geometry, const struct tap *tap, struct box pixels)
@@ -84,8 +84,8 @@ ALWAYS_INLINE void take_typed(berth_type type, const struct geometry *geometry, 
     const struct box seen = tap->seen;
     size_t size = type_size(type);
     int64_t width = geometry->output[1], step = geometry->stride[1];
-    int64_t first = greater(places.first, seen.first[0] * width + seen.first[1]);
-    int64_t end = lesser(places.first + places.count, (seen.end[0] - 1) * width + seen.end[1]);
+    int64_t first = greatest(places.first, seen.first[0] * width + seen.first[1]);
+    int64_t end = least(places.first + places.count, (seen.end[0] - 1) * width + seen.end[1]);
     bool any = first < end && seen.first[1] < seen.end[1];
     if (any && area(geometry->stride) == 1 && width == geometry->image[1]) {
         memset(line, 0, (first - places.first) * size);
@@ -95,7 +95,7 @@ ALWAYS_INLINE void take_typed(berth_type type, const struct geometry *geometry, 
     }
     memset(line, 0, places.count * size);
     for (int64_t y = first / width; any && y * width < end; y++) {
-        int64_t left = greater(first - y * width, seen.first[1]), right = lesser(end - y * width, seen.end[1]);
+        int64_t left = greatest(first - y * width, seen.first[1]), right = least(end - y * width, seen.end[1]);
         int64_t pixel = (y * geometry->stride[0] + tap->shift[0]) * geometry->image[1] + left * step + tap->shift[1];
         if (left < right)
             copy_elements(size, line + (y * width + left - places.first) * size, plane + pixel * size, step,

@@ -19,8 +19,8 @@ ALWAYS_INLINE struct box window_at(const struct geometry *geometry, int64_t y, i
 {
     int64_t top = y * geometry->stride[0] - geometry->padding[0], left = x * geometry->stride[1] - geometry->padding[1];
     return (struct box){
-        {greater(top, 0), greater(left, 0)},
-        {lesser(top + geometry->extent[0], geometry->image[0]), lesser(left + geometry->extent[1], geometry->image[1])},
+        {greatest(top, 0), greatest(left, 0)},
+        {least(top + geometry->extent[0], geometry->image[0]), least(left + geometry->extent[1], geometry->image[1])},
     };
 }
 
@@ -51,7 +51,7 @@ ALWAYS_INLINE int64_t search(berth_type type, const void *plane, int64_t width, 
         for (int64_t x = 0; x < columns; x++) {
             int64_t pixel = first + y * width + x, rank = rank_of(type, plane, pixel);
             found += (pixel - found) & -(int64_t)(rank > best);
-            best = greater(rank, best);
+            best = greatest(rank, best);
         }
     return found;
 }
@@ -93,8 +93,8 @@ ALWAYS_INLINE void pool_rows(berth_type type, const struct pooling *work, int64_
 static struct run windows_over(const struct geometry *geometry, struct box box, int axis)
 {
     int64_t stride = geometry->stride[axis], padding = geometry->padding[axis];
-    int64_t first = divide_up(greater(box.first[axis] + padding - geometry->extent[axis] + 1, 0), stride);
-    return (struct run){first, lesser(divide_up(box.end[axis] + padding, stride), geometry->output[axis]) - first};
+    int64_t first = divide_up(greatest(box.first[axis] + padding - geometry->extent[axis] + 1, 0), stride);
+    return (struct run){first, least(divide_up(box.end[axis] + padding, stride), geometry->output[axis]) - first};
 }
 
 ALWAYS_INLINE void add_to(berth_type type, void *sums, int64_t index, double value)
@@ -124,8 +124,8 @@ ALWAYS_INLINE void share_out(berth_type type, berth_type sum_type, const struct 
                 continue;
             }
             double share = gradient / box_area(window);
-            for (int64_t i = greater(window.first[0], box.first[0]); i < lesser(window.end[0], box.end[0]); i++)
-                for (int64_t j = greater(window.first[1], box.first[1]); j < lesser(window.end[1], box.end[1]); j++)
+            for (int64_t i = greatest(window.first[0], box.first[0]); i < least(window.end[0], box.end[0]); i++)
+                for (int64_t j = greatest(window.first[1], box.first[1]); j < least(window.end[1], box.end[1]); j++)
                     add_to(sum_type, sums, i * width + j - first, share);
         }
 }
@@ -155,9 +155,9 @@ static void pool_task(void *user, size_t index, int thread)
     (void)thread;
     const struct bands *bands = user;
     const struct pooling *work = bands->work;
-    int64_t row = (int64_t)index * bands->rows_each, end = lesser(row + bands->rows_each, bands->rows);
+    int64_t row = (int64_t)index * bands->rows_each, end = least(row + bands->rows_each, bands->rows);
     while (row < end) {
-        struct run rows = {row % bands->height, lesser(bands->height - row % bands->height, end - row)};
+        struct run rows = {row % bands->height, least(bands->height - row % bands->height, end - row)};
         if (work->gradient)
             WITH_TYPE(work->type, gradient_rows, work, row / bands->height, rows);
         else
@@ -172,7 +172,7 @@ berth_status cpu_pool(struct device *device, const struct pooling *work)
     struct bands bands = {work, work->gradient ? geometry->image[0] : geometry->output[0]};
     bands.rows = geometry->count * geometry->channels * bands.height;
     /* A window that lies in two bands of a gradient is searched twice, so those are no lower than a window. */
-    int64_t pixel_rows = greater(BAND_SIZE / geometry->image[1], geometry->extent[0]);
+    int64_t pixel_rows = greatest(BAND_SIZE / geometry->image[1], geometry->extent[0]);
     bands.rows_each = work->gradient ? pixel_rows : divide_up(pixel_rows, geometry->extent[0]);
     if (bands.rows_each > bands.height)
         bands.rows_each -= bands.rows_each % bands.height;

@@ -2,7 +2,7 @@
  * rows of `a` stream past it from the second. */
 #include "runtime/cpu/product/piece.h"
 
-#include "runtime/cpu/counts.h"
+#include "runtime/counts.h"
 
 enum {
     PITCH = PIECE_DEPTH + 16, /* of the packed rows of `a`, which must not all fall on the same sets of the cache */
@@ -51,7 +51,8 @@ void piece_multiply(const struct piece *piece, char *memory, const struct vector
     for (int64_t k = 0; k < piece->inner; k += depth) {
         struct patch patch = {
             .inner = least(depth, piece->inner - k), .c_row = piece->c.leading, .adds = piece->adds || k > 0};
-        struct matrix a = layer_of_a(piece, k, patch.inner, pieces(piece->columns, width), memory + PANEL_BYTES, loops);
+        struct matrix a =
+            layer_of_a(piece, k, patch.inner, divide_up(piece->columns, width), memory + PANEL_BYTES, loops);
         patch.a_row = a.leading;
         for (int64_t column = 0; column < piece->columns; column += width) {
             patch.columns = least(width, piece->columns - column);

@@ -4,7 +4,7 @@
  * cuts that leave the order of every sum alone may depend on the number of threads.
  */
 #include "dynlib/openblas.h"
-#include "runtime/cpu/counts.h"
+#include "runtime/counts.h"
 #include "runtime/cpu/product/piece.h"
 
 enum {
@@ -137,15 +137,15 @@ static int64_t thread_bytes(const struct job *job)
 static int64_t task_count(const struct job *job)
 {
     const struct product *work = job->work;
-    return job->parts * pieces(work->batches, job->batches) * pieces(work->rows, job->rows) *
-           pieces(work->columns, job->columns);
+    return job->parts * divide_up(work->batches, job->batches) * divide_up(work->rows, job->rows) *
+           divide_up(work->columns, job->columns);
 }
 
 static void run_task(void *user, size_t index, int thread)
 {
     const struct job *job = user;
     const struct product *work = job->work;
-    int64_t across = pieces(work->columns, job->columns), down = pieces(work->rows, job->rows);
+    int64_t across = divide_up(work->columns, job->columns), down = divide_up(work->rows, job->rows);
     int64_t column = (int64_t)index % across * job->columns, rest = (int64_t)index / across;
     int64_t row = rest % down * job->rows, part = rest / down % job->parts;
     int64_t first = rest / down / job->parts * job->batches;
@@ -178,16 +178,16 @@ static void divide_job(struct job *job, int64_t wanted)
     int64_t shortest = greatest(PART_TERMS, TASK_TERMS / elements);
     int64_t parts = elements > SMALL_RESULT ? 1 : least(work->inner / shortest, MOST_PARTS);
     parts = least(parts, 4 * SMALL_RESULT / elements);
-    job->inner = rounded_up(pieces(work->inner, greatest(parts, 1)), PIECE_DEPTH);
-    job->parts = pieces(work->inner, job->inner);
+    job->inner = rounded_up(divide_up(work->inner, greatest(parts, 1)), PIECE_DEPTH);
+    job->parts = divide_up(work->inner, job->inner);
     job->inner = least(job->inner, work->inner);
 
     job->batches = 1;
     job->rows = even_piece(work->rows, route->most_rows, route->row_grain);
     job->columns = even_piece(work->columns, route->most_columns, COLUMN_GRAIN);
     while (task_count(job) < wanted && piece_terms(job) >= 2 * TASK_TERMS) {
-        int64_t rows = even_piece(work->rows, pieces(job->rows, 2), route->row_grain);
-        int64_t columns = even_piece(work->columns, pieces(job->columns, 2), COLUMN_GRAIN);
+        int64_t rows = even_piece(work->rows, divide_up(job->rows, 2), route->row_grain);
+        int64_t columns = even_piece(work->columns, divide_up(job->columns, 2), COLUMN_GRAIN);
         if (columns < job->columns && columns >= route->fewest_columns &&
             (job->columns >= job->rows || rows < route->fewest_rows))
             job->columns = columns;
@@ -197,13 +197,13 @@ static void divide_job(struct job *job, int64_t wanted)
             break;
     }
     /* However small a matrix is, it costs about as much as a patch of 64 terms. */
-    job->batches = pieces(TASK_TERMS, greatest(piece_terms(job), PATCH_ROWS * 16 * 64));
+    job->batches = divide_up(TASK_TERMS, greatest(piece_terms(job), PATCH_ROWS * 16 * 64));
 }
 
 static bool suits_library(const struct product *work)
 {
     int64_t leading = greatest(work->a.leading, greatest(work->b.leading, work->c.leading));
-    return leading <= INT32_MAX && work->rows * work->columns >= pieces(LIBRARY_TERMS, work->inner);
+    return leading <= INT32_MAX && work->rows * work->columns >= divide_up(LIBRARY_TERMS, work->inner);
 }
 
 berth_status cpu_product(struct device *device, const struct product *work)

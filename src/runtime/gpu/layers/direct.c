@@ -168,7 +168,7 @@ static struct layer_launch prepare(const struct convolution *work, int64_t reach
 {
     const struct geometry *geometry = &work->geometry;
     struct layer_launch launch =
-        layer_prepare(geometry, work->type, greater(reach, geometry->count * work->outputs * area(geometry->output)));
+        layer_prepare(geometry, work->type, greatest(reach, geometry->count * work->outputs * area(geometry->output)));
     launch.arguments.images = work->images;
     launch.arguments.filters = work->filters;
     launch.arguments.output = work->output;
@@ -183,11 +183,11 @@ static berth_status filter_gradient(struct device *device, const struct convolut
     berth_type working = type_working(work->type);
     int64_t size = filters_size(work), taps = taps_at_once(work->geometry.extent);
     int64_t places = work->geometry.count * area(work->geometry.output);
-    int32_t block = layer_block(work->outputs / work->groups, lesser(MOST_UNROLLED / taps, LARGEST_BLOCK));
+    int32_t block = layer_block(work->outputs / work->groups, least(MOST_UNROLLED / taps, LARGEST_BLOCK));
     int64_t warps = size / taps / block, part_bytes = size * (int64_t)type_size(working);
-    int64_t slabs = lesser((int64_t)device->processors * WARPS_PER_PROCESSOR / warps, places / SHORTEST_SLAB);
-    slabs = greater(slabs, divide_up(places, LONGEST_SLAB));
-    slabs = lesser(slabs, (int64_t)(device->scratch->room(device->scratch) / 2) / part_bytes);
+    int64_t slabs = least((int64_t)device->processors * WARPS_PER_PROCESSOR / warps, places / SHORTEST_SLAB);
+    slabs = greatest(slabs, divide_up(places, LONGEST_SLAB));
+    slabs = least(slabs, (int64_t)(device->scratch->room(device->scratch) / 2) / part_bytes);
     void *parts = NULL;
     if (slabs > 1)
         TRY(layers_try_scratch(device, (size_t)(slabs * part_bytes), &parts));

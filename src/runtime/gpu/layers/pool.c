@@ -218,7 +218,7 @@ static berth_status run_gradient(struct device *device, const struct pooling *wo
     const struct geometry *geometry = &work->geometry;
     int64_t planes = geometry->count * geometry->channels, pixels = area(geometry->image);
     int64_t places = area(geometry->output), plane_bytes = places * (int64_t)type_size(note_type(launch->form.wide));
-    int64_t fit = lesser(planes, (int64_t)(device->scratch->room(device->scratch) / 2) / plane_bytes);
+    int64_t fit = least(planes, (int64_t)(device->scratch->room(device->scratch) / 2) / plane_bytes);
     bool apart = geometry->stride[0] >= geometry->extent[0] && geometry->stride[1] >= geometry->extent[1];
     int64_t cells = choose_cells(geometry, launch);
     void *notes = NULL;
@@ -228,7 +228,7 @@ static berth_status run_gradient(struct device *device, const struct pooling *wo
     launch->arguments.scratch = notes;
     berth_status status = BERTH_OK;
     for (int64_t first = 0, count; first < planes && status == BERTH_OK; first += count) {
-        count = notes ? lesser(fit, planes - first) : planes;
+        count = notes ? least(fit, planes - first) : planes;
         launch->arguments.images = work->maximum ? element_at(work->images, work->type, first * pixels) : NULL;
         launch->arguments.output = element_at(work->gradient, work->type, first * places);
         launch->arguments.result = element_at(work->result, work->type, first * pixels);
@@ -248,7 +248,7 @@ berth_status gpu_pool_directly(struct device *device, const struct pooling *work
     int64_t planes = geometry->count * geometry->channels;
     int64_t padded = (geometry->image[0] + geometry->padding[0]) * (geometry->image[1] + geometry->padding[1]);
     int64_t items = planes * area(geometry->output) * lanes_of(geometry->extent);
-    struct layer_launch launch = layer_prepare(geometry, work->type, greater(items, planes * padded));
+    struct layer_launch launch = layer_prepare(geometry, work->type, greatest(items, planes * padded));
     launch.form.maximum = work->maximum;
     if (work->gradient)
         return run_gradient(device, work, &launch);

@@ -24,8 +24,8 @@ void layer_set_size(struct layer_launch *launch, enum size size, int64_t value)
 struct layer_launch layer_prepare(const struct geometry *geometry, berth_type type, int64_t reach)
 {
     struct layer_launch launch = {.form = {.type = type, .block = 1}};
-    int64_t plane = greater(area(geometry->image), area(geometry->output));
-    reach = greater(reach, geometry->count * geometry->channels * plane);
+    int64_t plane = greatest(area(geometry->image), area(geometry->output));
+    reach = greatest(reach, geometry->count * geometry->channels * plane);
     for (int axis = 0; axis < 2; axis++) {
         launch.form.extent[axis] = geometry->extent[axis];
         launch.form.stride[axis] = geometry->stride[axis];
@@ -33,10 +33,10 @@ struct layer_launch layer_prepare(const struct geometry *geometry, berth_type ty
         launch.form.dilation[axis] = geometry->dilation[axis];
         layer_set_size(&launch, SIZE_IMAGE_HEIGHT + axis, geometry->image[axis]);
         layer_set_size(&launch, SIZE_OUTPUT_HEIGHT + axis, geometry->output[axis]);
-        reach = greater(reach, geometry->image[axis] + 2 * geometry->padding[axis] + geometry->stride[axis]);
+        reach = greatest(reach, geometry->image[axis] + 2 * geometry->padding[axis] + geometry->stride[axis]);
     }
     layer_set_size(&launch, SIZE_CHANNELS, geometry->channels);
-    launch.form.wide = greater(reach, area(geometry->extent)) >= NARROW_LIMIT;
+    launch.form.wide = greatest(reach, area(geometry->extent)) >= NARROW_LIMIT;
     return launch;
 }
 
@@ -53,9 +53,9 @@ berth_status layer_start(struct device *device, const char *name, void (*write_p
         .target = ptx_best_target(device->sm, gpu->driver_version),
     };
     int64_t most = (int64_t)device->processors * BLOCKS_PER_PROCESSOR;
-    int64_t across = lesser(divide_up(items, KERNEL_BLOCK_THREADS), most);
+    int64_t across = least(divide_up(items, KERNEL_BLOCK_THREADS), most);
     /* Each block along y gets as many rows as the others, or one fewer. */
-    int64_t down = divide_up(rows, divide_up(rows, lesser(most / across, MOST_ROWS)));
+    int64_t down = divide_up(rows, divide_up(rows, least(most / across, MOST_ROWS)));
     layer_set_size(launch, SIZE_ITEMS, items);
     berth_grid grid = {.blocks = {(unsigned)across, (unsigned)down}, .threads = {KERNEL_BLOCK_THREADS}};
     return gpu_run(device, &kernel, grid, &launch->arguments);

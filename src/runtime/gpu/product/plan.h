@@ -12,6 +12,7 @@
 #ifndef BERTH_RUNTIME_GPU_PRODUCT_PLAN_H
 #define BERTH_RUNTIME_GPU_PRODUCT_PLAN_H
 
+#include "runtime/counts.h"
 #include "runtime/device.h"
 #include "runtime/product.h"
 
@@ -98,11 +99,6 @@ berth_status plan_run(struct device *device, const struct product *work, const s
 static inline berth_type result_type(const struct product *work)
 {
     return work->wide ? BERTH_F32 : work->type;
-}
-
-static inline int64_t divide_up(int64_t count, int64_t each)
-{
-    return (count + each - 1) / each;
 }
 
 /* The elements from one line in scratch memory to the next: whole sectors of the cache. */
