@@ -186,7 +186,7 @@ static berth_status train_epoch(const struct job *job, struct network *network, 
     berth_tensor order = shuffled_places(count, (uint64_t)(job->seed * job->epochs + epoch));
     images = berth_take(images, 0, order);
     labels = berth_take(labels, 0, order);
-    berth_tensor total_loss = berth_zeros(BERTH_F32, (berth_shape){0});
+    berth_tensor total_loss = berth_zeros(BERTH_F32, BERTH_NO_AXES);
     berth_status status = BERTH_OK;
     for (int64_t i = 0; i < batches && status == BERTH_OK; i++) {
         int64_t start = i * job->batch, end = start + job->batch;
@@ -217,7 +217,7 @@ static berth_status test(const struct examples *examples, struct network *networ
     };
     int64_t count = examples->labels.shape.lengths[0];
     berth_tensor images = share_of(images_of(examples), 0, count), labels = share_of(labels_of(examples), 0, count);
-    berth_tensor right = berth_zeros(BERTH_I64, (berth_shape){0});
+    berth_tensor right = berth_zeros(BERTH_I64, BERTH_NO_AXES);
     int64_t own = berth_length(labels, 0);
     berth_status status = berth_check(labels);
     for (int64_t start = 0; start < own && status == BERTH_OK; start += AT_ONCE) {

@@ -17,7 +17,8 @@
  * queued work is reported by the next of them.
  *
  * Threads. Every call is thread-safe. Calls in one context take turns; separate contexts run side by side. New tensors
- * are made in the calling thread's context, where the operands must be too. A call that uses a GPU makes its primary
+ * are made in the calling thread's context, where the operands must be too. Scopes are the context's, so one thread at
+ * a time should make tensors in it. A call that uses a GPU makes its primary
  * CUDA context current on the calling thread.
  */
 #ifndef BERTH_H
@@ -59,7 +60,8 @@ typedef enum berth_status {
 
 /* The release, such as "0.1.0". */
 const char *berth_version(void);
-/* What went wrong in this thread's latest failed call, in one line. Never NULL; the next failure overwrites it. */
+/* What went wrong in this thread's latest failed call, in one line. Never NULL. Any later call may
+ * overwrite it. */
 const char *berth_last_error(void);
 /* A status in a few words, such as "out of memory". Never NULL. */
 const char *berth_status_text(berth_status status);
@@ -93,7 +95,8 @@ berth_status berth_release(berth_context context);
 
 typedef berth_status (*berth_work)(void *user);
 /* Acquires a context, binds it, calls `work`, and releases it whatever happened. The thread then has its former context
- * again. Returns the failure of `work`, or else that of the release. */
+ * again. Returns the failure of `work`; or else that of an assignment or a launch that it made outside any scope of
+ * its own, and did not recover from; or else that of the release. */
 berth_status berth_execute(berth_pool pool, berth_work work, void *user);
 /* The same in every context of the pool at once, on a thread for each: a team. Returns the first failure. */
 berth_status berth_execute_all(berth_pool pool, berth_work work, void *user);
@@ -107,7 +110,8 @@ const char *berth_context_place(berth_context context);
 const char *berth_context_name(berth_context context);
 /* The GPU's ordinal among those visible, or -1 for the CPU and on failure. */
 int berth_context_gpu(berth_context context);
-/* Blocks until the work queued in this thread's context is done. It does not start what nobody has asked for. */
+/* Blocks until the work queued in this thread's context is done. It does not start what nobody has asked for.
+ * Results not yet computed get a copy of any memory that the caller can reach, which is then free to change it. */
 berth_status berth_wait(void);
 /* Gives the idle memory of this thread's context back to the driver. Blocks. */
 berth_status berth_trim(void);
@@ -119,6 +123,8 @@ berth_scope berth_scope_begin(void);
 /* Frees the scope's tensors, and ends any scope left open inside it. Returns the first failure of any call made in the
  * scope, which the scopes around it do not see. */
 berth_status berth_scope_end(berth_scope scope);
+/* Returns the innermost scope's first failure so far, and makes the scope forget it: the caller has dealt with it. */
+berth_status berth_recover(void);
 
 /* ---- Types and shapes ---- */
 
@@ -145,15 +151,17 @@ typedef struct berth_shape {
     int64_t lengths[BERTH_MAX_RANK];
 } berth_shape;
 
-/* BERTH_SHAPE(2, 3) is two rows of three. */
+/* BERTH_SHAPE(2, 3) is two rows of three, and BERTH_NO_AXES a single number. */
 #ifdef __cplusplus
 extern "C++" template <typename... Lengths> inline berth_shape berth_shape_from(Lengths... lengths)
 {
     return berth_shape{static_cast<int>(sizeof...(lengths)), {static_cast<int64_t>(lengths)...}};
 }
 #define BERTH_SHAPE(...) berth_shape_from(__VA_ARGS__)
+#define BERTH_NO_AXES (berth_shape{})
 #else
 #define BERTH_SHAPE(...) ((berth_shape){(int)(sizeof((int64_t[]){__VA_ARGS__}) / sizeof(int64_t)), {__VA_ARGS__}})
+#define BERTH_NO_AXES ((berth_shape){0})
 #endif
 
 /* An axis counts from 0, or back from -1. */
@@ -173,7 +181,8 @@ berth_tensor berth_full(berth_type type, berth_shape shape, double value);
 /* 0, 1, ... count - 1. */
 berth_tensor berth_range(berth_type type, int64_t count);
 /* A number to use as an operand. It takes the type of the other operand, and never causes a new compilation. With an
- * integer tensor, berth_scalar gives the default floating type and berth_integer stays whole. */
+ * integer tensor, berth_scalar gives the default floating type and berth_integer stays whole. Arithmetic and
+ * functions of such numbers alone give another, in f64 or i64. */
 berth_tensor berth_scalar(double value);
 berth_tensor berth_integer(int64_t value);
 /* Random numbers in [0, 1), and from the standard normal distribution. A seed gives the same on every device: the
@@ -187,7 +196,8 @@ berth_tensor berth_load(const char *path);
 
 /* ---- Keeping and freeing ---- */
 
-/* Hands a tensor to the scope around its own, and returns it. From the outermost scope it becomes held. */
+/* Makes a tensor outlive the innermost scope, and returns it: one that the scope owns passes to the scope around it,
+ * and from the outermost becomes held. */
 berth_tensor berth_keep(berth_tensor tensor);
 /* Takes a tensor out of all scopes, and returns it. It outlives the context's release, until berth_free. */
 berth_tensor berth_hold(berth_tensor tensor);
@@ -335,7 +345,8 @@ berth_tensor berth_mean_pool2d_gradient(berth_tensor images, berth_tensor gradie
 
 /* A copy, in this thread's context, of a tensor of any context. Blocks. */
 berth_tensor berth_fetch(berth_tensor tensor);
-/* The sum of the tensors that the members of the team each give, with the same bits in all of them. Blocks until all
+/* The sum of the tensors that the members of the team each give, with the same bits in all of them: i64 for
+ * integers, and otherwise of their type. Blocks until all
  * have called it, and fails if one of them fails or ends. */
 berth_tensor berth_team_sum(berth_tensor tensor);
 
@@ -343,16 +354,17 @@ berth_tensor berth_team_sum(berth_tensor tensor);
 
 /* A tensor on the caller's memory, which is the host's or this GPU's. `strides` count elements, and NULL is C's order.
  * On a GPU, host memory is copied in for each use and back after each change. Operators read the memory when they run:
- * compute their results, and wait, before changing it. It must last until the tensor and its views are freed, or, where
+ * call berth_wait before changing it. It must last until the tensor and its views are freed, or, where
  * `release` is not NULL, until that is called; it must not call the library. On failure `release` is not called. */
 berth_tensor berth_wrap(berth_type type, berth_shape shape, const int64_t *strides, void *address,
                         void (*release)(void *user), void *user);
 /* An empty tensor in pinned host memory, to and from which berth_assign copies at full speed without blocking. The host
- * may use its address while no queued work does. */
+ * may use its address after berth_wait. */
 berth_tensor berth_pinned(berth_type type, berth_shape shape);
 /* The first element, for work queued in the context's stream, or NULL on failure and for no elements. It computes the
- * tensor, whose memory from then on stays where it is. `strides` gets a number for each axis, and may be NULL for
- * a dense tensor. */
+ * tensor, whose memory from then on stays where it is. Operators read it when they run: before changing it, call
+ * berth_wait, or, for a change that is queued in the stream, this again. `strides` gets a number for each axis, and may
+ * be NULL for a dense tensor. */
 void *berth_address(berth_tensor tensor, int64_t *strides);
 /* Plain memory on the device of this thread's context, aligned to 256, from the cache that tensors use. It never moves,
  * and lasts until berth_deallocate or the context's release. On failure `address` is NULL, and berth_check says why. */

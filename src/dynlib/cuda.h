@@ -146,6 +146,12 @@ struct cuda {
 bool cuda_open(struct cuda *cuda, struct error *error);
 /* The same, and the compute functions too, which cuda_open leaves alone. */
 bool cuda_open_compute(struct cuda *cuda, struct error *error);
+/* An illegal address, a time-out, an assertion, or one of the other traps: every later call gives the same. */
+static inline bool cuda_is_kernel_fault(int result)
+{
+    return result == 700 || result == 702 || result == 710 || (result >= 714 && result <= 719);
+}
+
 /* The driver's words for a result. Never NULL. */
 const char *cuda_result_text(const struct cuda *cuda, int result);
 

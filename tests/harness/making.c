@@ -117,7 +117,7 @@ static void check_normal_values(berth_type type, uint64_t seed)
     struct array *x = made("normal", type, shape, berth_normal(type, shape, seed));
     x->scales = case_memory(x->count, sizeof(real));
     x->either_zero = true;
-    uint64_t key = splitmix(0, seed);
+    uint64_t key = splitmix(1, seed);
     for (int64_t i = 0; i < x->count; i++) {
         x->scales[i] = sqrtl(-2 * log1pl(-fraction_at(working_type(type), key, i)));
         x->values[i] = x->scales[i] * cosl(2 * M_PIl * fraction_at(working_type(type), ~key, i));

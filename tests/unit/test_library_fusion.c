@@ -239,6 +239,55 @@ static void kernels_that_go_unused_are_dropped(void **state)
     }
 }
 
+static void operators_on_scalars_give_scalars(void **state)
+{
+    (void)state;
+    open_context("precision=half");
+    berth_tensor one = berth_full(BERTH_F64, BERTH_SHAPE(1), 1), tenth = berth_scalar(0.1), seven = berth_integer(-7);
+    assert_values(berth_multiply(one, berth_sqrt(berth_scalar(2e12))), sqrt(2e12));
+    assert_values(berth_multiply(one, berth_divide(berth_negate(tenth), seven)), 0.1 / 7);
+    assert_int_equal(berth_type_of(berth_multiply(berth_cast(one, BERTH_BF16), berth_exp(tenth))), BERTH_BF16);
+    assert_values(berth_quotient(seven, berth_integer(2)), -4);
+    assert_values(berth_remainder(seven, berth_integer(2)), 1);
+    assert_values(berth_quotient(berth_integer(INT64_MIN), berth_integer(-1)), -0x1p63);
+    assert_int_equal(berth_type_of(berth_add(berth_cast(one, BERTH_U8), berth_abs(seven))), BERTH_U8);
+    assert_wrong(berth_quotient(tenth, seven), "takes integers");
+    assert_ok(berth_check(berth_broadcast(tenth, BERTH_SHAPE(2))));
+    assert_values(berth_multiply(one, tenth), 0.1);
+    assert_refused(berth_assign(berth_cast(one, BERTH_U8), berth_integer(300)), BERTH_ERROR_ARGUMENT, "range of u8");
+}
+
+static void waiting_frees_the_callers_memory_for_change(void **state)
+{
+    (void)state;
+    open_context("");
+    static float own;
+    berth_tensor pinned = berth_pinned(BERTH_F32, BERTH_NO_AXES), results[3];
+    berth_tensor wrapped = berth_wrap(BERTH_F32, BERTH_NO_AXES, NULL, &own, NULL, NULL);
+    float *number = berth_address(pinned, NULL);
+    for (int i = 0; i < 3; i++) {
+        own = *number = (float)i;
+        results[i] = plus(berth_multiply(pinned, wrapped), 1);
+        assert_ok(berth_wait());
+    }
+    for (int i = 0; i < 3; i++)
+        assert_values(results[i], i * i + 1);
+}
+
+static void waiting_after_a_fused_chain_copies_nothing(void **state)
+{
+    (void)state;
+    open_context("");
+    static float numbers[] = {1, 2, 3, 4};
+    berth_tensor x = berth_wrap(BERTH_F32, BERTH_SHAPE(2, 2), NULL, numbers, NULL, NULL), y = berth_copy(x);
+    assert_ok(berth_compute(berth_abs(plus(berth_multiply(x, x), 1))));
+    assert_ok(berth_assign(y, berth_matmul(x, x)));
+    int64_t before = statistic("memory.allocations");
+    assert_ok(berth_wait());
+    assert_int_equal(statistic("memory.allocations"), before);
+    assert_int_equal(statistic("kernels.run"), 3);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -250,6 +299,9 @@ int main(void)
         TEST(a_running_total_lets_its_terms_go),
         TEST(a_very_long_chain_needs_few_kernels_and_little_stack),
         TEST(a_change_does_not_reach_results_made_before_it),
+        TEST(operators_on_scalars_give_scalars),
+        TEST(waiting_frees_the_callers_memory_for_change),
+        TEST(waiting_after_a_fused_chain_copies_nothing),
         TEST(an_update_in_place_copies_nothing),
         TEST(a_scalar_takes_the_others_type_until_it_is_assigned_to),
         TEST(wrapped_host_memory_is_shared_on_every_device),

@@ -209,6 +209,39 @@ static void the_child_of_a_fork_gets_errors_and_can_use_the_cpu(void **state)
     assert_values(tensor, 3);
 }
 
+static berth_status assign_unchecked(void *recovers)
+{
+    berth_load("/no/such.npy");
+    berth_assign(berth_zeros(BERTH_F32, BERTH_SHAPE(3)), berth_zeros(BERTH_F32, BERTH_SHAPE(4)));
+    if (recovers)
+        assert_refused(berth_recover(), BERTH_ERROR_FILE, "/no/such.npy");
+    berth_scope scope = berth_scope_begin();
+    berth_load("/no/such.npy");
+    berth_recover();
+    return berth_scope_end(scope);
+}
+
+static void a_failed_write_is_reported_unless_it_is_recovered_from(void **state)
+{
+    pool = new_pool("");
+    assert_refused(berth_execute(pool, assign_unchecked, NULL), BERTH_ERROR_ARGUMENT,
+                   "berth_assign: f32[4] does not fit");
+    assert_ok(berth_execute(pool, assign_unchecked, (void *)state));
+}
+
+static void keeping_an_outer_tensor_changes_nothing(void **state)
+{
+    (void)state;
+    open_context("");
+    berth_tensor argument = NUMBERS(1);
+    berth_scope scope = berth_scope_begin();
+    berth_keep(argument);
+    assert_ok(berth_scope_end(scope));
+    assert_values(argument, 1);
+    assert_ok(berth_release(context));
+    assert_failed(argument, BERTH_ERROR_HANDLE, "freed");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -218,6 +251,8 @@ int main(void)
         TEST(a_loop_of_scopes_reaches_a_steady_state),
         TEST(a_stale_handle_never_stands_for_a_new_tensor),
         TEST(impossible_sizes_and_types_are_named),
+        TEST(a_failed_write_is_reported_unless_it_is_recovered_from),
+        TEST(keeping_an_outer_tensor_changes_nothing),
         TEST(wrong_shapes_are_named),
         TEST(another_thread_can_read_and_has_its_own_failures),
         TEST(the_child_of_a_fork_gets_errors_and_can_use_the_cpu),

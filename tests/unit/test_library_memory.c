@@ -232,6 +232,31 @@ static void other_streams_are_kept_in_order(void **state)
     assert_done(cuda.cuStreamDestroy_v2(stream));
 }
 
+static void a_wrap_larger_than_the_limit_is_used_a_slice_at_a_time(void **state)
+{
+    (void)state;
+    open_context("device-limit=1M");
+    static int32_t numbers[MIB];
+    berth_tensor all = berth_wrap(BERTH_I32, BERTH_SHAPE(MIB), NULL, numbers, NULL, NULL);
+    berth_tensor end = berth_slice(all, 0, MIB - 4, MIB);
+    assert_ok(berth_assign(end, berth_add(end, berth_range(BERTH_I32, 4))));
+    assert_values(berth_sum(end, 0), 6);
+    assert_int_equal(numbers[MIB - 1], 3);
+    assert_in_range(statistic("to_device.bytes"), 1, 64);
+}
+
+static void a_tensor_of_over_half_the_limit_is_changed_in_slices(void **state)
+{
+    (void)state;
+    open_context("device-limit=1M");
+    berth_tensor x = berth_copy(berth_full(BERTH_U8, BERTH_SHAPE(5, MIB / 8), 1)), doubled = berth_add(x, x);
+    assert_refused(berth_assign(x, doubled), BERTH_ERROR_OUT_OF_MEMORY, "no room");
+    for (int i = 0; i < 5; i++)
+        assert_ok(berth_assign(berth_slice(x, 0, i, i + 1), berth_add(berth_slice(x, 0, i, i + 1), berth_integer(i))));
+    assert_values(berth_max(x, BERTH_ROWS), 1, 2, 3, 4, 5);
+    assert_values(berth_max(doubled, BERTH_ALL), 2);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -245,6 +270,8 @@ int main(void)
         TEST(the_caches_keep_to_their_limits),
         TEST(large_transfers_arrive_whole_with_any_host_cache),
         TEST(pinned_tensors_are_the_hosts_to_read_and_write),
+        TEST(a_wrap_larger_than_the_limit_is_used_a_slice_at_a_time),
+        TEST(a_tensor_of_over_half_the_limit_is_changed_in_slices),
         TEST(other_streams_are_kept_in_order),
     };
     return RUN_ON("gpu", tests);

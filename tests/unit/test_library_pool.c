@@ -261,6 +261,35 @@ static void tensors_are_fetched_between_contexts_and_back_ends(void **state)
     assert_ok(berth_pool_free(host_pool));
 }
 
+static berth_status write_own_column(void *numbers)
+{
+    int rank = berth_team_rank();
+    berth_tensor all = berth_wrap(BERTH_I64, BERTH_SHAPE(500, berth_team_size()), NULL, numbers, NULL, NULL);
+    berth_tensor large = berth_team_sum(berth_full(BERTH_U8, BERTH_NO_AXES, 200));
+    return berth_assign(berth_slice(all, 1, rank, rank + 1), berth_add(large, berth_integer(rank)));
+}
+
+static void a_team_writes_its_own_columns_of_one_array(void **state)
+{
+    (void)state;
+    static int64_t numbers[500][3];
+    pool = new_pool("contexts=3 max-gpus=1");
+    for (int turn = 0; turn < 10; turn++) {
+        memset(numbers, 0, sizeof(numbers));
+        assert_ok(berth_execute_all(pool, write_own_column, numbers));
+        for (int i = 0; i < 1500; i++)
+            assert_int_equal(numbers[i / 3][i % 3], 600 + i % 3);
+    }
+}
+
+static void a_thread_does_not_wait_for_its_own_context(void **state)
+{
+    (void)state;
+    open_context("max-gpus=1");
+    assert_refused(berth_execute(pool, fail_silently, NULL), BERTH_ERROR_BUSY, "would never end");
+    assert_failed(berth_acquire(pool, BERTH_FOREVER), BERTH_ERROR_BUSY, "would never end");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -271,6 +300,8 @@ int main(void)
         TEST(execute_tidies_up_after_a_failure),
         TEST(many_threads_share_few_contexts),
         TEST(a_waiter_is_served_before_a_newcomer),
+        TEST(a_team_writes_its_own_columns_of_one_array),
+        TEST(a_thread_does_not_wait_for_its_own_context),
         TEST(a_team_sums_to_the_same_bits),
         TEST(one_members_failure_ends_the_team_with_its_cause),
         TEST(tensors_are_fetched_between_contexts_and_back_ends),

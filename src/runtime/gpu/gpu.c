@@ -13,7 +13,9 @@ berth_status gpu_checked(const struct gpu *gpu, const char *call, int result)
 {
     if (result == CUDA_SUCCESS)
         return BERTH_OK;
-    runtime_set_error("%s failed: %s (CUDA error %d)", call, cuda_result_text(&gpu->cuda, result), result);
+    runtime_set_error("%s failed: %s (CUDA error %d)%s", call, cuda_result_text(&gpu->cuda, result), result,
+                      cuda_is_kernel_fault(result) ? "; a kernel faulted, and this process cannot use the GPU again"
+                                                   : "");
     if (result == CUDA_ERROR_OUT_OF_MEMORY)
         return BERTH_ERROR_OUT_OF_MEMORY;
     return result == CUDA_ERROR_NO_DEVICE ? BERTH_ERROR_NO_DEVICE : BERTH_ERROR_DRIVER;

@@ -38,11 +38,14 @@ berth_status gpu_load(const struct gpu *gpu, const void *image, const char *name
     int options[] = {CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES};
     /* The driver takes the size in place of a pointer. */
     void *values[] = {log, (void *)(sizeof(log) - 1)};
-    berth_status status = CALL(gpu, cuModuleLoadDataEx, module, image, 2, options, values);
+    int result = gpu->cuda.cuModuleLoadDataEx(module, image, 2, options, values);
+    berth_status status = gpu_checked(gpu, "cuModuleLoadDataEx", result);
+    if (cuda_is_kernel_fault(result))
+        return status;
     if (status != BERTH_OK)
         return RUNTIME_FAIL(status == BERTH_ERROR_DRIVER ? BERTH_ERROR_COMPILE : status,
                             "cannot compile the kernel %s: %s%s%s", name, berth_last_error(), *log ? ": " : "", log);
-    int result = gpu->cuda.cuModuleGetFunction(function, *module, name);
+    result = gpu->cuda.cuModuleGetFunction(function, *module, name);
     if (result == CUDA_SUCCESS)
         return BERTH_OK;
     gpu->cuda.cuModuleUnload(*module);

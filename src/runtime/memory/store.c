@@ -66,8 +66,8 @@ static bool could_fit(struct store *store, size_t size)
 {
     size_t staying = store->buffer_bytes;
     const struct storage *storage;
-    TAILQ_FOREACH(storage, &store->by_use, by_use)
-    staying += is_idle(storage) ? 0 : storage->size;
+    TAILQ_FOREACH (storage, &store->by_use, by_use)
+        staying += is_idle(storage) ? 0 : storage->size;
     return staying <= store->capacity && size <= store->capacity - staying;
 }
 
@@ -142,7 +142,7 @@ static void forget_host_copy(struct storage *storage)
 
 void storage_drop(struct store *store, struct storage *storage)
 {
-    if (!LIST_EMPTY(&storage->views) || storage->locks)
+    if (!LIST_EMPTY(&storage->views) || !LIST_EMPTY(&storage->quiet_views) || storage->locks)
         return;
     while (storage->loans) {
         struct loan *loan = storage->loans;
@@ -161,11 +161,16 @@ void storage_drop(struct store *store, struct storage *storage)
     spares_give(&store->spares, storage);
 }
 
+berth_status storage_lost(void)
+{
+    return RUNTIME_FAIL(BERTH_ERROR_OUT_OF_MEMORY,
+                        "an operand wrapped memory that was freed, and there was no room for a copy of it");
+}
+
 static berth_status bring(struct store *store, struct storage *storage, bool contents)
 {
     if (storage->lost)
-        return RUNTIME_FAIL(BERTH_ERROR_OUT_OF_MEMORY,
-                            "an operand wrapped memory that was freed, and there was no room for a copy of it");
+        return storage_lost();
     if (is_listed(storage)) {
         TAILQ_REMOVE(&store->by_use, storage, by_use);
         TAILQ_INSERT_TAIL(&store->by_use, storage, by_use);
@@ -178,18 +183,12 @@ static berth_status bring(struct store *store, struct storage *storage, bool con
     berth_status status = contents ? transfer_in(store, storage->address, storage->host, storage->size) : BERTH_OK;
     if (status != BERTH_OK) {
         give_block(store, storage);
-    } else if (storage->home == HOME_DEVICE) {
+    } else {
         store->evicted_bytes -= storage->size;
         store->counts.returns.count++;
         store->counts.returns.bytes += storage->size;
     }
     return status;
-}
-
-static void unlock(struct store *store, struct storage *storage)
-{
-    if (--storage->locks == 0 && storage->home == HOME_CALLER_HOST)
-        give_block(store, storage);
 }
 
 void storage_hold(struct storage *storage)
@@ -199,7 +198,7 @@ void storage_hold(struct storage *storage)
 
 void storage_unhold(struct store *store, struct storage *storage)
 {
-    unlock(store, storage);
+    storage->locks--;
     storage_drop(store, storage);
 }
 
@@ -219,7 +218,7 @@ berth_status store_lock(struct store *store, const struct use *uses, int count)
             if ((uses[i].access == ACCESS_REPLACE) == replaced)
                 status = bring(store, uses[i].storage, !replaced);
     for (int i = 0; i < count && status != BERTH_OK; i++)
-        unlock(store, uses[i].storage);
+        uses[i].storage->locks--;
     return status;
 }
 
@@ -229,16 +228,48 @@ berth_status store_unlock(struct store *store, const struct use *uses, int count
         struct storage *storage = uses[i].storage;
         if (uses[i].access != ACCESS_READ && status == BERTH_OK) {
             forget_host_copy(storage);
-            if (storage->home == HOME_CALLER_HOST)
-                status = transfer_out(store, storage->host, storage->address, storage->size);
         } else if (uses[i].access == ACCESS_REPLACE && storage->home == HOME_DEVICE && storage->host) {
             /* The work failed, so the copy on the host is still the truth. */
             give_block(store, storage);
             store->evicted_bytes += storage->size;
         }
-        unlock(store, storage);
+        storage->locks--;
     }
     return status;
+}
+
+static berth_status copy_on_device(struct store *store, struct storage *to, struct storage *from)
+{
+    struct use uses[] = {{to, ACCESS_REPLACE}, {from, ACCESS_READ}};
+    TRY(store_lock(store, uses, 2));
+    return store_unlock(store, uses, 2,
+                        store->device->backend->copy(store->device, to->address, from->address, from->size));
+}
+
+berth_status storage_copy(struct store *store, struct storage *to, struct storage *from)
+{
+    if (!from->size)
+        return BERTH_OK;
+    if (from->address) {
+        berth_status status = copy_on_device(store, to, from);
+        if (status != BERTH_ERROR_OUT_OF_MEMORY || !store->device->is_gpu || to->block)
+            return status;
+    }
+    void *copy = malloc(from->size);
+    if (!copy)
+        return NO_HOST_MEMORY("the former contents of a tensor");
+    berth_status status = BERTH_OK;
+    if (from->address)
+        status = transfer_out(store, copy, from->address, from->size);
+    else
+        memcpy(copy, from->host, from->size);
+    if (status != BERTH_OK) {
+        free(copy);
+        return status;
+    }
+    to->host = copy;
+    store->evicted_bytes += to->size;
+    return BERTH_OK;
 }
 
 berth_status storage_fix(struct store *store, struct storage *storage)
@@ -249,7 +280,7 @@ berth_status storage_fix(struct store *store, struct storage *storage)
                             store->device->place);
     struct use use = {storage, ACCESS_CHANGE};
     TRY(store_lock(store, &use, 1));
-    storage->fixed = true;
+    storage->fixed = store->has_exposed = true;
     return store_unlock(store, &use, 1, BERTH_OK);
 }
 

@@ -14,18 +14,19 @@ enum home {
     HOME_DEVICE,
     HOME_PINNED,
     HOME_CALLER,      /* the caller's memory, which the device can use */
-    HOME_CALLER_HOST, /* the caller's host memory, of which a GPU has a copy only while it is locked */
+    HOME_CALLER_HOST, /* the caller's host memory, which a GPU cannot use: it is never locked */
 };
 
 struct storage {
     TAILQ_ENTRY(storage) by_use; /* while it has a block of device memory */
-    LIST_HEAD(, tensor) views;   /* it lasts while it has one, or a lock */
+    /* It lasts while it has a view or a lock. A quiet view is known to be held by its handle alone. */
+    LIST_HEAD(, tensor) views, quiet_views;
     size_t size;
     enum home home;
     struct block *block;
     char *address;
     void *host; /* a copy of its contents, or NULL */
-    int locks;
+    int locks, stage_users;
     bool fixed; /* its address was handed out */
     bool lost;  /* the caller took its memory back, and no copy could be made */
     struct loan *loans;
@@ -67,6 +68,7 @@ struct store {
     TAILQ_HEAD(, storage) by_use; /* the longest unused first */
     struct block *scratch_blocks[16];
     size_t evicted_bytes, buffer_bytes;
+    bool has_exposed; /* some storage has been within the caller's reach */
     struct event *marks[2];
     struct spares spares;
     struct store_counts counts;
@@ -105,8 +107,12 @@ void storage_unhold(struct store *store, struct storage *storage);
 berth_status storage_allocate(struct store *store, struct storage *storage);
 /* Brings them all to the device, or locks none. One may come twice. */
 berth_status store_lock(struct store *store, const struct use *uses, int count);
-/* `status` is that of the work on them, and is returned unless it is BERTH_OK and writing back fails. */
+/* `status` is that of the work on them, and is returned. */
 berth_status store_unlock(struct store *store, const struct use *uses, int count, berth_status status);
+/* Makes new storage a copy of other storage, on the host where the device has no room. */
+berth_status storage_copy(struct store *store, struct storage *to, struct storage *from);
+/* The failure for using storage that is lost. */
+berth_status storage_lost(void);
 /* Keeps it at one address from now on. */
 berth_status storage_fix(struct store *store, struct storage *storage);
 /* Whether storage_exchange can take its memory. */

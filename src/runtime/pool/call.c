@@ -74,6 +74,11 @@ void context_unlock(struct context *context)
     lock_give(&slots[context->objects.slot].lock);
 }
 
+bool context_is_bound(const struct context *context)
+{
+    return handle_unpack(bound).kind == HANDLE_CONTEXT && handle_unpack(bound).slot == context->objects.slot;
+}
+
 uint64_t context_rebind(uint64_t id)
 {
     uint64_t former = bound;
@@ -168,7 +173,7 @@ void call_leave(struct call *call)
 }
 
 /* Names the failure, and tells the thread's innermost scope. */
-__attribute__((noinline)) static uint64_t report(const char *name, berth_status status)
+__attribute__((noinline)) static uint64_t report(const char *name, berth_status status, bool writes)
 {
     uint64_t failed = failure_handle(name, status);
     struct handle handle = handle_unpack(bound);
@@ -176,8 +181,12 @@ __attribute__((noinline)) static uint64_t report(const char *name, berth_status 
     if (handle.kind != HANDLE_CONTEXT || slot->inherited)
         return failed;
     lock_take(&slot->lock);
-    if (is_live(slot->context, handle))
-        failure_keep(&slot->context->objects.scopes[slot->context->objects.depth].failure, status);
+    if (is_live(slot->context, handle)) {
+        struct objects *objects = &slot->context->objects;
+        failure_keep(&objects->scopes[objects->depth].failure, status);
+        if (writes && objects->depth == DEPTH_OUTERMOST)
+            failure_keep(&slot->context->lost_write, status);
+    }
     lock_give(&slot->lock);
     return failed;
 }
@@ -185,7 +194,7 @@ __attribute__((noinline)) static uint64_t report(const char *name, berth_status 
 __attribute__((flatten)) uint64_t call_end_with(struct call *call, uint64_t id)
 {
     call_leave(call);
-    return call_ok(call) ? id : report(call->name, call->status);
+    return call_ok(call) ? id : report(call->name, call->status, call->writes);
 }
 
 berth_status call_end(struct call *call)

@@ -65,7 +65,7 @@ static berth_status explain_absence(const struct options *options, berth_status 
     if (!machine_has_gpu())
         return options->wants_gpu
                    ? RUNTIME_FAIL(BERTH_ERROR_NO_DEVICE, "backend is gpu, and this machine has no NVIDIA GPU")
-                   : BERTH_OK;
+                   : RUNTIME_FAIL(BERTH_OK, "%s", ""); /* the missing driver was no failure */
     const char *mask = getenv("CUDA_VISIBLE_DEVICES");
     if (status == BERTH_ERROR_NO_DEVICE && mask)
         return RUNTIME_FAIL(

@@ -2,6 +2,7 @@
 #include "runtime/gpu/interop.h"
 #include "runtime/pool/pool.h"
 #include "runtime/statistics/report.h"
+#include "runtime/tensor/tensor.h"
 
 static void close_device(struct context *context)
 {
@@ -55,6 +56,11 @@ berth_status context_end_lease(struct context *context)
 {
     struct kept_failure failure = {0};
     free(scopes_end(context, DEPTH_OUTERMOST).message);
+    if (context->executing)
+        failure = context->lost_write;
+    else
+        free(context->lost_write.message);
+    context->lost_write = (struct kept_failure){0};
     berth_status status = store_wait(&context->store);
     if (status != BERTH_OK)
         runtime_set_error("queued work failed on %s: %s", context->device->place, berth_last_error());
@@ -114,7 +120,7 @@ void *berth_context_stream(berth_context context)
 berth_status berth_wait(void)
 {
     struct call call = call_begin(__func__);
-    if (call_ok(&call))
+    if (readers_leave_exposed(&call))
         call.status = store_wait(&call.context->store);
     return call_end(&call);
 }

@@ -24,8 +24,10 @@ struct context {
     bool executing; /* berth_execute will release it */
     struct team *team;
     int rank;
+    struct kept_failure lost_write; /* the first such in the outermost scope */
     struct pool *pool;
-    bool taken;           /* these two are under the pools' lock */
+    bool taken; /* these two are under the pools' lock */
+    const void *acquirer;
     const void *executor; /* the thread that will not release it before its present call returns */
 };
 
@@ -37,6 +39,7 @@ struct call {
     const char *name;
     berth_status status;
     struct context *context; /* locked, or NULL */
+    bool writes;             /* its whole effect is on a tensor, so nothing later shows that it failed */
     struct tensor *made;     /* the tensors that it has made, each of which it holds until its end */
 };
 

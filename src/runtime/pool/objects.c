@@ -135,14 +135,33 @@ berth_status berth_scope_end(berth_scope scope)
     return failure_restore(&failure);
 }
 
+berth_status berth_recover(void)
+{
+    struct call call = call_begin(__func__);
+    struct kept_failure failure = {0};
+    if (call_ok(&call)) {
+        struct objects *objects = &call.context->objects;
+        failure = objects->scopes[objects->depth].failure;
+        objects->scopes[objects->depth].failure = (struct kept_failure){0};
+        if (objects->depth == DEPTH_OUTERMOST) {
+            free(call.context->lost_write.message);
+            call.context->lost_write = (struct kept_failure){0};
+        }
+    }
+    TRY(call_end(&call));
+    return failure_restore(&failure);
+}
+
 static berth_tensor move_out(const char *name, berth_tensor tensor, bool all_the_way)
 {
     struct call call = call_begin_at(name, tensor.id, HANDLE_TENSOR);
     if (call_ok(&call)) {
         struct objects *objects = &call.context->objects;
         uint32_t index = handle_unpack(tensor.id).index, depth = objects->table[index].depth;
-        leave_scope(objects, index);
-        join_scope(objects, index, all_the_way || depth == DEPTH_HELD ? DEPTH_HELD : depth - 1);
+        if (all_the_way || (depth == objects->depth && depth != DEPTH_HELD)) {
+            leave_scope(objects, index);
+            join_scope(objects, index, all_the_way ? DEPTH_HELD : depth - 1);
+        }
     }
     return (berth_tensor){call_end_with(&call, tensor.id)};
 }

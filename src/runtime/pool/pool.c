@@ -50,8 +50,8 @@ static void in_parent(void)
 static void in_child(void)
 {
     struct pool *pool;
-    LIST_FOREACH(pool, &pools, in_process)
-    pool->inherited = true;
+    LIST_FOREACH (pool, &pools, in_process)
+        pool->inherited = true;
     slots_after_fork();
     failures_after_fork();
     gpus_after_fork();
@@ -217,11 +217,13 @@ berth_status berth_pool_free(berth_pool pool)
 }
 
 /* Waiting for ever would never end where this thread itself has what it waits for. */
-static bool waits_on_itself(const struct pool *pool, int count)
+static bool waits_on_itself(const struct pool *pool, double seconds, int count)
 {
     int ours = 0;
     for (int i = 0; i < pool->size; i++)
-        ours += pool->contexts[i].executor == current_executor();
+        ours +=
+            pool->contexts[i].executor == current_executor() ||
+            (seconds < 0 && pool->contexts[i].acquirer == current_executor() && context_is_bound(&pool->contexts[i]));
     return pool->size - ours < count;
 }
 
@@ -251,7 +253,7 @@ static berth_status take(uint64_t id, double seconds, bool executing, struct con
     TRY(find(id, &pool));
     if (isnan(seconds))
         return RUNTIME_FAIL(BERTH_ERROR_ARGUMENT, "the time to wait is not a number");
-    if (waits_on_itself(pool, count))
+    if (waits_on_itself(pool, seconds, count))
         return RUNTIME_FAIL(BERTH_ERROR_BUSY, "the contexts are busy with the very work that asks for one, so waiting "
                                               "would never end: use this thread's own, or raise the setting contexts");
     TRY(wait_in_line(pool, seconds, count));
@@ -260,6 +262,7 @@ static berth_status take(uint64_t id, double seconds, bool executing, struct con
         if (context->taken)
             continue;
         context->taken = true;
+        context->acquirer = current_executor();
         context->executor = executing ? current_executor() : NULL;
         contexts[given++] = context;
     }
@@ -279,7 +282,7 @@ void pool_give(struct context *context)
 {
     pthread_mutex_lock(&pools_lock);
     context->taken = false;
-    context->executor = NULL;
+    context->executor = context->acquirer = NULL;
     context->pool->taken--;
     pthread_cond_broadcast(&context->pool->changed);
     pthread_mutex_unlock(&pools_lock);

@@ -8,6 +8,7 @@
 berth_status slot_take(struct context *context);
 void slot_give(struct context *context);
 void slots_after_fork(void);
+bool context_is_bound(const struct context *context);
 void slots_trim_card(int ordinal);
 berth_status handle_inherited(enum handle_kind kind);
 

@@ -14,7 +14,7 @@ struct exhibit {
 static struct exhibit show(struct call *call, struct tensor *tensor)
 {
     /* A copy of its own, since another thread may write to the tensor meanwhile. */
-    if (call_ok(call) && tensor->owner)
+    if (call_ok(call) && (tensor->owner || is_stored(tensor)))
         tensor = cast_to(call, tensor, tensor->type, &tensor->shape);
     tensor = computed(call, tensor);
     if (!tensor || !CALL_DO(call, store_lock(&call->context->store, &(struct use){tensor->storage, ACCESS_READ}, 1)))
@@ -152,6 +152,8 @@ berth_tensor berth_team_sum(berth_tensor tensor)
 {
     struct call call = call_begin(__func__);
     struct tensor *term = call_tensor(&call, tensor);
+    if (term && !type_is_float(term->type))
+        term = as_type(&call, term, BERTH_I64);
     if (call.context && call.context->team && call.context->team->size > 1)
         return call_give(&call, sum_in_team(&call, term));
     return call_give(&call, term ? cast_to(&call, term, term->type, &term->shape) : NULL);

@@ -1,12 +1,8 @@
 /* Computes pending tensors: plans a kernel, brings its operands to the device, and queues it. */
+#include "runtime/tensor/operands.h"
 #include "runtime/tensor/plan.h"
 
 #include <stdio.h>
-
-static enum access access_to(const struct tensor *place)
-{
-    return tensor_bytes(place) == place->storage->size && is_dense(place) ? ACCESS_REPLACE : ACCESS_CHANGE;
-}
 
 /* The operators that the caller wrote, such as "multiply+add+tanh". */
 static void name_plan(const struct plan *plan, char name[OPERATOR_NAME_SIZE])
@@ -58,36 +54,21 @@ static berth_status queue_plan(struct device *device, const void *job)
     return device->backend->fused(device, work);
 }
 
-/* Pinned memory is the host's, so a kernel that touches it moves data over the link. */
-static void count_pinned(struct store *store, const struct tensor *tensor, enum direction direction)
+static berth_status run_plan(struct context *context, struct plan *plan, const struct tensor *place)
 {
-    if (tensor->storage->home == HOME_PINNED) {
-        store->counts.transfers[direction].count++;
-        store->counts.transfers[direction].bytes += tensor_bytes(tensor);
-    }
-}
-
-static berth_status run_plan(struct context *context, struct plan *plan)
-{
-    const struct tensor *place = plan->sources[0];
-    int operands = plan->work.program.operand_count, count = 1;
-    struct use uses[PROGRAM_OPERANDS];
-    uses[0] = (struct use){place->storage, access_to(place)};
-    for (int i = 1; i < operands; i++)
-        if (plan->sources[i])
-            uses[count++] = (struct use){plan->sources[i]->storage, ACCESS_READ};
-    TRY(store_lock(&context->store, uses, count));
-    for (int i = 0; i < operands; i++) {
-        if (plan->sources[i]) {
-            plan->work.operands[i].address = tensor_address(plan->sources[i]);
-            count_pinned(&context->store, plan->sources[i], i ? TO_DEVICE : TO_HOST);
-        }
-    }
-    char name[OPERATOR_NAME_SIZE] = "";
+    int count = plan->work.program.operand_count;
+    struct operand_use uses[PROGRAM_OPERANDS];
+    for (int i = 0; i < count; i++)
+        uses[i] = (struct operand_use){plan->sources[i], i ? ACCESS_READ : ACCESS_REPLACE};
+    TRY(operands_lock(&context->store, uses, count));
+    for (int i = 0; i < count; i++)
+        plan->work.operands[i].address = uses[i].address;
+    char name[OPERATOR_NAME_SIZE];
+    name[0] = '\0';
     if (tally_wants_names(context))
         name_plan(plan, name);
     struct operator_run run = {name, plan->family, place->type, &place->shape, queue_plan, plan};
-    return store_unlock(&context->store, uses, count, tally_run(context, &run));
+    return operands_unlock(&context->store, uses, count, tally_run(context, &run));
 }
 
 /* The plan is large, so it must not stay on the stack while what comes first is computed. */
@@ -98,33 +79,34 @@ __attribute__((noinline)) static berth_status try_kernel(struct context *context
     *first = plan_make(context, tensor, place, &plan);
     if (*first)
         return BERTH_OK;
-    TRY(run_plan(context, &plan));
+    TRY(run_plan(context, &plan, place));
     for (int i = 0; i < plan.work.program.step_count; i++)
         plan.tensors[i]->fused = true;
     return BERTH_OK;
 }
 
 struct routine_job {
-    const struct tensor *tensor, *place;
+    const struct tensor *tensor;
+    void *inputs[2], *result;
 };
 
 static berth_status queue_routine(struct device *device, const void *job)
 {
     const struct routine_job *routine = job;
-    return routine->tensor->routine->run(device, routine->tensor, tensor_address(routine->place));
+    return routine->tensor->routine->run(device, routine->tensor, routine->inputs, routine->result);
 }
 
-static berth_status run_routine(struct context *context, const struct tensor *tensor, const struct tensor *place)
+static berth_status run_routine(struct context *context, struct tensor *tensor, const struct tensor *place)
 {
-    struct use uses[4] = {{place->storage, access_to(place)}};
-    int count = 1;
-    for (; count < 4 && tensor->inputs[count - 1]; count++)
-        uses[count] = (struct use){tensor->inputs[count - 1]->storage, ACCESS_READ};
-    TRY(store_lock(&context->store, uses, count));
-    struct routine_job job = {tensor, place};
+    struct operand_use uses[] = {
+        {place, ACCESS_REPLACE}, {tensor->inputs[0], ACCESS_READ}, {tensor->inputs[1], ACCESS_READ}};
+    TRY(operands_lock(&context->store, uses, 3));
+    struct routine_job job = {tensor, {uses[1].address, uses[2].address}, uses[0].address};
     struct operator_run run = {tensor->routine->name, tensor->routine->family, place->type,
                                &place->shape,         queue_routine,           &job};
-    return store_unlock(&context->store, uses, count, tally_run(context, &run));
+    TRY(operands_unlock(&context->store, uses, 3, tally_run(context, &run)));
+    tensor->fused = true;
+    return BERTH_OK;
 }
 
 bool compute_into(struct call *call, struct tensor *tensor, const struct tensor *place)

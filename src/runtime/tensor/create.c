@@ -77,14 +77,14 @@ berth_tensor berth_uniform(berth_type type, berth_shape shape, uint64_t seed)
     return call_give(&call, fractions(&call, type, &shape, random_word(0, seed)));
 }
 
-/* Box and Muller's transform: sqrt(-2 log(1 - u)) cos(2 pi v). */
+/* Box and Muller's transform: sqrt(-2 log(1 - u)) cos(2 pi v). Its keys are not berth_uniform's for the same seed. */
 berth_tensor berth_normal(berth_type type, berth_shape shape, uint64_t seed)
 {
     struct call call = call_begin(__func__);
     if (call_ok(&call) && type == BERTH_DEFAULT)
         type = call.context->options.precision;
     berth_type working = type_is_half(type) ? BERTH_F32 : type;
-    uint64_t key = random_word(0, seed);
+    uint64_t key = random_word(1, seed);
     struct tensor *u = fractions(&call, working, &shape, key), *v = fractions(&call, working, &shape, ~key);
     struct tensor *logarithm = unary(&call, OP_LOG1P, unary(&call, OP_NEGATE, u));
     struct tensor *radius = unary(&call, OP_SQRT, binary(&call, OP_MULTIPLY, logarithm, weak_scalar(&call, -2)));

@@ -93,7 +93,7 @@ struct tensor *expression(struct call *call, enum operation operation, berth_typ
     tensor->bulk = own_bulk(tensor);
     for (int i = 0; i < 3 && inputs[i]; i++) {
         tensor->inputs[i] = inputs[i];
-        inputs[i]->references++;
+        tensor_gains_reader(inputs[i]);
         if (operation == OP_ROUTINE)
             continue;
         add_bulk(&tensor->bulk, inputs[i]->bulk);
@@ -107,7 +107,7 @@ struct tensor *expression(struct call *call, enum operation operation, berth_typ
 
 struct tensor *operator_made(struct call *call, struct tensor *tensor)
 {
-    return !call_ok(call) ? NULL : call->context->options.codegen ? tensor : computed(call, tensor);
+    return !call_ok(call) ? NULL : call->context->options.codegen || tensor->weak ? tensor : computed(call, tensor);
 }
 
 static int64_t whole_part(double value, berth_type type)

@@ -1,13 +1,13 @@
 /* The calls for the caller's own kernels: handles for them, and tensors as their arguments. */
 #include "base/clock.h"
 #include "runtime/gpu/interop.h"
-#include "runtime/tensor/tensor.h"
+#include "runtime/tensor/operands.h"
 
 #include <errno.h>
 #include <stdio.h>
 
 enum {
-    MOST_ARGUMENTS = 64,
+    MOST_ARGUMENTS = MOST_OPERANDS,
     LARGEST_CODE = 1 << 30,
 };
 
@@ -86,7 +86,7 @@ struct launch {
     int count;
     const berth_argument *arguments;
     struct tensor *tensors[MOST_ARGUMENTS]; /* dense; NULL for a value */
-    void *addresses[MOST_ARGUMENTS], *parameters[MOST_ARGUMENTS];
+    void *parameters[MOST_ARGUMENTS];
 };
 
 static bool check_arguments(struct call *call, const struct launch *launch)
@@ -128,25 +128,20 @@ static berth_status queue_launch(struct device *device, const void *job)
 
 static berth_status start(struct context *context, struct launch *launch)
 {
-    struct use uses[MOST_ARGUMENTS];
-    int count = 0;
-    for (int i = 0; i < launch->count; i++)
-        if (launch->tensors[i])
-            uses[count++] =
-                (struct use){launch->tensors[i]->storage, launch->arguments[i].written ? ACCESS_CHANGE : ACCESS_READ};
-    TRY(store_lock(&context->store, uses, count));
+    struct operand_use uses[MOST_ARGUMENTS];
     for (int i = 0; i < launch->count; i++) {
-        const struct tensor *tensor = launch->tensors[i];
-        launch->addresses[i] = tensor && tensor->count ? tensor_address(tensor) : NULL;
-        launch->parameters[i] = tensor ? (void *)&launch->addresses[i] : (void *)launch->arguments[i].value;
+        uses[i] = (struct operand_use){launch->tensors[i], launch->arguments[i].written ? ACCESS_CHANGE : ACCESS_READ};
+        launch->parameters[i] = launch->tensors[i] ? (void *)&uses[i].address : (void *)launch->arguments[i].value;
     }
+    TRY(operands_lock(&context->store, uses, launch->count));
     struct operator_run run = {user_kernel_name(launch->kernel), FAMILY_USER, .queue = queue_launch, .job = launch};
-    return store_unlock(&context->store, uses, count, tally_run(context, &run));
+    return operands_unlock(&context->store, uses, launch->count, tally_run(context, &run));
 }
 
 berth_status berth_launch(berth_kernel kernel, berth_grid grid, const berth_argument *arguments, int count)
 {
     struct call call = call_begin(__func__);
+    call.writes = true;
     struct launch launch = {call_object(&call, kernel.id, HANDLE_KERNEL), grid, count, arguments};
     if (!check_arguments(&call, &launch) || !grid.blocks[0])
         return call_end(&call);

@@ -82,10 +82,11 @@ static struct tensor *layer(struct call *call, const struct routine *routine, co
     return operator_made(call, tensor);
 }
 
-static berth_status run_convolution(struct device *device, const struct tensor *tensor, void *result)
+static berth_status run_convolution(struct device *device, const struct tensor *tensor, void *const *inputs,
+                                    void *result)
 {
     struct convolution work = *(const struct convolution *)tensor->details;
-    void *first = tensor_address(tensor->inputs[0]), *second = tensor_address(tensor->inputs[1]);
+    void *first = inputs[0], *second = inputs[1];
     work.type = tensor->type;
     work.images = work.pass == CONVOLUTION_IMAGE_GRADIENT ? result : first;
     work.filters = work.pass == CONVOLUTION_FORWARD ? second : work.pass == CONVOLUTION_IMAGE_GRADIENT ? first : result;
@@ -151,12 +152,12 @@ berth_tensor berth_conv2d_filter_gradient(berth_tensor images, berth_shape filte
     return call_give(&call, g ? convolve(&call, CONVOLUTION_FILTER_GRADIENT, &x->shape, &filters, x, g, window) : NULL);
 }
 
-static berth_status run_pooling(struct device *device, const struct tensor *tensor, void *result)
+static berth_status run_pooling(struct device *device, const struct tensor *tensor, void *const *inputs, void *result)
 {
     struct pooling work = *(const struct pooling *)tensor->details;
     work.type = tensor->type;
-    work.images = tensor_address(tensor->inputs[0]);
-    work.gradient = tensor->inputs[1] ? tensor_address(tensor->inputs[1]) : NULL;
+    work.images = inputs[0];
+    work.gradient = inputs[1];
     work.result = result;
     return device->backend->pool(device, &work);
 }

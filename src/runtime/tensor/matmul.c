@@ -21,7 +21,7 @@ static bool as_matrices(const struct tensor *tensor, struct matrix *matrix)
                             matrix->batch_stride >= 0);
 }
 
-static berth_status run_product(struct device *device, const struct tensor *tensor, void *result)
+static berth_status run_product(struct device *device, const struct tensor *tensor, void *const *inputs, void *result)
 {
     const struct tensor *a = tensor->inputs[0], *b = tensor->inputs[1];
     int rank = a->shape.rank;
@@ -30,8 +30,8 @@ static berth_status run_product(struct device *device, const struct tensor *tens
     work.batches = tensor->count / work.rows / work.columns;
     as_matrices(a, &work.a);
     as_matrices(b, &work.b);
-    work.a.address = tensor_address(a);
-    work.b.address = tensor_address(b);
+    work.a.address = inputs[0];
+    work.b.address = inputs[1];
     /* Many matrices by one are one tall matrix by it. */
     if (!work.b.batch_stride && !work.a.transposed && work.a.batch_stride == work.rows * work.a.leading) {
         work.rows *= work.batches;

@@ -25,16 +25,18 @@ static bool broadcast(struct call *call, const berth_shape *a, const berth_shape
                       SHAPE_TEXT(a), SHAPE_TEXT(b));
 }
 
-/* A whole number that the other operand's type cannot hold is a mistake, and must not wrap unseen. */
+bool check_fits(struct call *call, const struct tensor *x, berth_type type)
+{
+    if (!call_ok(call) || !x->weak || type_is_float(x->type) || (type != BERTH_U8 && type != BERTH_I32))
+        return call_ok(call);
+    int64_t value = x->number.i64;
+    return CALL_NEEDS(call, value == (type == BERTH_U8 ? (uint8_t)value : (int32_t)value),
+                      "%" PRId64 " is outside the range of %s", value, berth_type_name(type));
+}
+
 static struct tensor *operand(struct call *call, struct tensor *x, berth_type type)
 {
-    if (call_ok(call) && x->weak && (type == BERTH_U8 || type == BERTH_I32)) {
-        int64_t value = x->number.i64;
-        CALL_NEEDS(call, value == (type == BERTH_U8 ? (uint8_t)value : (int32_t)value),
-                   "%" PRId64 " is outside the range of %s: cast the other operand first", value,
-                   berth_type_name(type));
-    }
-    return as_operand(call, x, type);
+    return check_fits(call, x, type) ? as_operand(call, x, type) : NULL;
 }
 
 /* A type in which the two compare as they should. */
@@ -70,6 +72,8 @@ static struct tensor *calculate(struct call *call, enum operation operation, con
         CALL_NEEDS(call, !type_is_float(type),
                    "it takes integers, not %s and %s: for floats, floor what berth_divide gives",
                    berth_type_name(a->type), berth_type_name(b->type));
+    if (a->weak && b->weak)
+        return call_ok(call) ? scalar_result(call, operation, a, b) : NULL;
     if (type == BERTH_BOOL)
         operation = operation == OP_MINIMUM ? OP_AND : OP_OR;
     a = operand(call, a, type);
@@ -95,6 +99,8 @@ struct tensor *unary(struct call *call, enum operation operation, struct tensor 
 {
     if (!call_ok(call))
         return NULL;
+    if (x->weak && operation != OP_NOT)
+        return scalar_result(call, operation, x, x);
     berth_type type = x->type;
     if (operation == OP_NOT)
         x = as_type(call, x, type = BERTH_BOOL);

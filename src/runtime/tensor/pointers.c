@@ -37,6 +37,7 @@ static struct tensor *wrap(struct call *call, berth_type type, const berth_shape
     struct storage *storage = tensor->storage;
     char *start = address - (size_t)before * type_size(type);
     tensor->offset = before;
+    call->context->store.has_exposed = true;
     storage->size = (size_t)(before + after + 1) * type_size(type);
     storage->home = is_host ? HOME_CALLER_HOST : HOME_CALLER;
     storage->host = is_host ? start : NULL;

@@ -11,14 +11,15 @@ bool tensor_read(struct call *call, const struct tensor *tensor, size_t at, void
     struct store *store = &call->context->store;
     const struct storage *storage = tensor->storage;
     /* What lies on the host need not come back to the device for this. */
-    if (storage->host && !storage->address && !storage->lost && size) {
+    if (!size || !CALL_DO(call, storage->lost ? storage_lost() : BERTH_OK))
+        return call_ok(call);
+    if (storage->host && !storage->address) {
         memmove(to, (const char *)storage->host + (size_t)tensor->offset * type_size(tensor->type) + at, size);
         return true;
     }
     struct use use = {tensor->storage, ACCESS_READ};
     return CALL_DO(call, store_lock(store, &use, 1)) &&
-           CALL_DO(call, store_unlock(store, &use, 1,
-                                      transfer_out(store, to, size ? tensor_address(tensor) + at : NULL, size)));
+           CALL_DO(call, store_unlock(store, &use, 1, transfer_out(store, to, tensor_address(tensor) + at, size)));
 }
 
 bool tensor_write(struct call *call, const struct tensor *tensor, size_t at, const void *from, size_t size)

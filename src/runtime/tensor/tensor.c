@@ -53,7 +53,17 @@ struct tensor *tensor_new(struct call *call, enum operation operation, berth_typ
 static void join_storage(struct tensor *tensor, struct storage *storage)
 {
     tensor->storage = storage;
+    tensor->quiet = false;
     LIST_INSERT_HEAD(&storage->views, tensor, on_storage);
+}
+
+void tensor_gains_reader(struct tensor *tensor)
+{
+    tensor->references++;
+    if (tensor->quiet) {
+        LIST_REMOVE(tensor, on_storage);
+        join_storage(tensor, tensor->storage);
+    }
 }
 
 struct tensor *tensor_stored(struct call *call, enum home home, berth_type type, const berth_shape *shape)

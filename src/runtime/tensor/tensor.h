@@ -23,7 +23,7 @@
 struct routine {
     const char *name;
     enum family family;
-    berth_status (*run)(struct device *device, const struct tensor *tensor, void *result);
+    berth_status (*run)(struct device *device, const struct tensor *tensor, void *const *inputs, void *result);
 };
 
 /* What the program for an expression needs. */
@@ -42,6 +42,7 @@ struct tensor {
 
     struct storage *storage;
     LIST_ENTRY(tensor) on_storage;
+    bool quiet;                              /* it is among its storage's quiet views */
     int64_t offset, strides[BERTH_MAX_RANK]; /* in elements; OP_INDEX and OP_GATHER have strides too */
 
     struct tensor *inputs[3]; /* OP_GATHER has what it takes from second */
@@ -57,6 +58,7 @@ struct tensor {
     struct tensor *next_made;
     uint64_t walk; /* the walk that last came here, and what that noted */
     int step;
+    uint64_t visit; /* the same for readers_leave_exposed, within which other walks run */
 };
 
 static inline bool is_stored(const struct tensor *tensor)
@@ -99,6 +101,8 @@ struct tensor *tensor_view(struct call *call, const struct tensor *base, const b
                            const int64_t *strides, int64_t offset);
 /* Makes any tensor a view like `place`, which has its type and shape. */
 void tensor_move(struct context *context, struct tensor *tensor, const struct tensor *place);
+/* A pending tensor takes it as an input. */
+void tensor_gains_reader(struct tensor *tensor);
 void tensor_release(struct context *context, struct tensor *tensor);
 void tensor_disown(struct context *context, struct tensor *tensor);
 void tensors_let_go(struct call *call);
@@ -134,6 +138,12 @@ struct tensor *unary(struct call *call, enum operation operation, struct tensor 
 struct tensor *binary(struct call *call, enum operation operation, struct tensor *a, struct tensor *b);
 struct tensor *reduce(struct call *call, enum operation operation, struct tensor *x, int axis);
 
+/* scalars.c: an arithmetic operator or a function of weak tensors. One with a single input gets it twice. */
+struct tensor *scalar_result(struct call *call, enum operation operation, const struct tensor *a,
+                             const struct tensor *b);
+/* Fails the call for a berth_integer that the type cannot hold, which must not wrap unseen. */
+bool check_fits(struct call *call, const struct tensor *x, berth_type type);
+
 /* ---- compute.c ---- */
 
 /* Makes the tensor a stored one, and gives it back. */
@@ -147,6 +157,8 @@ bool compute_into(struct call *call, struct tensor *tensor, const struct tensor 
 
 /* Moves the tensors that read the storage to a copy. The handles on it may then stand for other structs. */
 bool readers_leave(struct call *call, struct storage *storage);
+/* The caller may be about to change the memory that it can reach. What it has not yet had computed gets a copy. */
+bool readers_leave_exposed(struct call *call);
 /* A handle's tensor as something to write to: stored, with no reader. */
 struct tensor *call_writable(struct call *call, berth_tensor handle);
 /* A handle on wrapped memory has gone, and the storage is held. If it was the last, the caller has the memory back. */

@@ -3,12 +3,10 @@
 
 #include <inttypes.h>
 
-/* What has a view can be changed through it, so it is no mere number any more. */
+/* A scalar stays one, so its view is of a copy. */
 static struct tensor *viewable(struct call *call, struct tensor *x)
 {
-    if (computed(call, x))
-        x->weak = false;
-    return call_ok(call) ? x : NULL;
+    return computed(call, call_ok(call) && x->weak ? as_type(call, x, x->type) : x);
 }
 
 struct tensor *broadcast_view(struct call *call, struct tensor *x, const berth_shape *shape)
@@ -17,7 +15,7 @@ struct tensor *broadcast_view(struct call *call, struct tensor *x, const berth_s
     if (!CALL_DO(call, shape_check(shape, &count)) ||
         !CALL_NEEDS(call, shape_broadcasts_to(&x->shape, shape), "%s does not broadcast to %s", TENSOR_TEXT(x),
                     SHAPE_TEXT(shape)) ||
-        !viewable(call, x))
+        !(x = viewable(call, x)))
         return NULL;
     strides_broadcast(&x->shape, x->strides, shape, strides);
     return tensor_view(call, x, shape, strides, 0);
@@ -35,7 +33,7 @@ struct tensor *reshaped(struct call *call, struct tensor *x, const berth_shape *
     if (!CALL_DO(call, shape_check(shape, &count)) ||
         !CALL_NEEDS(call, count == x->count, "%s has %" PRId64 " elements, and %s would have %" PRId64, TENSOR_TEXT(x),
                     x->count, SHAPE_TEXT(shape), count) ||
-        !viewable(call, x))
+        !(x = viewable(call, x)))
         return NULL;
     if (!count || !strides_reshape(&x->shape, x->strides, shape, strides)) {
         x = computed_dense(call, x);
@@ -74,7 +72,7 @@ static berth_tensor swap_axes(const char *name, berth_tensor tensor, int first, 
     struct tensor *x = call_tensor(&call, tensor);
     first = call_axis(&call, x, first);
     second = call_axis(&call, x, second);
-    struct tensor *view = viewable(&call, x) ? tensor_view(&call, x, &x->shape, x->strides, 0) : NULL;
+    struct tensor *view = (x = viewable(&call, x)) ? tensor_view(&call, x, &x->shape, x->strides, 0) : NULL;
     if (view) {
         view->shape.lengths[first] = x->shape.lengths[second];
         view->shape.lengths[second] = x->shape.lengths[first];

@@ -24,14 +24,31 @@ static bool hand_over(struct call *call, struct tensor *tensor)
     return true;
 }
 
-/* After this, a tensor on the storage is either owned or read. Gives the readers' bytes, or -1 where it has none. */
+/* Putting the others aside keeps a write from costing more with each view that the storage has. */
+static bool has_readers(struct storage *storage)
+{
+    for (struct tensor *tensor = LIST_FIRST(&storage->views), *next; tensor; tensor = next) {
+        next = LIST_NEXT(tensor, on_storage);
+        if (is_read(tensor))
+            continue;
+        LIST_REMOVE(tensor, on_storage);
+        LIST_INSERT_HEAD(&storage->quiet_views, tensor, on_storage);
+        tensor->quiet = true;
+    }
+    return !LIST_EMPTY(&storage->views);
+}
+
+/* After this, the handles have the quiet views, and the readers the rest. Gives the readers' bytes, or -1 for none. */
 static double part_readers(struct call *call, struct storage *storage)
 {
-    double bytes = -1;
+    if (!has_readers(storage))
+        return -1;
+    double bytes = 0;
     struct tensor *tensor;
-    LIST_FOREACH(tensor, &storage->views, on_storage)
-    if (call_ok(call) && is_read(tensor) && hand_over(call, tensor))
-        bytes = (bytes < 0 ? 0 : bytes) + (double)tensor_bytes(tensor);
+    LIST_FOREACH (tensor, &storage->views, on_storage)
+        if (call_ok(call) && hand_over(call, tensor))
+            bytes += (double)tensor_bytes(tensor);
+    has_readers(storage);
     return bytes;
 }
 
@@ -40,8 +57,6 @@ static void move_readers(struct context *context, struct storage *from, struct s
 {
     for (struct tensor *tensor = LIST_FIRST(&from->views), *next; tensor; tensor = next) {
         next = LIST_NEXT(tensor, on_storage);
-        if (tensor->owner)
-            continue;
         struct tensor place = *tensor;
         place.storage = to;
         tensor_move(context, tensor, &place);
@@ -50,27 +65,20 @@ static void move_readers(struct context *context, struct storage *from, struct s
 
 static void copy_whole(struct call *call, struct storage *storage)
 {
-    struct store *store = &call->context->store;
     struct tensor *copy = tensor_stored(call, HOME_DEVICE, BERTH_U8, &BERTH_SHAPE((int64_t)storage->size));
-    if (!copy)
-        return;
-    struct use uses[] = {{copy->storage, ACCESS_REPLACE}, {storage, ACCESS_READ}};
-    if (!CALL_DO(call, store_lock(store, uses, 2)))
-        return;
-    if (storage->size)
-        call->status =
-            store->device->backend->copy(store->device, copy->storage->address, storage->address, storage->size);
-    call->status = store_unlock(store, uses, 2, call->status);
-    if (call_ok(call))
+    if (CALL_DO(call, storage_copy(&call->context->store, copy->storage, storage)))
         move_readers(call->context, storage, copy->storage);
 }
 
-static void copy_each(struct call *call, struct storage *storage)
+/* Those of at most `largest` bytes, until they have taken as much as a copy of all would. */
+static void copy_each(struct call *call, struct storage *storage, size_t largest)
 {
+    size_t budget = storage->size;
     for (struct tensor *tensor = LIST_FIRST(&storage->views), *next; tensor && call_ok(call); tensor = next) {
         next = LIST_NEXT(tensor, on_storage);
-        if (tensor->owner)
+        if (tensor_bytes(tensor) > largest || tensor_bytes(tensor) > budget)
             continue;
+        budget -= tensor_bytes(tensor);
         struct tensor *copy =
             computed(call, expression(call, OP_CAST, tensor->type, &tensor->shape, tensor, NULL, NULL));
         if (copy)
@@ -84,24 +92,52 @@ bool readers_leave(struct call *call, struct storage *storage)
     if (!call_ok(call) || bytes < 0)
         return call_ok(call);
     struct call inner = {call->name, BERTH_OK, call->context};
-    if (bytes < (double)storage->size)
-        copy_each(&inner, storage);
-    else
+    storage_hold(storage);
+    /* A small reader does not join a copy of all, which it would bring to the device whenever it is used. */
+    copy_each(&inner, storage, bytes < (double)storage->size ? SIZE_MAX : storage->size / 4);
+    if (!LIST_EMPTY(&storage->views))
         copy_whole(&inner, storage);
     tensors_let_go(&inner);
+    storage_unhold(&call->context->store, storage);
     call->status = inner.status;
     return call_ok(call);
 }
 
 void wrapped_memory_leaves(struct context *context, struct storage *storage)
 {
-    bool owned = false;
-    const struct tensor *tensor;
-    LIST_FOREACH(tensor, &storage->views, on_storage)
-    owned |= tensor->owner != 0;
+    bool owned = !LIST_EMPTY(&storage->quiet_views);
+    for (const struct tensor *tensor = LIST_FIRST(&storage->views); tensor && !owned;
+         tensor = LIST_NEXT(tensor, on_storage))
+        owned = tensor->owner != 0;
     struct call call = {"berth_free", BERTH_OK, context};
     storage->lost = !owned && !readers_leave(&call, storage);
     storage_unhold(&context->store, storage);
+}
+
+static void leave_exposed_from(struct call *call, struct tensor *tensor, uint64_t visit)
+{
+    if (tensor->visit == visit || !call_ok(call))
+        return;
+    tensor->visit = visit;
+    if (is_stored(tensor) && (tensor->storage->fixed || tensor->storage->home >= HOME_CALLER) && !tensor->storage->lost)
+        readers_leave(call, tensor->storage);
+    for (int i = 0; i < 3 && tensor->inputs[i]; i++)
+        leave_exposed_from(call, tensor->inputs[i], visit);
+}
+
+/* The steps on the way to a result that has been computed are left alone, or every fused chain would cost a copy. */
+bool readers_leave_exposed(struct call *call)
+{
+    if (!call_ok(call) || !call->context->store.has_exposed)
+        return call_ok(call);
+    const struct objects *objects = &call->context->objects;
+    uint64_t visit = ++call->context->walk;
+    for (uint32_t index = 1; index <= objects->used; index++) {
+        struct tensor *tensor = objects->table[index].kind == HANDLE_TENSOR ? objects->table[index].thing : NULL;
+        if (tensor && !is_stored(tensor) && !tensor->fused)
+            leave_exposed_from(call, tensor, visit);
+    }
+    return call_ok(call);
 }
 
 /* It stops being a mere number once it can be changed. */
@@ -132,22 +168,14 @@ static void replace(struct call *call, struct storage *storage, struct tensor *v
     move_readers(call->context, storage, fresh->storage);
 }
 
-static bool has_readers(const struct storage *storage)
-{
-    const struct tensor *tensor;
-    LIST_FOREACH(tensor, &storage->views, on_storage)
-    if (is_read(tensor))
-        return true;
-    return false;
-}
-
 berth_status berth_assign(berth_tensor to, berth_tensor from)
 {
     struct call call = call_begin(__func__);
+    call.writes = true;
     struct tensor *place = call_tensor(&call, to), *value = call_tensor(&call, from);
     if (!CALL_NEEDS(&call, shape_broadcasts_to(&value->shape, &place->shape), "%s does not fit into %s",
                     TENSOR_TEXT(value), TENSOR_TEXT(place)) ||
-        !call_stored(&call, to) ||
+        !check_fits(&call, value, place->type) || !call_stored(&call, to) ||
         !CALL_NEEDS(&call, strides_are_distinct(&place->shape, place->strides),
                     "%s is a view that shows some elements more than once, as a broadcast does", TENSOR_TEXT(place)))
         return call_end(&call);
