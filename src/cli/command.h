@@ -39,6 +39,9 @@ struct command {
     int most_operands;
     bool takes_command; /* the first operand ends the options */
     int (*run)(struct invocation *invocation);
+    /* A group, such as `env`, has these in place of `run`, with NULL at the end. Each one's name is whole: "env list".
+     */
+    const struct command *const *members;
 };
 
 #define SETTING_BIT(id) (1U << (id))
@@ -46,7 +49,7 @@ struct command {
 #define ANY_NUMBER (-1)
 
 extern const struct command command_run, command_doctor, command_explain, command_verify, command_status,
-    command_machine, command_config;
+    command_machine, command_config, command_env;
 
 /* Fills in the options, the operands and the settings' flags. It reads on after a mistake, so --json still counts. */
 bool options_parse(const struct command *command, strings words, struct invocation *invocation, struct error *error);

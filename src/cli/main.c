@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 static const struct command *const commands[] = {&command_run,    &command_doctor,  &command_explain, &command_verify,
-                                                 &command_status, &command_machine, &command_config};
+                                                 &command_status, &command_machine, &command_env,     &command_config};
 
 static void print_help(struct output *output)
 {
@@ -20,8 +20,52 @@ static void print_help(struct output *output)
                 "  berth run --help                  # more about one command\n");
 }
 
+static int run_command(const struct command *command, strings words, struct invocation *invocation);
+
+static const char *member_name(const struct command *member)
+{
+    return text_after(member->name, " ");
+}
+
+static void print_group_help(const struct command *group, struct output *output)
+{
+    say(output, "usage: berth %s COMMAND [options]\n\n%s\n\ncommands:\n", group->name, group->description);
+    for (const struct command *const *member = group->members; *member; member++)
+        say(output, "  %-8s %s\n", member_name(*member), (*member)->question);
+    say(output, "\nexamples:\n%s", group->examples);
+}
+
+static int run_member(const struct command *group, strings words, struct invocation *invocation)
+{
+    struct arena *arena = invocation->arena;
+    strings names = {0}, rest = {0};
+    const char *name = NULL;
+    EACH (word, words) {
+        if (name || text_matches(*word, "help --help -h --json"))
+            PUSH(arena, rest, !name && text_is(*word, "help") ? "--help" : *word);
+        else
+            name = *word;
+    }
+    for (const struct command *const *member = group->members; *member; member++) {
+        if (text_is(member_name(*member), name))
+            return run_command(*member, rest, invocation);
+        PUSH(arena, names, member_name(*member));
+    }
+    if (!name && (strings_have(rest, "--help") || strings_have(rest, "-h"))) {
+        print_group_help(group, invocation->output);
+        return EXIT_FINE;
+    }
+    if (!name || *name == '-')
+        return refuse(invocation->output, EXIT_USAGE, "`berth %s` must be followed by one of: %s", group->name,
+                      strings_join(arena, names, ", "));
+    return refuse(invocation->output, EXIT_USAGE, "unknown command '%s %s'; did you mean '%s %s'?", group->name, name,
+                  group->name, strings_nearest(names, name));
+}
+
 static int run_command(const struct command *command, strings words, struct invocation *invocation)
 {
+    if (command->members)
+        return run_member(command, words, invocation);
     struct error settings_error, error;
     bool settings_sound =
         settings_load(invocation->arena, invocation->variables, &invocation->settings, &settings_error);

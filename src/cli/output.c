@@ -3,6 +3,7 @@
 
 #include "base/quote.h"
 #include "base/secret.h"
+#include "provision/install/runner.h"
 
 #include <unistd.h>
 
@@ -75,6 +76,28 @@ int refuse(struct output *output, int code, const char *format, ...)
         document_print(output, document, false);
     }
     return code;
+}
+
+static void show_child(void *listener, enum news news, const char *text)
+{
+    static const char *const leads[] = {[NEWS_STEP] = "berth: ", [NEWS_COMMAND] = "  $ ", [NEWS_LINE] = "    "};
+    const struct output *output = listener;
+    bool redraws = output->may_colour && isatty(STDERR_FILENO);
+    struct arena scratch = {0}; /* a build can print millions of lines */
+    fflush(stdout);
+    if (news != NEWS_PROGRESS)
+        fprintf(stderr, "%s%s%s\n", redraws ? "\r\033[K" : "", leads[news], printable(output, &scratch, text));
+    else if (redraws)
+        fprintf(stderr, "\r\033[K%s", printable(output, &scratch, text));
+    arena_free(&scratch);
+}
+
+struct runner *output_runner(struct output *output, environment variables, bool is_dry)
+{
+    struct runner *runner = NEW(output->arena, struct runner);
+    *runner = (struct runner){
+        .arena = output->arena, .variables = variables, .is_dry = is_dry, .show = show_child, .listener = output};
+    return runner;
 }
 
 json_t *document_new(bool ok)

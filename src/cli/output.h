@@ -7,6 +7,8 @@
 
 #include <stdio.h>
 
+struct runner;
+
 struct output {
     struct arena *arena;
     FILE *stream; /* that `say` writes to */
@@ -31,6 +33,9 @@ PRINTF(3, 4) void say_in(struct output *output, enum style style, const char *fo
 PRINTF(2, 3) void tell(struct output *output, const char *format, ...);
 /* Says why a command fails, as a line or as its JSON document. Returns `code`. */
 PRINTF(3, 4) int refuse(struct output *output, int code, const char *format, ...);
+
+/* A runner whose commands, and what they print, are shown on stderr. */
+struct runner *output_runner(struct output *output, environment variables, bool is_dry);
 
 /* {"schema": 1, "ok": ...} */
 json_t *document_new(bool ok);

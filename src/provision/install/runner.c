@@ -1,0 +1,205 @@
+/* Starts a program, and relays what it prints a whole line at a time, since half a secret could not be hidden. */
+#include "provision/install/runner.h"
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/quote.h"
+#include "base/units.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define LINES_KEPT 40
+#define SECONDS_TO_OBEY 3.0
+#define NOT_STARTED 127
+
+static volatile sig_atomic_t interruption;
+
+static void note_signal(int number)
+{
+    interruption = number;
+}
+
+void runner_catch_signals(void)
+{
+    static const int numbers[] = {SIGINT, SIGTERM, SIGHUP};
+    for (size_t i = 0; i < COUNT(numbers); i++) {
+        struct sigaction before;
+        if (sigaction(numbers[i], NULL, &before) == 0 && before.sa_handler != SIG_IGN) /* as under nohup */
+            sigaction(numbers[i], &(struct sigaction){.sa_handler = note_signal, .sa_flags = SA_RESTART}, NULL);
+    }
+}
+
+int runner_interruption(void)
+{
+    return interruption;
+}
+
+strings words_of(struct arena *arena, const char *const *words)
+{
+    strings list = {0};
+    for (; *words; words++)
+        PUSH(arena, list, *words);
+    return list;
+}
+
+void runner_say(struct runner *runner, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    if (!runner->is_dry)
+        runner->show(runner->listener, NEWS_STEP, text_vformat(runner->arena, format, arguments));
+    va_end(arguments);
+}
+
+static pid_t start(struct runner *runner, const struct step *step, const char *program, int output, int messages)
+{
+    char **words = strings_vector(runner->arena, step->words);
+    char **variables =
+        strings_vector(runner->arena, environment_with_all(runner->arena, runner->variables, step->variables));
+    pid_t parent = getpid(), child = fork();
+    if (child != 0)
+        return child;
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    if (getppid() != parent)
+        _exit(NOT_STARTED);
+    if (!step->keeps_input)
+        dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
+    dup2(output, STDOUT_FILENO);
+    dup2(messages, STDERR_FILENO);
+    if (!step->folder || chdir(step->folder) == 0)
+        execve(program, words, variables);
+    dprintf(STDERR_FILENO, "cannot start %s: %s\n", program, strerror(errno));
+    _exit(NOT_STARTED);
+}
+
+static void relay_line(struct runner *runner, struct step *step, const char *bytes, size_t length)
+{
+    if (!length)
+        return;
+    const char *line = text_slice(runner->arena, bytes, length);
+    PUSH(runner->arena, step->last_lines, line);
+    if (!step->is_question)
+        runner->show(runner->listener, NEWS_LINE, line);
+}
+
+/* Leaves the unfinished last line in `pending`. */
+static void relay_lines(struct runner *runner, struct step *step, struct buffer *pending)
+{
+    size_t done = 0;
+    for (size_t at = 0; at < pending->length; at++) {
+        if (pending->bytes[at] == '\n' || pending->bytes[at] == '\r') {
+            relay_line(runner, step, pending->bytes + done, at - done);
+            done = at + 1;
+        }
+    }
+    if (done)
+        memmove(pending->bytes, pending->bytes + done, pending->length - done);
+    pending->length -= done;
+}
+
+/* Returns the wait status. The child's end is what counts: a daemon that it started may hold the pipes for good. */
+static int follow(struct runner *runner, struct step *step, pid_t child, int output, int messages)
+{
+    struct pollfd pipes[] = {{.fd = output, .events = POLLIN}, {.fd = messages, .events = POLLIN}};
+    struct buffer read_so_far[] = {{.arena = runner->arena}, {.arena = runner->arena}};
+    double started = clock_seconds(), told_to_stop = 0;
+    bool shows_progress = !step->is_question && !step->keeps_input;
+    int status = 0;
+    for (bool ended = false;;) {
+        ended = ended || waitpid(child, &status, WNOHANG) != 0;
+        bool is_open = pipes[0].fd >= 0 || pipes[1].fd >= 0;
+        int ready = poll(pipes, COUNT(pipes), ended ? 0 : is_open ? 500 : 1);
+        if (ended && ready == 0)
+            break;
+        for (size_t i = 0; ready > 0 && i < COUNT(pipes); i++) {
+            char bytes[16384];
+            ssize_t length = pipes[i].revents ? read(pipes[i].fd, bytes, sizeof(bytes)) : -1;
+            if (length > 0)
+                buffer_add(&read_so_far[i], bytes, (size_t)length);
+            else if (pipes[i].revents)
+                pipes[i].fd = -1;
+        }
+        relay_lines(runner, step, &read_so_far[1]);
+        if (interruption && !ended && (told_to_stop == 0 || clock_seconds() > told_to_stop + SECONDS_TO_OBEY)) {
+            kill(child, told_to_stop == 0 ? SIGTERM : SIGKILL);
+            told_to_stop = clock_seconds();
+        }
+        if (shows_progress && ready == 0 && is_open)
+            runner->show(runner->listener, NEWS_PROGRESS,
+                         text_format(runner->arena, "    %s is at work (%s)", path_name(step->words.items[0]),
+                                     duration_text(runner->arena, clock_seconds() - started)));
+    }
+    relay_line(runner, step, read_so_far[1].bytes, read_so_far[1].length);
+    if (shows_progress)
+        runner->show(runner->listener, NEWS_PROGRESS, "");
+    step->output = buffer_text(&read_so_far[0]);
+    if (step->last_lines.count > LINES_KEPT)
+        step->last_lines = strings_from(step->last_lines, step->last_lines.count - LINES_KEPT);
+    return status;
+}
+
+static bool run_program(struct runner *runner, struct step *step, const char *program, struct error *error)
+{
+    int output[2] = {-1, -1}, messages[2] = {-1, -1};
+    bool captures = step->captures || step->is_question;
+    signal(SIGCHLD, SIG_DFL); /* if it were ignored, the exit code would be lost */
+    pid_t child = pipe2(output, O_CLOEXEC) == 0 && pipe2(messages, O_CLOEXEC) == 0
+                      ? start(runner, step, program, captures ? output[1] : messages[1], messages[1])
+                      : -1;
+    int start_errno = errno;
+    close(output[1]);
+    close(messages[1]);
+    if (child > 0) {
+        int status = follow(runner, step, child, output[0], messages[0]);
+        step->status = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+    }
+    close(output[0]);
+    close(messages[0]);
+    return child > 0 || fail(error, "cannot start %s: %s", program, strerror(start_errno));
+}
+
+bool runner_run(struct runner *runner, struct step *step, struct error *error)
+{
+    struct arena *arena = runner->arena;
+    const char *name = step->words.items[0];
+    step->output = "";
+    step->last_lines = (strings){0};
+    step->status = 0;
+    if (!step->is_question)
+        PUSH(arena, runner->commands, step->words);
+    if (runner->is_dry && !step->is_question)
+        return true;
+
+    step->status = NOT_STARTED;
+    if (interruption)
+        return fail(error, "interrupted");
+    const char *search_path = text_or(environment_get(runner->variables, "PATH"), "/usr/bin:/bin");
+    const char *program = strchr(name, '/') ? name : file_find_program(arena, name, search_path);
+    if (!program)
+        return fail(error, "there is no %s on PATH", name);
+    if (!step->is_question)
+        runner->show(runner->listener, NEWS_COMMAND, quote_command(arena, step->words));
+    if (!run_program(runner, step, program, error))
+        return false;
+    if (interruption)
+        return fail(error, "interrupted");
+    if (step->status == 0)
+        return true;
+    /* Nobody has seen what a question printed. */
+    bool quotes = step->is_question && step->last_lines.count;
+    return fail(error, "%s failed with exit code %d%s%s", path_name(name), step->status, quotes ? ": " : "",
+                quotes ? step->last_lines.items[step->last_lines.count - 1] : "");
+}
+
+const char *runner_ask(struct runner *runner, strings words, struct error *error)
+{
+    struct step step = {.words = words, .is_question = true};
+    return runner_run(runner, &step, error) ? step.output : NULL;
+}

@@ -1,0 +1,56 @@
+/* Runs other programs from an argument vector, and keeps the list of them that --dry-run prints. */
+#ifndef BERTH_PROVISION_INSTALL_RUNNER_H
+#define BERTH_PROVISION_INSTALL_RUNNER_H
+
+#include "base/environment.h"
+
+enum news {
+    NEWS_STEP,     /* what berth does next, or has to say */
+    NEWS_COMMAND,  /* a command that starts, quoted for a shell */
+    NEWS_LINE,     /* a line that it printed */
+    NEWS_PROGRESS, /* for a terminal alone; it replaces the last of its kind, and "" clears it */
+};
+
+/* cli/output.h makes one, whose `show` hides secrets. */
+struct runner {
+    struct arena *arena;
+    environment variables;
+    bool is_dry; /* steps are recorded and not run */
+    void (*show)(void *listener, enum news news, const char *text);
+    void *listener;
+    LIST(strings) commands; /* every step so far, but for the questions */
+};
+
+struct step {
+    strings words;           /* the first is sought on the runner's PATH */
+    variable_list variables; /* on top of the runner's; the place for anything secret */
+    const char *folder;      /* to start in, or NULL */
+    /* It changes nothing: it runs in a dry run too, and is neither shown nor recorded. */
+    bool is_question;
+    bool captures;    /* stdout is kept, and not shown; so it is for a question */
+    bool keeps_input; /* it may ask at the terminal, as sudo does; otherwise stdin is /dev/null */
+
+    /* Filled in by the run. */
+    int status;         /* the exit code, 128 + a signal, or 127 where it did not start */
+    const char *output; /* the captured stdout, or "" */
+    strings last_lines; /* of the rest that it printed */
+};
+
+/* WORDS(arena, "uv", "venv", folder). The list stops at the first NULL. */
+#define WORDS(arena, ...) words_of((arena), (const char *const[]){__VA_ARGS__, NULL})
+strings words_of(struct arena *arena, const char *const *words);
+
+/* Waits for the step, and fails unless it exits with 0. The child dies with berth. */
+bool runner_run(struct runner *runner, struct step *step, struct error *error);
+/* The stdout of a question, or NULL. */
+const char *runner_ask(struct runner *runner, strings words, struct error *error);
+/* Says what happens next. Silent in a dry run. */
+PRINTF(2, 3) void runner_say(struct runner *runner, const char *format, ...);
+
+/* From here on SIGINT, SIGTERM and SIGHUP end the running step and fail every later one, so that the caller can tidy
+ * up. */
+void runner_catch_signals(void);
+/* The signal that was caught, or 0. */
+int runner_interruption(void);
+
+#endif

@@ -1,0 +1,62 @@
+/* An environment's record of how it was made and what is in it: enough to make it again. docs/env.md has the format. */
+#ifndef BERTH_PROVISION_STORE_MANIFEST_H
+#define BERTH_PROVISION_STORE_MANIFEST_H
+
+#include "base/json.h"
+
+#define MANIFEST_FORMAT 1
+/* In the environment's folder. Its being there shows that berth made the folder, and finished. */
+#define MANIFEST_FILE "berth-env.json"
+
+/* What the solver chose. */
+struct manifest_choice {
+    const char *name, *version, *variant; /* the last may be NULL */
+};
+
+/* A distribution that pip or uv installed. */
+struct manifest_wheel {
+    const char *name, *version;
+    const char *url; /* where it came from no index, without credentials; else NULL */
+    bool is_built;   /* from source, against the environment's torch */
+    bool is_editable;
+};
+
+struct manifest_conda_package {
+    const char *name, *version, *build;
+};
+
+/* Any text may be NULL, and none holds a secret. */
+struct manifest {
+    const char *name, *created; /* the second as 2025-01-31T12:00:00Z */
+    const char *installer;      /* "uv", "pip", "micromamba", "mamba" or "conda" */
+    strings requested;          /* the requirements as they were given, a line each */
+    bool is_for_cpu;
+    const char *machine; /* the text of the profile that it was planned for */
+
+    const char *python; /* "3.12.4" */
+    const char *cuda, *cudnn;
+    LIST(struct manifest_choice) choices;
+    LIST(struct manifest_wheel) wheels;
+    LIST(struct manifest_conda_package) conda_packages;
+    strings indexes;     /* beside the user's own */
+    strings pip_options; /* from requirement files */
+
+    /* How to build those wheels with is_built. */
+    strings build_variables, build_tools;
+
+    /* What it takes from the site. */
+    const char *toolkit, *cudnn_archive, *private_glibc;
+    strings modules;
+    bool has_system_site_packages;
+
+    /* Relative to the environment's folder, or NULL: where bin/nvcc is, to be CUDA_HOME. */
+    const char *cuda_home;
+};
+
+/* `path` is the file, or an environment's folder. A newer format is refused. */
+bool manifest_read(struct arena *arena, const char *path, struct manifest *manifest, struct error *error);
+/* The caller owns the result. */
+json_t *manifest_json(const struct manifest *manifest);
+bool manifest_write(struct arena *arena, const char *folder, const struct manifest *manifest, struct error *error);
+
+#endif
