@@ -131,6 +131,10 @@ static int follow(struct runner *runner, struct step *step, pid_t child, int out
             kill(child, told_to_stop == 0 ? SIGTERM : SIGKILL);
             told_to_stop = clock_seconds();
         }
+        double overdue = step->time_limit > 0 ? clock_seconds() - started - step->time_limit : 0;
+        step->timed_out |= overdue > 0 && !ended && kill(child, SIGKILL) == 0;
+        if (overdue > SECONDS_TO_OBEY) /* one that is stuck in a driver cannot be killed */
+            break;
         if (shows_progress && ready == 0 && is_open)
             runner->show(runner->listener, NEWS_PROGRESS,
                          text_format(runner->arena, "    %s is at work (%s)", path_name(step->words.items[0]),
@@ -140,6 +144,7 @@ static int follow(struct runner *runner, struct step *step, pid_t child, int out
     if (shows_progress)
         runner->show(runner->listener, NEWS_PROGRESS, "");
     step->output = buffer_text(&read_so_far[0]);
+    step->output_length = read_so_far[0].length;
     if (step->last_lines.count > LINES_KEPT)
         step->last_lines = strings_from(step->last_lines, step->last_lines.count - LINES_KEPT);
     return status;
@@ -190,6 +195,8 @@ bool runner_run(struct runner *runner, struct step *step, struct error *error)
         return false;
     if (interruption)
         return fail(error, "interrupted");
+    if (step->timed_out)
+        return fail(error, "%s did not end in %s", path_name(name), duration_text(arena, step->time_limit));
     if (step->status == 0)
         return true;
     /* Nobody has seen what a question printed. */

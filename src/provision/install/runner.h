@@ -27,10 +27,13 @@ struct step {
     const char *folder;      /* to start in, or NULL */
     /* It changes nothing: it runs in a dry run too, and is neither shown nor recorded. */
     bool is_question;
-    bool captures;    /* stdout is kept, and not shown; so it is for a question */
-    bool keeps_input; /* it may ask at the terminal, as sudo does; otherwise stdin is /dev/null */
+    bool captures;     /* stdout is kept, and not shown; so it is for a question */
+    bool keeps_input;  /* it may ask at the terminal, as sudo does; otherwise stdin is /dev/null */
+    double time_limit; /* in seconds, after which it is killed; 0 for none */
 
     /* Filled in by the run. */
+    bool timed_out;
+    size_t output_length;
     int status;         /* the exit code, 128 + a signal, or 127 where it did not start */
     const char *output; /* the captured stdout, or "" */
     strings last_lines; /* of the rest that it printed */
