@@ -6,6 +6,7 @@
 #include "cli/layers.h"
 #include "cli/library_list.h"
 #include "cli/subject.h"
+#include "cli/toolkit_list.h"
 #include "inspect/machine/profile.h"
 
 /* What to put after `berth run --`. */
@@ -69,6 +70,7 @@ static void print_json(struct output *output, const struct check *check, const c
     json_object_set_new(document, "findings", findings_json(check->arena, &check->report, command));
     json_object_set_new(document, "libraries", libraries_json(check->bare.facts));
     json_object_set_new(document, "unchecked", json_texts(check->bare.facts->program.unchecked));
+    toolkits_to_json(check->arena, check->variables, document);
     if (with_report)
         json_object_set_new(document, "report", json_text(bug_report(check, command)));
     document_print(output, document, false);
@@ -95,6 +97,7 @@ static int run(struct invocation *invocation)
         say(output, "%s", bug_report(check, command));
     } else {
         say_layers(output, check);
+        say_toolkits(output, check->variables);
         if (option_value(invocation, "tree"))
             say_library_tree(output, check->bare.facts);
         say_findings(output, &check->report, command);

@@ -62,8 +62,9 @@ bool suggest_framework_build(const struct facts *facts, const struct package *pa
         return false;
     if (package->from_conda && text_matches(package->name, "torch jax tensorflow"))
         return suggest_conda_build(facts, package, found);
-    struct build_wish wish = {facts->machine->level, .glibc = facts->machine->glibc, .python = python->version,
-                              .installed = version_parse(package->version)};
+    struct build_wish wish = {facts->machine->level,
+                              .glibc = facts->target->glibc ? facts->target->glibc->version : facts->machine->glibc,
+                              .python = python->version, .installed = version_parse(package->version)};
     EACH (device, facts->visibility.devices)
         if (device->gpu->sm)
             PUSH(found->arena, wish.sms, device->gpu->sm);

@@ -9,12 +9,13 @@
 void report_old_glibc(struct trouble *trouble)
 {
     const struct problem *problem = trouble->problem;
-    const struct machine *machine = trouble->facts->machine;
+    const struct private_glibc *own = trouble->facts->target->glibc;
     struct finding *found = trouble_finding(trouble, FAULT_GLIBC_TOO_OLD);
     const char *folder = path_folder(trouble->arena, problem->user->path);
     trouble_summary(trouble, found,
-                    text_format(trouble->arena, "%s needs %s, and the system has glibc %s", trouble->user,
-                                problem->version, version_text(trouble->arena, machine->glibc)));
+                    text_format(trouble->arena, "%s needs %s, and the %s has glibc %s", trouble->user, problem->version,
+                                own ? "environment" : "system",
+                                version_text(trouble->arena, own ? own->version : trouble->facts->machine->glibc)));
     trouble_evidence(found, "%s, found through %s, needs %s of %s", path_tidy(trouble->arena, problem->user->path),
                      problem->user->via, problem->version, trouble->name);
     found->library = trouble->user;

@@ -18,7 +18,7 @@ static bool belongs_to_system(const struct process *process, const struct librar
 
 static bool uses_other_glibc(const struct process *process, const struct elf_version_need *version)
 {
-    return process->scene->machine->glibc_given && is_glibc_library(version->file) &&
+    return process->scene->machine->glibc_given && !process->glibc && is_glibc_library(version->file) &&
            text_matches(version->name, "GLIBC_[0-9]*");
 }
 

@@ -87,7 +87,7 @@ static void compare_with_system(const struct process *process, struct library *l
 static bool refuses_executable_stack(const struct process *process)
 {
     const struct machine *machine = process->scene->machine;
-    struct version glibc = machine->glibc_given ? machine->glibc : process->system->glibc;
+    struct version glibc = machine->glibc_given && !process->glibc ? machine->glibc : process->system->glibc;
     return !process->executable_stack && glibc.count && !version_below(glibc, VERSION(2, 41));
 }
 
@@ -240,11 +240,17 @@ static struct library *add_by_path(const struct load *load, const char *name, co
 
 struct process *process_start(const struct scene *scene, struct component *component, const char *path)
 {
+    return process_start_under(scene, component, path, NULL);
+}
+
+struct process *process_start_under(const struct scene *scene, struct component *component, const char *path,
+                                    const struct private_glibc *glibc)
+{
     struct arena *arena = scene->arena;
     struct process *process = NEW(arena, struct process);
     const struct elf *elf = path ? store_elf(scene->store, path) : NULL;
-    *process = (struct process){.scene = scene, .component = component, .secure = elf && elf->setuid};
-    process->system = system_loader(scene->store, elf ? elf->interpreter : NULL);
+    *process = (struct process){.scene = scene, .glibc = glibc, .component = component, .secure = elf && elf->setuid};
+    process->system = system_loader(scene->store, glibc ? glibc->loader : elf ? elf->interpreter : NULL);
     process->executable_stack = text_has(environment_get(scene->variables, "GLIBC_TUNABLES"), "glibc.rtld.execstack=2");
     struct load load = {process, process_mark(process), NEED_START, true};
 

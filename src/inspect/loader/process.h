@@ -11,6 +11,7 @@
 #include "base/environment.h"
 #include "inspect/binary/store.h"
 #include "inspect/binary/symbols.h"
+#include "inspect/python/private_glibc.h"
 
 struct link {
     const char *name, *target;
@@ -128,9 +129,10 @@ typedef LIST(struct component *) components;
 struct process {
     const struct scene *scene;
     const struct system_loader *system;
-    struct library *program;     /* NULL for a process that stands for any program */
-    libraries loaded;            /* in load order */
-    struct component *component; /* that is being loaded: new libraries and problems go to it */
+    const struct private_glibc *glibc; /* or NULL */
+    struct library *program;           /* NULL for a process that stands for any program */
+    libraries loaded;                  /* in load order */
+    struct component *component;       /* that is being loaded: new libraries and problems go to it */
     /* Patterns for what the host of a plug-in brings, where that host is not modelled. */
     const char *assumed_symbols, *assumed_libraries;
     bool secure; /* setuid: the variables are ignored */
@@ -146,6 +148,9 @@ enum {
 struct component *component_new(struct arena *arena, enum component_kind kind, const char *name);
 /* Starts the program at `path`. NULL starts one that needs only the C library and has no search path of its own. */
 struct process *process_start(const struct scene *scene, struct component *component, const char *path);
+/* The same through the loader of a private glibc, where that is not NULL. */
+struct process *process_start_under(const struct scene *scene, struct component *component, const char *path,
+                                    const struct private_glibc *glibc);
 /* dlopen, called from `caller`, which may be NULL. Never NULL: see the result's `path`, and the component's problems.
  */
 struct library *process_open(struct process *process, struct library *caller, const char *name, int flags,

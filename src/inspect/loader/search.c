@@ -159,8 +159,14 @@ place_list search_places(const struct process *process, const struct library *re
         add_own_path(process, &list, program, ROUTE_RPATH);
     }
     const char *variable = process->secure ? NULL : environment_get(process->scene->variables, "LD_LIBRARY_PATH");
+    if (process->glibc)
+        add_places(process, &list, search_folders(process, process->glibc->folder, "", NULL), ROUTE_DEFAULT,
+                   "the private glibc");
     add_places(process, &list, search_folders(process, variable, ":;", program ? program->origin : NULL),
                ROUTE_LIBRARY_PATH, "LD_LIBRARY_PATH");
+    if (process->glibc)
+        add_places(process, &list, search_folders(process, process->glibc->system_folders, ":", NULL), ROUTE_DEFAULT,
+                   "the system's folders");
     add_own_path(process, &list, requester, ROUTE_RUNPATH);
     PUSH(process->scene->arena, list, {NULL, ROUTE_CACHE, "the loader's cache", process});
     if (!elf || !elf->no_default_paths)

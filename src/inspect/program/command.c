@@ -191,6 +191,25 @@ static void reach_program(const struct scene *scene, struct target *target, cons
     }
 }
 
+static void reach_private_glibc(const struct scene *scene, struct target *target, const char *path, strings words,
+                                const char *script)
+{
+    struct arena *arena = scene->arena;
+    const char *needed[] = {target->glibc->loader, target->glibc->program};
+    for (size_t i = 0; i < COUNT(needed); i++) {
+        if (!file_is_program(needed[i])) {
+            report_unusable(scene, target, needed[i], needed[i], path);
+            return;
+        }
+    }
+    target->path = target->glibc->program;
+    target->arguments = words;
+    target->description =
+        text_format(arena, "%s under glibc %s", script ? text_format(arena, "%s, run by %s", script, path) : path,
+                    version_text(arena, target->glibc->version));
+    python_describe(scene, target, path, words, target_environment(arena, target, scene->variables));
+}
+
 /* An installer may carry an archive after its lines of shell. */
 static bool starts_as_text(const char *head, size_t length)
 {
@@ -222,6 +241,11 @@ void target_follow(const struct scene *scene, struct target *target, strings wor
         const char *head = text_or(file_read_start(arena, path, HEAD_SIZE, &length), "");
         if (!target->launcher_gpus)
             target->launcher_gpus = launcher_gpus(arena, words, target_environment(arena, target, scene->variables));
+        target->glibc = private_glibc_of_script(arena, path, head);
+        if (target->glibc) {
+            reach_private_glibc(scene, target, path, words, script);
+            return;
+        }
         strings inner = wrapped_command(scene, target, path, head, words);
         if (inner.count) {
             words = inner;

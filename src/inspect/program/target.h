@@ -30,9 +30,10 @@ struct target {
     bool is_default, is_berth, is_library;
     bool is_kernel, kernel_is_running;
 
-    const char *path;   /* the ELF file that starts, or the library; NULL where there is none */
-    const char *prefix; /* the Python or conda environment, or NULL */
-    strings arguments;  /* of that process, its name first */
+    const char *path;                  /* the ELF file that starts, or the library; NULL where there is none */
+    const char *prefix;                /* the Python or conda environment, or NULL */
+    const struct private_glibc *glibc; /* that it starts under, or NULL for the one that it names itself */
+    strings arguments;                 /* of that process, its name first */
     LIST(struct target_change) changes;
     int launcher_gpus; /* how many cards its launcher names: 0 for none, -1 for all */
 

@@ -2,6 +2,7 @@
 #include "base/file.h"
 #include "inspect/loader/search.h"
 #include "inspect/machine/machine.h"
+#include "inspect/machine/toolkits.h"
 #include "inspect/program/java.h"
 
 #include <unistd.h>
@@ -34,30 +35,11 @@ static const char *root_of(const struct search *search, const char *program)
                        path_folder(search->arena, text_or(file_real_path(search->arena, program), program)));
 }
 
-static const char *header(const struct search *search, const char *root, const char *name)
-{
-    strings conda = store_match(search->scene->store, root, text_format(search->arena, "targets/*/include/%s", name));
-    return file_read_start(search->arena,
-                           conda.count ? conda.items[0] : text_format(search->arena, "%s/include/%s", root, name),
-                           32768, NULL);
-}
-
 static struct tool cuda_tool(const struct search *search, const char *path)
 {
     if (!path || !file_is_program(path))
         return (struct tool){0};
-    const char *root = root_of(search, path);
-    int number = version_parse(text_after(header(search, root, "cuda.h"), "#define CUDA_VERSION ")).part[0];
-    if (number)
-        return (struct tool){path, VERSION(number / 1000, number % 1000 / 10)};
-    const char *listed = text_after(
-        text_after(store_text(search->scene->store, path_join(search->arena, root, "version.json")), "\"version\""),
-        "\"");
-    struct version version = version_parse(
-        text_or(listed, text_after(store_text(search->scene->store, path_join(search->arena, root, "version.txt")),
-                                   "Version ")));
-    version = version.count ? version : version_parse(text_after(path_name(root), "cuda-"));
-    return (struct tool){path, version.count ? VERSION(version.part[0], version.part[1]) : version};
+    return (struct tool){path, toolkit_cuda(search->arena, root_of(search, path))};
 }
 
 static struct tool gcc_tool(const struct search *search, const char *path)
@@ -97,9 +79,10 @@ static void find_compilers(const struct search *search, struct toolchain *found)
     if (!found->nvcc.path)
         return;
     found->gcc = gcc_tool(search, on_path(search, host_compiler(search)));
-    found->newest_gcc = version_parse(text_after(header(search, root_of(search, found->nvcc.path), "crt/host_config.h"),
-                                                 "#if __GNUC__ > "))
-                            .part[0];
+    found->newest_gcc =
+        version_parse(text_after(toolkit_header(search->arena, root_of(search, found->nvcc.path), "crt/host_config.h"),
+                                 "#if __GNUC__ > "))
+            .part[0];
     for (int major = found->newest_gcc < 99 ? found->newest_gcc : 0;
          major > 4 && !found->fitting_gcc && found->gcc.version.part[0] > found->newest_gcc; major--)
         found->fitting_gcc = on_path(search, text_format(search->arena, "g++-%d", major));

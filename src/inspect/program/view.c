@@ -40,7 +40,8 @@ struct target_view target_view_of(const struct scene *scene, const struct target
         return view;
 
     struct component *program = component_new(arena, COMPONENT_PROGRAM, path_name(text_or(target->path, target->name)));
-    struct process *process = process_start(scene, program, target->is_library ? NULL : target->path);
+    struct process *process =
+        process_start_under(scene, program, target->is_library ? NULL : target->path, target->glibc);
     PUSH(arena, view.components, program);
     view.process = process;
     view.has_own_loader = !file_is_same(process->system->path, system_loader(scene->store, NULL)->path);

@@ -30,7 +30,7 @@ struct site_cudnn {
     struct version cuda; /* that it was built for: a major alone where it serves all of that major */
 };
 
-/* Goes by the name that NVIDIA gave the archive; only a renamed one is read through. Refuses another processor's. */
+/* Goes by the name that NVIDIA gave the archive, or its top folder. Refuses one for another processor. */
 bool site_cudnn_read(struct arena *arena, const char *archive, struct site_cudnn *cudnn, struct error *error);
 /* Fails, naming both, where the archive is for another CUDA. */
 bool site_cudnn_fits(struct arena *arena, const struct site_cudnn *cudnn, struct version cuda, struct error *error);
