@@ -28,28 +28,27 @@ bool site_glibc_read(struct arena *arena, const char *folder, struct site_glibc 
     const char *root = file_real_path(arena, folder);
     if (!root)
         return fail(error, "the glibc %s: %m", folder);
-    const char *libraries = library_folder(arena, root);
-    if (!libraries)
+    const char *found = library_folder(arena, root);
+    if (!found)
         return fail(error, "%s is not a glibc: it has no libc.so.6, nor one in lib or lib64", folder);
-    if (strpbrk(libraries, ":;$\n"))
+    if (strpbrk(found, ":;$\n"))
         return fail(error, "a loader cannot search %s, whose name has a colon, semicolon, dollar sign or line break",
-                    libraries);
-    *glibc = (struct site_glibc){libraries, path_join(arena, libraries, path_name(USUAL_LOADER)),
-                                 glibc_release(arena, libraries)};
+                    found);
+    *glibc = (struct site_glibc){found, path_join(arena, found, path_name(USUAL_LOADER)), glibc_release(arena, found)};
     const struct elf *loader = store_elf(&(struct store){.arena = arena}, glibc->loader);
     if (loader->state == ELF_ABSENT)
-        return fail(error, "the glibc in %s has no loader for " PROCESSOR ", %s", libraries, path_name(USUAL_LOADER));
+        return fail(error, "the glibc in %s has no loader for " PROCESSOR ", %s", found, path_name(USUAL_LOADER));
     if (loader->state != ELF_SOUND)
         return fail(error, "%s %s", glibc->loader, loader->trouble);
     if (!file_is_program(glibc->loader))
         return fail(error, "%s is not executable, or lies on a noexec mount", glibc->loader);
     if (!glibc->version.count)
-        return fail(error, "%s/libc.so.6 does not name a release of glibc", libraries);
+        return fail(error, "%s/libc.so.6 does not name a release of glibc", found);
     if (!memmem(loader->bytes, loader->size, "--argv0", strlen("--argv0")))
         return fail(error,
                     "the loader of glibc %s in %s has no --argv0, so Python's children would leave it; use glibc 2.33 "
                     "or newer, or 2.28 from conda-forge's sysroot package",
-                    version_text(arena, glibc->version), libraries);
+                    version_text(arena, glibc->version), found);
     return true;
 }
 
