@@ -111,7 +111,6 @@ static struct step creation(const struct conda_job *job)
                         described_machine(job)};
     /* `conda env list` would otherwise keep every folder that an environment has ever had. */
     PUSH(arena, step.variables, {"CONDA_REGISTER_ENVS", "false"});
-    PUSH(arena, step.variables, {"MAMBA_REGISTER_ENVS", "false"});
     /* Links into the package cache would break when that is cleaned. */
     PUSH(arena, step.variables, {"CONDA_ALLOW_SOFTLINKS", "false"});
     if (text_is(job->installer.name, "conda"))
@@ -119,8 +118,7 @@ static struct step creation(const struct conda_job *job)
     /* By its name, conda-forge follows channel_alias, custom_channels and mirrored_channels. Other named channels are
      * left out, since their builds of a framework do not mix with its. */
     if (job->transfer == TRANSFER_OFFLINE)
-        strings_append(arena, &step.words,
-                       WORDS(arena, "--offline", "--override-channels", "--channel", conda_bundle_address(job)));
+        conda_bundle_use(job, &step);
     else if (!has_own_channels(job))
         strings_append(arena, &step.words, WORDS(arena, "--override-channels", "--channel", "conda-forge"));
     strings_append(arena, &step.words, with_compiler(job));

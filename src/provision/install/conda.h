@@ -16,7 +16,8 @@ bool conda_check_choice(const struct conda_job *job, struct error *error);
 bool conda_bundle_fill(const struct conda_job *job, struct error *error);
 /* Whether `bundle` is such a channel, with every archive. */
 bool conda_bundle_check(const struct conda_job *job, struct error *error);
-const char *conda_bundle_address(const struct conda_job *job);
+/* Makes it the only channel of a step. */
+void conda_bundle_use(const struct conda_job *job, struct step *step);
 
 /* The processor as conda spells it. */
 #if defined(__x86_64__)

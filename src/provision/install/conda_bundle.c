@@ -3,7 +3,6 @@
 #include "provision/install/conda.h"
 #include "provision/store/tree.h"
 
-#include <ctype.h>
 #include <stdlib.h>
 
 /* Not `url` and `channel`, which can hold a token. */
@@ -98,14 +97,15 @@ bool conda_bundle_check(const struct conda_job *job, struct error *error)
     return done;
 }
 
-const char *conda_bundle_address(const struct conda_job *job)
+void conda_bundle_use(const struct conda_job *job, struct step *step)
 {
-    struct buffer address = {.arena = job->runner->arena};
-    buffer_format(&address, "file://");
-    for (const unsigned char *byte = (const unsigned char *)path_absolute(address.arena, job->bundle); *byte; byte++)
-        if (isalnum(*byte) || strchr("/-._~", *byte))
-            buffer_add(&address, (const char *)byte, 1);
-        else
-            buffer_format(&address, "%%%02X", *byte);
-    return buffer_text(&address);
+    struct arena *arena = job->runner->arena;
+    const char *path = path_absolute(arena, job->bundle);
+    /* None of the three takes a channel with a space in its path, escaped or not. */
+    if (text_matches(path, "*[!A-Za-z0-9/._-]*")) {
+        step->folder = path;
+        path = "/proc/self/cwd";
+    }
+    strings_append(arena, &step->words,
+                   WORDS(arena, "--offline", "--override-channels", "--channel", text_format(arena, "file://%s", path)));
 }
