@@ -22,6 +22,9 @@ uint64_t memo_key(const struct check *check, strings command, bool uses_gpu)
     buffer_format(&facts, BERTH_VERSION " %jd %jd.%ld %d %u %s %s %s\n", (intmax_t)own.st_size,
                   (intmax_t)own.st_mtim.tv_sec, own.st_mtim.tv_nsec, uses_gpu, (unsigned)geteuid(), machine->hostname,
                   path_absolute(arena, "."), text_or(machine->driver_version, ""));
+    /* Otherwise one command in two environments would have one slot. */
+    buffer_format(&facts, "%s %s\n", text_or(environment_get(check->variables, "VIRTUAL_ENV"), ""),
+                  text_or(environment_get(check->variables, "CONDA_PREFIX"), ""));
     EACH (gpu, machine->gpus)
         buffer_format(&facts, "%d %d %d %zu %s\n", gpu->index, gpu->sm, gpu->brand, gpu->slices.count, gpu->name);
     EACH (finding, check->report.findings)

@@ -2,6 +2,7 @@
 #include "base/quote.h"
 #include "base/secret.h"
 #include "cli/bug_report.h"
+#include "cli/checkup.h"
 #include "cli/findings.h"
 #include "cli/layers.h"
 #include "cli/library_list.h"
@@ -14,7 +15,7 @@ static const char *command_of(const struct invocation *invocation, const struct 
 {
     if (invocation->operands_are_command)
         return quote_command(invocation->arena, secrets_hidden_in_command(invocation->arena, invocation->operands));
-    return check->target && !check->target->is_default && check->target->run_as ? check->target->run_as : "COMMAND";
+    return invocation->operands.count && check->target && check->target->run_as ? check->target->run_as : "COMMAND";
 }
 
 static void say_layers(struct output *output, const struct check *check)
@@ -58,7 +59,7 @@ static void say_verdict(struct output *output, const struct check *check)
     say(output, "\n");
 }
 
-static void print_json(struct output *output, const struct check *check, const char *command, bool with_report)
+static json_t *document_of(const struct check *check, const char *command, bool with_report)
 {
     const struct target *target = check->target;
     json_t *document = document_new(!report_has_error(&check->report));
@@ -73,7 +74,45 @@ static void print_json(struct output *output, const struct check *check, const c
     toolkits_to_json(check->arena, check->variables, document);
     if (with_report)
         json_object_set_new(document, "report", json_text(bug_report(check, command)));
-    document_print(output, document, false);
+    return document;
+}
+
+/* Prints the text, ends the check, and returns the document. */
+static json_t *present(const struct invocation *invocation, struct check *check, const char *command)
+{
+    struct output *output = invocation->output;
+    if (check->target)
+        strings_append(invocation->arena, &output->secrets, check->target->secrets);
+
+    if (option_value(invocation, "tree"))
+        list_hidden_copies(&check->bare.facts->program);
+    if (!output->json && option_value(invocation, "report")) {
+        say(output, "%s", bug_report(check, command));
+    } else if (!output->json) {
+        say_layers(output, check);
+        say_toolkits(output, check->variables);
+        if (option_value(invocation, "tree"))
+            say_library_tree(output, check->bare.facts);
+        say_findings(output, &check->report, command);
+        const strings *unchecked = &check->bare.facts->program.unchecked;
+        EACH (line, *unchecked)
+            say(output, "%snot checked: %s\n", line == unchecked->items ? "\n" : "", *line);
+        say_verdict(output, check);
+    }
+    json_t *document = output->json ? document_of(check, command, option_value(invocation, "report"))
+                                    : document_new(!report_has_error(&check->report));
+    check_end(check);
+    return document;
+}
+
+int checkup_doctor(const struct invocation *invocation, const struct activation *activation, json_t *document)
+{
+    struct error error;
+    struct check *check = subject_check_in(invocation, activation, (strings){0}, false, &error);
+    const char *command =
+        text_format(invocation->arena, "--env %s -- COMMAND", quote_shell(invocation->arena, activation->handle));
+    return checkup_store(invocation->output, check ? present(invocation, check, command) : NULL, &error, document,
+                         "doctor");
 }
 
 static int run(struct invocation *invocation)
@@ -85,29 +124,8 @@ static int run(struct invocation *invocation)
     struct check *check = subject_check(invocation, invocation->operands, invocation->operands_are_command, &error);
     if (!check)
         return refuse(output, EXIT_USAGE, "%s", error.message);
-    if (check->target)
-        strings_append(invocation->arena, &output->secrets, check->target->secrets);
-
-    const char *command = command_of(invocation, check);
-    if (option_value(invocation, "tree"))
-        list_hidden_copies(&check->bare.facts->program);
-    if (output->json) {
-        print_json(output, check, command, option_value(invocation, "report"));
-    } else if (option_value(invocation, "report")) {
-        say(output, "%s", bug_report(check, command));
-    } else {
-        say_layers(output, check);
-        say_toolkits(output, check->variables);
-        if (option_value(invocation, "tree"))
-            say_library_tree(output, check->bare.facts);
-        say_findings(output, &check->report, command);
-        const strings *unchecked = &check->bare.facts->program.unchecked;
-        EACH (line, *unchecked)
-            say(output, "%snot checked: %s\n", line == unchecked->items ? "\n" : "", *line);
-        say_verdict(output, check);
-    }
-    check_end(check);
-    return report_has_error(&check->report) ? EXIT_FAULT : EXIT_FINE;
+    return checkup_print(output,
+                         present(invocation, check, subject_command(invocation, command_of(invocation, check))));
 }
 
 const struct command command_doctor = {
@@ -117,16 +135,18 @@ const struct command command_doctor = {
     .description =
         "Checks the machine layer by layer, and reads what TARGET would load without running it. TARGET is a\n"
         "program, library, script, Python interpreter, environment folder, wheel, jar, pom.xml, notebook,\n"
-        "Jupyter kernel's name or shell start-up file. With none, it is the python3 on PATH.\n"
+        "Jupyter kernel's name or shell start-up file. With none, it is the python3 on PATH, or that of --env.\n"
         "Exits with 1 if it finds an error.",
     .examples = "  berth doctor\n"
                 "  berth doctor -- python train.py\n"
+                "  berth doctor --env work\n"
                 "  berth doctor --tree ./a.out\n"
                 "  berth doctor --driver 535.104.05 --gpu A100 ~/venv\n"
                 "  berth doctor --report > report.md\n",
     .options = (const struct option[]){{"tree", NULL,
                                         "show each library, why that copy wins, and where a missing one was sought"},
                                        {"report", NULL, "print Markdown to paste into a bug report"},
+                                       ENV_OPTION,
                                        MACHINE_OPTIONS,
                                        {NULL}},
     .settings = SETTING_BIT(SETTING_PROBE_TIMEOUT),

@@ -39,15 +39,15 @@ static const char *shown_line(struct output *output, const struct message *messa
                        strlen(line + skipped) > LINE_SHOWN ? "..." : "");
 }
 
-/* What to put after `berth run --`. */
-static const char *command_of(const struct check *check)
+/* What to put after `berth run`. */
+static const char *command_of(const struct invocation *invocation, const struct check *check)
 {
     const struct target *target = check ? check->target : NULL;
-    return target && !target->is_default && target->run_as ? target->run_as : "COMMAND";
+    return subject_command(invocation, target && !target->is_default && target->run_as ? target->run_as : "COMMAND");
 }
 
 static void print_json(struct output *output, const struct explanation *explanation, const struct report *seen,
-                       const struct check *check)
+                       const char *command)
 {
     json_t *document = document_new(true), *messages = json_array(), *causes = json_array();
     EACH (message, explanation->messages)
@@ -60,12 +60,12 @@ static void print_json(struct output *output, const struct explanation *explanat
                                                 "advice", fault_kinds[cause->fault].advice));
     json_object_set_new(document, "messages", messages);
     json_object_set_new(document, "causes", causes);
-    json_object_set_new(document, "findings", findings_json(output->arena, seen, command_of(check)));
+    json_object_set_new(document, "findings", findings_json(output->arena, seen, command));
     document_print(output, document, false);
 }
 
 static void print_text(struct output *output, const struct explanation *explanation, const struct report *seen,
-                       const struct check *check)
+                       const struct check *check, const char *command)
 {
     EACH (message, explanation->messages) {
         say_in(output, STYLE_BOLD, "> %s", shown_line(output, message));
@@ -82,7 +82,7 @@ static void print_text(struct output *output, const struct explanation *explanat
                                     check->target ? text_format(output->arena, " and %s", check->target->name) : "");
     if (seen->findings.count) {
         say(output, "\nWhat berth sees on %s:\n", place);
-        say_findings(output, seen, command_of(check));
+        say_findings(output, seen, command);
     }
     size_t shown = 0;
     EACH (cause, explanation->causes) {
@@ -153,9 +153,9 @@ static int run(struct invocation *invocation)
                     PUSH(invocation->arena, seen.findings, *finding);
     }
     if (invocation->output->json)
-        print_json(invocation->output, &explanation, &seen, check);
+        print_json(invocation->output, &explanation, &seen, command_of(invocation, check));
     else
-        print_text(invocation->output, &explanation, &seen, check);
+        print_text(invocation->output, &explanation, &seen, check, command_of(invocation, check));
     if (check)
         check_end(check);
     return EXIT_FINE;
@@ -174,6 +174,7 @@ const struct command command_explain = {
                 "  berth explain 'no kernel image is available for execution on the device' --for ./a.out\n"
                 "  berth explain - < slurm-1234.out\n",
     .options = (const struct option[]){{"for", "TARGET", "the program that failed, as `berth doctor` takes it"},
+                                       ENV_OPTION,
                                        MACHINE_OPTIONS,
                                        {NULL}},
     .settings = SETTING_BIT(SETTING_PROBE_TIMEOUT),

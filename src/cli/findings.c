@@ -12,7 +12,7 @@ struct fix finding_best_fix(struct arena *arena, const struct finding *finding, 
     if (!text_starts(own->text, "`berth run`"))
         text = text_format(arena, "%s. For good: %s%s", text, own->text,
                            own->command ? text_format(arena, " (%s)", own->command) : "");
-    return (struct fix){text, text_format(arena, "berth run -- %s", command), false};
+    return (struct fix){text, text_format(arena, "berth run %s", command), false};
 }
 
 static const struct finding *root_of(const struct report *report, const struct finding *finding)

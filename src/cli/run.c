@@ -3,6 +3,7 @@
 #include "base/secret.h"
 #include "cli/command.h"
 #include "cli/findings.h"
+#include "cli/subject.h"
 #include "inspect/machine/processes.h"
 #include "launch/decision.h"
 #include "launch/supervisor.h"
@@ -104,10 +105,11 @@ static void print_dry_run(const struct invocation *invocation, const struct chec
         strings_add(arena, &repairs, (*repair)->summary);
     EACH (link, check->plan.links)
         json_object_set_new(linked, quote_utf8(arena, link->name), json_text(link->target));
-    json_t *rest = json_pack("{si so so so so so so so}", "exit_code", exit_code_of(decision->verdict), "command",
-                             json_texts(command), "environment", changed, "gpus", gpus, "repairs", json_texts(repairs),
-                             "links", linked, "messages", json_texts(decision->lines), "findings",
-                             findings_json(arena, &check->report, quote_command(arena, command)));
+    json_t *rest =
+        json_pack("{si so so so so so so so}", "exit_code", exit_code_of(decision->verdict), "command",
+                  json_texts(command), "environment", changed, "gpus", gpus, "repairs", json_texts(repairs), "links",
+                  linked, "messages", json_texts(decision->lines), "findings",
+                  findings_json(arena, &check->report, subject_command(invocation, quote_command(arena, command))));
     json_object_update(document, rest);
     json_decref(rest);
     document_print(output, document, false);
@@ -183,7 +185,7 @@ static void look_deeper(const struct launch *launch, const struct job_end *end)
         say_findings(output, &found, NULL);
     }
     if (left_out)
-        say(output, "\n`berth doctor -- COMMAND` shows %zu more.\n", left_out);
+        say(output, "\n`berth doctor %s` shows %zu more.\n", subject_command(launch->invocation, "COMMAND"), left_out);
     check_end(check);
     arena_free(&arena);
 }
@@ -224,9 +226,17 @@ static int run(struct invocation *invocation)
     if (!read_request(invocation, &request, &error))
         return refuse(invocation->output, EXIT_USAGE, "%s", error.message);
 
+    struct activation activation = {0};
+    environment activated = invocation->variables;
+    const char *name = option_value(invocation, "env");
+    if (name && !activation_find(invocation->arena, activated, name, &activation, &error))
+        return refuse(invocation->output, EXIT_USAGE, "%s", error.message);
+    if (!subject_activate(invocation, &activation, &activated, &error))
+        return refuse(invocation->output, EXIT_STOPPED, "%s", error.message);
+
     struct arena analysis = {0};
-    struct check *check = check_begin(&analysis, invocation->variables, NULL,
-                                      setting_seconds(&invocation->settings, SETTING_PROBE_TIMEOUT));
+    struct check *check =
+        check_begin(&analysis, activated, NULL, setting_seconds(&invocation->settings, SETTING_PROBE_TIMEOUT));
     struct decision decision = decide_run(check, &request);
     struct launch launch = {invocation, .is_berth = check->target && check->target->is_berth};
     environment variables = settings_hand_on(&analysis, &invocation->settings, decision.variables);
@@ -256,11 +266,13 @@ const struct command command_run = {
         "Exits as the job did, or with 124 (no GPU is free), 125 (berth stopped it), 126 (not executable) or\n"
         "127 (not found).",
     .examples = "  berth run -- python train.py\n"
+                "  berth run --env work -- python train.py\n"
                 "  berth run --gpus 2 -- torchrun --nproc-per-node 2 train.py\n"
                 "  berth run --dry-run -- ./a.out\n"
                 "  berth run -- bash                 # a repaired shell\n",
     .options =
-        (const struct option[]){{"gpus", "N|all", "lease this many cards, on which no other job runs"},
+        (const struct option[]){ENV_OPTION,
+                                {"gpus", "N|all", "lease this many cards, on which no other job runs"},
                                 {"no-lease", NULL, "only repair: choose and lease no card"},
                                 {"force", NULL, "go on past any finding, and without a lease if none can be had"},
                                 {"dry-run", NULL, "print the command and the changes, and run nothing"},

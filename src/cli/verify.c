@@ -5,6 +5,7 @@
 #include "base/units.h"
 #include "cli/command.h"
 #include "cli/findings.h"
+#include "cli/verify_python.h"
 #include "dynlib/dynlib.h"
 #include "launch/occupancy.h"
 
@@ -239,6 +240,10 @@ static int run(struct invocation *invocation)
     struct verification verification = {.invocation = invocation};
     struct error error;
     const char *stress = option_value(invocation, "stress");
+    if (option_value(invocation, "python"))
+        return verify_python(invocation);
+    if (option_value(invocation, "timeout"))
+        return refuse(output, EXIT_USAGE, "--timeout needs --python; for the driver there is --probe-timeout");
     if (stress && !duration_parse(stress, &verification.stress_seconds, &error))
         return refuse(output, EXIT_USAGE, "--stress: %s", error.message);
     verification.check = check_begin(invocation->arena, invocation->variables, NULL,
@@ -267,10 +272,10 @@ static int run(struct invocation *invocation)
         json_object_set_new(document, "backend", json_text(on_gpu ? "gpu" : "cpu"));
         json_object_set_new(document, "summary", json_text(verdict));
         json_object_set(document, "checks", verification.checks);
-        json_object_set_new(document, "findings", findings_json(invocation->arena, &blockers, "berth verify"));
+        json_object_set_new(document, "findings", findings_json(invocation->arena, &blockers, "-- berth verify"));
         document_print(output, document, false);
     } else {
-        say_findings(output, &blockers, "berth verify");
+        say_findings(output, &blockers, "-- berth verify");
         say_in(output, ok ? STYLE_GOOD : STYLE_ERROR, "\n%s", verdict);
         say(output, "\n");
     }
@@ -286,11 +291,17 @@ const struct command command_verify = {
     .description =
         "Leases each visible GPU in turn, and checks its arithmetic, memory and bandwidth with the driver alone.\n"
         "A busy card is skipped. With no GPU, the checks run on the CPU. Exits with 1 if a value is wrong or\n"
-        "nothing could be checked; a slow card is only a warning.",
+        "nothing could be checked; a slow card is only a warning.\n"
+        "With --python it multiplies two small matrices in each framework of an environment instead, under the\n"
+        "repairs of `berth run`. A fall back to the CPU then fails.",
     .examples = "  berth verify\n"
                 "  berth verify --stress 60s\n"
+                "  berth verify --python ~/venv\n"
                 "  berth run --gpus all -- berth verify   # on a machine that needs repairs\n",
     .options = (const struct option[]){{"stress", "TIME", "repeat the checks for this long on each card, such as 60s"},
+                                       {"python", "ENV",
+                                        "try the frameworks of this environment: a name, a folder or an interpreter"},
+                                       {"timeout", "TIME", "how long each framework may take (default 5m)"},
                                        {NULL}},
     .settings = SETTING_BIT(SETTING_BACKEND) | SETTING_BIT(SETTING_PROBE_TIMEOUT),
     .run = run,

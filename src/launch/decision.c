@@ -128,11 +128,13 @@ static void assess(struct check *check, const struct run_request *request, bool 
         memo_keep(check, key, &(struct memo){check->plan, decision->lines, target->launcher_gpus}, &journal);
 }
 
-/* Where the driver needs no repair, only a job that names the tool is given it. */
+/* Where the driver needs no repair, only a notebook or a job that names the tool is given it. */
 static bool offer_nvidia_smi(struct check *check, const struct run_request *request)
 {
     const char *program = check->installs.host ? check->installs.host->program : NULL;
-    if (!program || !strings_have(request->command, "nvidia-smi") ||
+    bool is_wanted =
+        strings_have(request->command, "nvidia-smi") || strings_have(request->command, "ipykernel_launcher");
+    if (!program || !is_wanted ||
         file_find_program(check->arena, "nvidia-smi", environment_get(check->variables, "PATH")))
         return false;
     check->variables =
