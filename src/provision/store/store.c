@@ -49,7 +49,7 @@ bool store_place(struct arena *arena, environment variables, const char *name, c
     return true;
 }
 
-place_list store_list(struct arena *arena, environment variables)
+place_list store_places(struct arena *arena, environment variables)
 {
     place_list places = {0};
     const char *store = store_folder(arena, variables);
@@ -72,7 +72,7 @@ bool store_find(struct arena *arena, environment variables, const char *name, st
     if (file_link_target(arena, place->entry))
         return fail(error, "the environment '%s' was at %s, and is no longer there", name, place->link);
     strings names = {0};
-    place_list places = store_list(arena, variables);
+    place_list places = store_places(arena, variables);
     EACH (other, places)
         PUSH(arena, names, other->name);
     if (!names.count)

@@ -29,7 +29,7 @@ bool store_place(struct arena *arena, environment variables, const char *name, c
 /* The same, but it fails, naming the nearest, unless there is such an environment. */
 bool store_find(struct arena *arena, environment variables, const char *name, struct place *place, struct error *error);
 /* By name. One whose prefix has gone is listed, without `current`. */
-place_list store_list(struct arena *arena, environment variables);
+place_list store_places(struct arena *arena, environment variables);
 
 /* A change to one environment. Only one goes on at a time. */
 struct draft {
