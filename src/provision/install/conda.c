@@ -49,12 +49,10 @@ static bool has_own_channels(const struct conda_job *job)
     /* Before its second release, mamba spoke as conda does. */
     if (!answer)
         answer = runner_ask(job->runner, WORDS(arena, program, "config", "--show", "channels", "--json"), &unused);
-    json_t *settings = answer ? json_loads(answer, 0, NULL) : NULL, *channel;
-    size_t index;
+    json_t *settings = answer ? json_loads(answer, 0, NULL) : NULL, *channels = json_object_get(settings, "channels");
     bool found = false;
-    json_array_foreach(json_object_get(settings, "channels"), index, channel)
-    {
-        const char *name = json_string_value(channel);
+    for (size_t i = 0; i < json_array_size(channels); i++) {
+        const char *name = json_string_value(json_array_get(channels, i));
         found |= text_matches(name, "*://* /*") && !text_matches(name, "*://*.anaconda.com/* *://conda.anaconda.org/*");
     }
     json_decref(settings);

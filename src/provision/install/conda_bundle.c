@@ -43,12 +43,11 @@ static bool add_package(const struct conda_job *job, const char *platform, json_
 static bool fill_platform(const struct conda_job *job, const char *platform, json_t *records, struct error *error)
 {
     struct arena *arena = job->runner->arena;
-    json_t *index = json_pack("{s{ss} s{} s{}}", "info", "subdir", platform, sections[0], sections[1]), *record;
+    json_t *index = json_pack("{s{ss} s{} s{}}", "info", "subdir", platform, sections[0], sections[1]);
     bool done = tree_make_folder(arena, path_join(arena, job->bundle, platform), error);
-    size_t position;
-    json_array_foreach(records, position, record)
-    {
-        if (done && text_is(conda_field(record, "subdir"), "noarch") == text_is(platform, "noarch"))
+    for (size_t i = 0; done && i < json_array_size(records); i++) {
+        json_t *record = json_array_get(records, i);
+        if (text_is(conda_field(record, "subdir"), "noarch") == text_is(platform, "noarch"))
             done = add_package(job, platform, record, index, error);
     }
     char *text = json_dumps(index, JSON_INDENT(1));
@@ -71,12 +70,10 @@ bool conda_bundle_fill(const struct conda_job *job, struct error *error)
 
 static bool check_section(const struct conda_job *job, const char *platform, json_t *section, struct error *error)
 {
-    const char *name;
-    json_t *entry;
-    json_object_foreach(section, name, entry)
-    {
+    for (void *next = json_object_iter(section); next; next = json_object_iter_next(section, next)) {
+        const char *name = json_object_iter_key(next);
         const char *path = text_format(job->runner->arena, "%s/%s/%s", job->bundle, platform, name);
-        json_int_t size = json_integer_value(json_object_get(entry, "size"));
+        json_int_t size = json_integer_value(json_object_get(json_object_iter_value(next), "size"));
         if (!file_is_regular(path) || (size && file_size(path) != size))
             return fail(error, "%s is %s; copy the downloaded folder again", path,
                         file_exists(path) ? "not whole" : "missing");
@@ -106,6 +103,10 @@ void conda_bundle_use(const struct conda_job *job, struct step *step)
         step->folder = path;
         path = "/proc/self/cwd";
     }
+    /* With this channel alone there is nothing to fetch. Told that it is offline, conda would not read even this one.
+     */
+    PUSH(arena, step->variables, {"CONDA_OFFLINE", "false"});
+    PUSH(arena, step->variables, {"CONDA_NUMBER_CHANNEL_NOTICES", "0"});
     strings_append(arena, &step->words,
-                   WORDS(arena, "--offline", "--override-channels", "--channel", text_format(arena, "file://%s", path)));
+                   WORDS(arena, "--override-channels", "--channel", text_format(arena, "file://%s", path)));
 }

@@ -32,12 +32,11 @@ json_t *conda_records(struct arena *arena, const char *folder, struct error *err
 
 bool conda_list(struct arena *arena, const char *folder, struct manifest *manifest, struct error *error)
 {
-    json_t *records = conda_records(arena, folder, error), *record;
+    json_t *records = conda_records(arena, folder, error);
     if (!records)
         return false;
-    size_t index;
-    json_array_foreach(records, index, record)
-    {
+    for (size_t i = 0; i < json_array_size(records); i++) {
+        const json_t *record = json_array_get(records, i);
         PUSH(arena, manifest->conda_packages,
              {text_copy(arena, conda_field(record, "name")), text_copy(arena, conda_field(record, "version")),
               text_copy(arena, conda_field(record, "build"))});
