@@ -75,7 +75,7 @@ static bool read_name(struct arena *arena, const char *path, struct archive_name
 
 bool site_cudnn_read(struct arena *arena, const char *archive, struct site_cudnn *cudnn, struct error *error)
 {
-    struct archive_name name;
+    struct archive_name name = {0};
     if (text_matches(archive, "*.deb *.rpm"))
         return fail(error, "%s is a system's package; --cudnn takes NVIDIA's .tgz or .tar.xz archive", archive);
     if (!read_name(arena, archive, &name, error))

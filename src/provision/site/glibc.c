@@ -123,3 +123,21 @@ const char *site_glibc_python(struct arena *arena, const struct site_glibc *glib
                ? interpreter
                : NULL;
 }
+
+bool site_glibc_adopt(struct arena *arena, const struct site_glibc *glibc, const char *prefix, struct error *error)
+{
+    struct store store = {.arena = arena};
+    const char *root = file_real_path(arena, prefix),
+               *interpreter = file_real_path(arena, path_join(arena, prefix, "bin/python"));
+    if (!root || !interpreter || !path_inside(interpreter, root))
+        return fail(error, "%s has no Python of its own to put under another glibc", prefix);
+    /* At the same depth, so that its $ORIGIN/../lib holds. */
+    const char *folder = path_join(arena, root, "libexec"), *moved = path_join(arena, folder, path_name(interpreter));
+    if (!interpreter_fits(arena, glibc, store_elf(&store, interpreter), error) ||
+        (!file_is_folder(folder) && !links_folder(folder, error)))
+        return false;
+    if (rename(interpreter, moved) != 0)
+        return fail(error, "cannot move %s: %m", interpreter);
+    struct private_glibc script = {glibc->loader, moved, glibc->folder, system_folders(&store, glibc)};
+    return write_script(interpreter, private_glibc_script(arena, &script), error);
+}

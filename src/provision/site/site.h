@@ -50,5 +50,7 @@ bool site_glibc_read(struct arena *arena, const char *folder, struct site_glibc 
  * glibc. Returns its interpreter, from which to make the venv; NULL on failure. */
 const char *site_glibc_python(struct arena *arena, const struct site_glibc *glibc, const char *python,
                               const char *destination, struct error *error);
+/* Puts the Python of a conda prefix, which is the environment's own, under that glibc where it stands. */
+bool site_glibc_adopt(struct arena *arena, const struct site_glibc *glibc, const char *prefix, struct error *error);
 
 #endif
