@@ -12,12 +12,18 @@ from typing import Union
 
 from support.binaries import library
 from support.filesystem import SYSTEM_LIBRARIES
+from support.outcome import Outcome
 from support.rig import Rig
 
 TARGET = "targets/x86_64-linux" if os.uname().machine == "x86_64" else "targets/sbsa-linux"
 
 # A file's bytes, or a link's target.
 Members = Mapping[str, Union[bytes, str]]
+
+
+def site_step(rig: Rig, *words: str) -> Outcome:
+    """See support/tools/site_step.c."""
+    return rig.run(rig.built.parent / "tools/site_step", *words)
 
 
 def cudnn_header(version: str) -> bytes:
