@@ -74,8 +74,8 @@ struct cuda_menu *cuda_menu_new(struct arena *arena, const struct build_target *
         const struct row *family = family_of_sm(*sm);
         menu->keeping &= cudas_in(menu, span_through((struct version){0}, cell_version(family, "last_cuda")));
         /* A card that is newer than the tables is known, if at all, to the newest release. */
-        struct version first = family ? cell_version(family, "first_cuda")
-                                      : cell_version(&table_cuda.items[table_cuda.count - 1], "cuda");
+        struct version first =
+            family ? cell_version(family, "first_cuda") : cell_version(&table_cuda.items[table_cuda.count - 1], "cuda");
         menu->knowing &= cudas_in(menu, span_through(first, (struct version){0}));
     }
     EACH (row, table_cuda_wheels)
@@ -121,9 +121,9 @@ bool build_has_processor(const struct build *build, const struct build_target *t
 
 static const char *driver_text(struct arena *arena, struct driver_level level)
 {
-    return level.driver.count ? text_format(arena, "driver %d knows CUDA %s", level.driver.part[0],
-                                            version_text(arena, level.cuda))
-                              : text_format(arena, "the driver knows CUDA %s", version_text(arena, level.cuda));
+    return level.driver.count
+               ? text_format(arena, "driver %d knows CUDA %s", level.driver.part[0], version_text(arena, level.cuda))
+               : text_format(arena, "the driver knows CUDA %s", version_text(arena, level.cuda));
 }
 
 cuda_set cudas_that_run(const struct cuda_menu *menu, cuda_set cudas, struct misfit *misfit)

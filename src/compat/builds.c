@@ -51,7 +51,7 @@ bool needs_parse(struct arena *arena, const char *text, need_list *needs)
     strings words = text_words(arena, text, " ");
     EACH (word, words) {
         size_t length = strcspn(*word, "<>=!~");
-        struct need need = {text_slice(arena, *word, length)};
+        struct build_need need = {text_slice(arena, *word, length)};
         need.hash = text_hash(need.name, 0);
         if (!length || !specifier_parse(arena, *word + length, &need.specifier))
             return false;
@@ -60,7 +60,7 @@ bool needs_parse(struct arena *arena, const char *text, need_list *needs)
     return true;
 }
 
-const struct need *need_of(need_list needs, const char *name)
+const struct build_need *need_of(need_list needs, const char *name)
 {
     EACH (need, needs)
         if (text_is(need->name, name))

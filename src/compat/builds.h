@@ -36,12 +36,12 @@ enum libraries {
 };
 
 /* What a build asks of another package. NVIDIA's wheels go without their "-cu12". */
-struct need {
+struct build_need {
     const char *name;
     uint64_t hash; /* of the name */
     struct specifier specifier;
 };
-typedef LIST(struct need) need_list;
+typedef LIST(struct build_need) need_list;
 
 struct build {
     const char *package, *version_text;
@@ -73,7 +73,7 @@ bool build_is_for_cpu(const struct build *build);
 bool build_follows_torch(const struct build *build);
 /* Whether it works with one release of CUDA alone. */
 bool build_fixes_cuda(const struct build *build);
-const struct need *need_of(need_list needs, const char *name);
+const struct build_need *need_of(need_list needs, const char *name);
 
 /* Reads "cublas==12.4.5.8 numpy<2". */
 bool needs_parse(struct arena *arena, const char *text, need_list *needs);

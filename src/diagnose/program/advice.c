@@ -3,7 +3,7 @@
 
 #include "base/path.h"
 #include "base/quote.h"
-#include "compat/builds.h"
+#include "compat/advice.h"
 #include "compat/gpu_code.h"
 #include "compat/libraries.h"
 
@@ -62,12 +62,14 @@ bool suggest_framework_build(const struct facts *facts, const struct package *pa
         return false;
     if (package->from_conda && text_matches(package->name, "torch jax tensorflow"))
         return suggest_conda_build(facts, package, found);
-    struct build_wish wish = {facts->machine->level,
-                              .glibc = facts->target->glibc ? facts->target->glibc->version : facts->machine->glibc,
-                              .python = python->version, .installed = version_parse(package->version)};
+    struct build_wish wish = {{.level = facts->machine->level,
+                               .glibc = facts->target->glibc ? facts->target->glibc->version : facts->machine->glibc,
+                               .processor = facts->machine->processor},
+                              .python = python->version,
+                              .installed = version_parse(package->version)};
     EACH (device, facts->visibility.devices)
         if (device->gpu->sm)
-            PUSH(found->arena, wish.sms, device->gpu->sm);
+            PUSH(found->arena, wish.target.sms, device->gpu->sm);
     EACH (other, python->distributions)
         if (text_is(package->name, "torch") && text_matches((*other)->name, "torchvision torchaudio"))
             strings_add(found->arena, &wish.companions, (*other)->name);

@@ -74,6 +74,12 @@ static void read_torch(const struct scene *scene, const struct python *python, s
         read_requirements(scene, package->distribution, package);
 }
 
+static struct version least_cudnn(const struct build *build)
+{
+    struct version least = build ? build->cudnn.span.low.release : (struct version){0};
+    return least.count > 2 ? VERSION(least.part[0], least.part[1]) : least;
+}
+
 static void read_tensorflow(const struct scene *scene, const struct python *python, struct package *package)
 {
     struct arena *arena = scene->arena;
@@ -89,10 +95,10 @@ static void read_tensorflow(const struct scene *scene, const struct python *pyth
     info = text_replace(arena, text_or(info, ""), "\"", "'");
     package->cuda = version_parse(quoted_after(arena, info, "cuda_version'"));
     read_requirements(scene, package->distribution, package);
-    const struct row *release = tensorflow_release(version_parse(package->version));
-    struct version major = version_parse(quoted_after(arena, info, "cudnn_version'")),
-                   tested = cell_version(release, "cudnn");
-    package->cuda = package->cuda.count ? package->cuda : cell_version(release, "cuda");
+    const struct build *release = nearest_build(arena, "tensorflow", version_parse(package->version), 0);
+    struct version major = version_parse(quoted_after(arena, info, "cudnn_version'")), tested = least_cudnn(release);
+    if (!package->cuda.count && release)
+        package->cuda = release->cudas.items[0].low.release;
     package->cudnn_is_guess = !package->cudnn.count;
     if (package->cudnn_is_guess)
         package->cudnn = major.count && major.part[0] != tested.part[0] ? major : tested;
@@ -124,8 +130,8 @@ static void read_jax(const struct scene *scene, const struct python *python, str
         return;
     package->cudnn_is_guess = !package->cudnn.count;
     if (package->cudnn_is_guess)
-        package->cudnn = version_parse(
-            text_after(cell(jax_release(version_parse(package->version), package->cuda.part[0]), "cudnn"), ">="));
+        package->cudnn =
+            least_cudnn(nearest_build(scene->arena, "jax", version_parse(package->version), package->cuda.part[0]));
 }
 
 static void read_cupy(const struct scene *scene, const struct python *python, struct package *package)

@@ -90,7 +90,7 @@ static variable_list described_machine(const struct conda_job *job)
 {
     struct arena *arena = job->runner->arena;
     variable_list variables = {0};
-    const struct target *target = job->target;
+    const struct build_target *target = job->target;
     const char *pin = specification_of(job->specifications, "cuda-version cudatoolkit", arena);
     struct version cuda = target && target->level.cuda.count ? target->level.cuda : version_parse(text_after(pin, "="));
     if (target && target->cpu_only && !pin)

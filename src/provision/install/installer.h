@@ -25,9 +25,9 @@ enum transfer {
 struct conda_job {
     struct runner *runner;
     struct installer installer;
-    const char *folder;              /* absolute; it does not exist yet, and is never moved */
-    strings specifications;          /* "python=3.12", "pip", "cudatoolkit=10.1", "name=version=build" */
-    const struct target *target;     /* for CONDA_OVERRIDE_CUDA and CONDA_OVERRIDE_GLIBC */
+    const char *folder;                /* absolute; it does not exist yet, and is never moved */
+    strings specifications;            /* "python=3.12", "pip", "cudatoolkit=10.1", "name=version=build" */
+    const struct build_target *target; /* for CONDA_OVERRIDE_CUDA and CONDA_OVERRIDE_GLIBC */
     const struct solution *solution; /* to check what was picked against; NULL for build tools, or a manifest's list */
     enum transfer transfer;
     const char *bundle; /* a folder of this job's own, which may not exist yet */

@@ -38,7 +38,8 @@ static void fetch_by_pip(struct arena *arena, const struct build *build, struct 
 {
     bool is_wheel = text_has(build->address, ".whl"), is_page = text_ends(build->address, ".html");
     bool is_tagged = build->origin == FROM_PYTORCH;
-    const char *extras = package->extras.count ? text_format(arena, "[%s]", strings_join(arena, package->extras, ",")) : "";
+    const char *extras =
+        package->extras.count ? text_format(arena, "[%s]", strings_join(arena, package->extras, ",")) : "";
     package->fetch = build->origin == FROM_SOURCE ? FETCH_SOURCE : is_wheel ? FETCH_URL : FETCH_INDEX;
     package->requirement = text_format(arena, "%s%s==%s%s%s", package->distribution, extras, package->version,
                                        is_tagged ? "+" : "", is_tagged ? package->variant : "");
@@ -61,10 +62,9 @@ static struct chosen_package describe(const struct problem *problem, const struc
 {
     struct arena *arena = problem->arena;
     strings words = text_words(arena, build->install, "[,]");
-    struct chosen_package package = {build->package, build->version_text,
-                                     build_follows_torch(build) && torch ? torch->variant : build->variant,
-                                     .distribution = words.count ? words.items[0] : build->package,
-                                     .is_installed = slot->installed != NULL};
+    struct chosen_package package = {
+        build->package, build->version_text, build_follows_torch(build) && torch ? torch->variant : build->variant,
+        .distribution = words.count ? words.items[0] : build->package, .is_installed = slot->installed != NULL};
     if (build->origin == FROM_SITE || (text_is(build->package, "cuda") && problem->request.toolkit_cuda.count)) {
         package.fetch = FETCH_NOTHING;
         package.requirement = "";
@@ -112,7 +112,8 @@ static void constrain_unchosen(const struct problem *problem, const struct choic
         builds_rank(builds, &problem->request.target, NULL);
         EACH (build, builds) {
             struct candidate candidate;
-            bool fits = build_is_offered(problem, &slot, build) && candidate_of(problem, &slot, build, &candidate, NULL) &&
+            bool fits = build_is_offered(problem, &slot, build) &&
+                        candidate_of(problem, &slot, build, &candidate, NULL) &&
                         (candidate.room.pythons & python_bit(solution->python));
             for (size_t k = 0; fits && k < SLOT_LIMIT; k++)
                 fits = !choice->chosen[k].build || candidates_agree(&candidate, &choice->chosen[k], NULL);
@@ -144,14 +145,18 @@ static void write_notes(const struct problem *problem, const struct build *build
     bool is_cuda = text_is(build->package, "cuda");
     const char *notes[] = {
         build->is_unseen ? "is thought to be on conda-forge, but was not seen there" : NULL,
-        build->origin == FROM_SOURCE ? "has no wheel that fits, so it is built after torch, which can take an hour" : NULL,
+        build->origin == FROM_SOURCE ? "has no wheel that fits, so it is built after torch, which can take an hour"
+                                     : NULL,
         build_needs_jit(build, target) ? "has only PTX for one of the GPUs, so its first start will be slow" : NULL,
         target->cpu_only && text_is(build->package, "torch") && build->cudas.count
-            ? "is a CUDA build, which is larger, but runs on the CPU too" : NULL,
+            ? "is a CUDA build, which is larger, but runs on the CPU too"
+            : NULL,
         is_cuda && !target->cpu_only && version_below(target->level.cuda, solution->cuda)
-            ? "is newer than the driver, which will refuse its PTX: compile with -arch for each GPU" : NULL,
+            ? "is newer than the driver, which will refuse its PTX: compile with -arch for each GPU"
+            : NULL,
         is_cuda && text_is(build->install, "cudatoolkit") && !problem->request.toolkit_cuda.count
-            ? "comes without nvcc, which conda-forge has only from 12.0 on: give --toolkit for one" : NULL,
+            ? "comes without nvcc, which conda-forge has only from 12.0 on: give --toolkit for one"
+            : NULL,
     };
     for (size_t i = 0; i < COUNT(notes); i++)
         if (notes[i])
@@ -192,7 +197,8 @@ void write_answer(const struct problem *problem, const struct choice *choice, st
         forbid_rivals(arena, &package, solution);
         EACH (need, build->needs)
             if (text_matches(need->name, "numpy protobuf"))
-                strings_add(arena, &solution->constraints, text_format(arena, "%s%s", need->name, need->specifier.text));
+                strings_add(arena, &solution->constraints,
+                            text_format(arena, "%s%s", need->name, need->specifier.text));
     }
     if (torch && torch->origin != FROM_CONDA)
         constrain_unchosen(problem, choice, solution);

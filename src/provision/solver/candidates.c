@@ -11,8 +11,8 @@ static bool is_cpu_asked(const struct problem *problem, const struct slot *slot)
     EACH (pin, slot->pins)
         if (!slot->is_unpinned && (text_is(pin->variant, "cpu") || pin->url))
             return true;
-    return problem->request.target.cpu_only ||
-           (slot != problem->slots && text_matches(slot->package, TIED_TO_TORCH) && is_cpu_asked(problem, problem->slots));
+    return problem->request.target.cpu_only || (slot != problem->slots && text_matches(slot->package, TIED_TO_TORCH) &&
+                                                is_cpu_asked(problem, problem->slots));
 }
 
 bool build_is_offered(const struct problem *problem, const struct slot *slot, const struct build *build)
@@ -34,8 +34,8 @@ static bool meets_pins(const struct slot *slot, const struct build *build, struc
             continue;
         room->pythons &= ~pin->pythons;
         if (!room->pythons)
-            return misfit_say(misfit, "pin", is_other_file ? "the hashes of %s are those of PyPI's build" : "it is not %s",
-                              pin->text);
+            return misfit_say(misfit, "pin",
+                              is_other_file ? "the hashes of %s are those of PyPI's build" : "it is not %s", pin->text);
     }
     return true;
 }
@@ -48,14 +48,15 @@ static bool is_within_reach(const struct problem *problem, const struct build *b
     if (request->only_default_index && build->origin == FROM_PYTORCH)
         return misfit_say(misfit, "index", "it is only on PyTorch's own index, which is not in use");
     /* PyPI's torch is large, but does run without a GPU. */
-    bool also_for_cpu = text_is(build->package, "cuda") || (build->origin != FROM_CONDA && build->origin != FROM_PYTORCH &&
-                                                            text_starts(build->package, "torch"));
+    bool also_for_cpu =
+        text_is(build->package, "cuda") ||
+        (build->origin != FROM_CONDA && build->origin != FROM_PYTORCH && text_starts(build->package, "torch"));
     if (request->target.cpu_only && (build->cudas.count || build->origin == FROM_SOURCE) && !also_for_cpu)
         return misfit_say(misfit, "gpu", "it needs a GPU");
     return true;
 }
 
-static const struct need *clash_of(need_list needs, need_list others, const struct need **other_need)
+static const struct build_need *clash_of(need_list needs, need_list others, const struct build_need **other_need)
 {
     EACH (need, needs) {
         EACH (other, others) {
@@ -103,8 +104,9 @@ static bool suits_cuda_pins(const struct problem *problem, struct room *room, st
 bool candidate_of(const struct problem *problem, const struct slot *slot, const struct build *build,
                   struct candidate *candidate, struct misfit *misfit)
 {
-    *candidate = (struct candidate){build, {problem->pythons, ANY_CUDA, span_common(build->cudnn.span, problem->cudnn),
-                                            build->cudas.count, build->cudnn.text[0]}};
+    *candidate = (struct candidate){build,
+                                    {problem->pythons, ANY_CUDA, span_common(build->cudnn.span, problem->cudnn),
+                                     build->cudas.count, build->cudnn.text[0]}};
     struct room *room = &candidate->room;
     if (!meets_pins(slot, build, room, misfit) || !(room->cudas = build_cudas(build, problem->menu, misfit)) ||
         !is_within_reach(problem, build, misfit))
@@ -112,7 +114,7 @@ bool candidate_of(const struct problem *problem, const struct slot *slot, const 
     if (!(room->pythons &= build->pythons))
         return misfit && misfit_say(misfit, "python", "it is built for Python %s",
                                     python_set_text(misfit->arena, build->pythons));
-    const struct need *pinned, *need = clash_of(build->needs, problem->needs, &pinned);
+    const struct build_need *pinned, *need = clash_of(build->needs, problem->needs, &pinned);
     if (need)
         return misfit_say(misfit, "pin", "it needs %s%s, not %s", need->name, need->specifier.text,
                           pinned->specifier.text);
@@ -142,7 +144,8 @@ bool candidates_agree(const struct candidate *one, const struct candidate *other
     if (!misfit && (!(one->room.cudas & other->room.cudas) || !(one->room.pythons & other->room.pythons)))
         return false;
     const char *name = misfit ? text_format(misfit->arena, "%s %s", theirs->package, theirs->version_text) : "";
-    const struct need *need = need_of(own->needs, theirs->package), *their_need = need_of(theirs->needs, own->package);
+    const struct build_need *need = need_of(own->needs, theirs->package),
+                            *their_need = need_of(theirs->needs, own->package);
     if (need && !specifier_allows(&need->specifier, theirs->version))
         return misfit_say(misfit, "together", "it needs %s%s", need->name, need->specifier.text);
     if (their_need && !specifier_allows(&their_need->specifier, own->version))

@@ -35,7 +35,8 @@ static strings cells_of(struct arena *arena, const char *line)
 
 static bool check_headings(struct arena *arena, strings headings, struct error *error)
 {
-    strings needed = text_words(arena, NEEDED_COLUMNS, " "), all = text_words(arena, NEEDED_COLUMNS " " OTHER_COLUMNS, " ");
+    strings needed = text_words(arena, NEEDED_COLUMNS, " "),
+            all = text_words(arena, NEEDED_COLUMNS " " OTHER_COLUMNS, " ");
     EACH (heading, headings) {
         if (strpbrk(*heading, " ,;"))
             return fail(error, "tabs must separate the columns, but the headings are \"%s\"", *heading);
@@ -59,7 +60,8 @@ static bool read_row(struct arena *arena, struct catalog *catalog, strings headi
         PUSH(arena, cells, "-");
     struct row row = {(const char *const *)strings_vector(arena, headings), cells.items};
     if (!text_matches(cell(&row, "package"), KNOWN_PACKAGES))
-        return fail(error, "package is \"%s\", and should be one of " KNOWN_PACKAGES, text_or(cell(&row, "package"), "-"));
+        return fail(error, "package is \"%s\", and should be one of " KNOWN_PACKAGES,
+                    text_or(cell(&row, "package"), "-"));
     if (text_is(cell(&row, "variant"), "*") && !text_matches(cell(&row, "package"), TIED_TO_TORCH))
         return fail(error, "variant is \"*\", which only a package that is tied to torch can have");
     return builds_from_row(arena, &row, &catalog->added, error);
@@ -93,7 +95,8 @@ struct catalog *catalog_load(struct arena *arena, strings folders, struct error 
     EACH (folder, folders) {
         strings names = folder_list(arena, *folder);
         EACH (name, names)
-            if (text_matches(*name, "[!.]*.tsv") && !read_table(arena, catalog, path_join(arena, *folder, *name), error))
+            if (text_matches(*name, "[!.]*.tsv") &&
+                !read_table(arena, catalog, path_join(arena, *folder, *name), error))
                 return NULL;
     }
     return catalog;

@@ -94,8 +94,7 @@ static bool solves(const struct problem *problem, move_list moves, struct proble
         wanted += trial->slots[i].is_wanted;
     if (is_other_machine)
         trial->menu = cuda_menu_new(problem->arena, target, problem->catalog->added);
-    return (kept || target->cpu_only) && (wanted || !drops) &&
-           search(trial, choice);
+    return (kept || target->cpu_only) && (wanted || !drops) && search(trial, choice);
 }
 
 /* The drivers to move to, the oldest first: those that are newer and still serve every GPU. */
@@ -128,7 +127,9 @@ static move_list newer_glibcs(const struct problem *problem)
 
 static move_list values_for(const struct problem *problem, enum lever lever)
 {
-    return lever == LEVER_DRIVER ? newer_drivers(problem) : lever == LEVER_GLIBC ? newer_glibcs(problem) : (move_list){0};
+    return lever == LEVER_DRIVER  ? newer_drivers(problem)
+           : lever == LEVER_GLIBC ? newer_glibcs(problem)
+                                  : (move_list){0};
 }
 
 static bool can_move(const struct problem *problem, enum lever lever, size_t place)
@@ -305,8 +306,9 @@ static struct change describe(const struct problem *problem, const struct proble
     case LEVER_PIN:
         return pin_change(trial, choice, move->place);
     case LEVER_OTHER_PINS:
-        return (struct change){"unpin", NULL, NULL,
-                               "leave out the pins of what the frameworks need themselves: numpy, cuDNN, NVIDIA's wheels"};
+        return (struct change){
+            "unpin", NULL, NULL,
+            "leave out the pins of what the frameworks need themselves: numpy, cuDNN, NVIDIA's wheels"};
     case LEVER_SOURCE:
         return (struct change){"source", NULL, "pypi", "install from PyPI: --installer uv or pip"};
     case LEVER_TOOLKIT:
@@ -316,8 +318,9 @@ static struct change describe(const struct problem *problem, const struct proble
         return (struct change){"driver", NULL, value,
                                text_format(arena, "install driver %s or newer: see `berth driver plan`", value)};
     case LEVER_GLIBC:
-        return (struct change){"glibc", NULL, value,
-                               text_format(arena, "use glibc %s or newer, by --private-glibc or in a container", value)};
+        return (struct change){
+            "glibc", NULL, value,
+            text_format(arena, "use glibc %s or newer, by --private-glibc or in a container", value)};
     case LEVER_DROP:
         subject = problem->slots[move->place].package;
         return (struct change){"drop", subject, NULL, text_format(arena, "leave %s out of this environment", subject)};

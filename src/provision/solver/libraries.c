@@ -9,17 +9,24 @@ static const struct part {
     const char *wheel, *extra; /* of cuda-toolkit */
     bool for_cupy;
 } parts[] = {
-    {"nvidia-cuda-runtime", "cudart", true}, {"nvidia-cuda-nvrtc", "nvrtc", true}, {"nvidia-cublas", "cublas", true},
-    {"nvidia-cufft", "cufft", true},         {"nvidia-curand", "curand", true},    {"nvidia-cusparse", "cusparse", true},
-    {"nvidia-cusolver", "cusolver", true},   {"nvidia-nvjitlink", "nvjitlink", true}, {"nvidia-cuda-nvcc", "nvcc"},
-    {"nvidia-cuda-cupti", "cupti"},          {"nvidia-cuda-cccl", "cccl"},
+    {"nvidia-cuda-runtime", "cudart", true},
+    {"nvidia-cuda-nvrtc", "nvrtc", true},
+    {"nvidia-cublas", "cublas", true},
+    {"nvidia-cufft", "cufft", true},
+    {"nvidia-curand", "curand", true},
+    {"nvidia-cusparse", "cusparse", true},
+    {"nvidia-cusolver", "cusolver", true},
+    {"nvidia-nvjitlink", "nvjitlink", true},
+    {"nvidia-cuda-nvcc", "nvcc"},
+    {"nvidia-cuda-cupti", "cupti"},
+    {"nvidia-cuda-cccl", "cccl"},
 };
 
 struct settling {
     const struct problem *problem;
     const struct choice *choice;
     struct solution *solution;
-    need_list needs; /* of the chosen builds, and the user's */
+    need_list needs;     /* of the chosen builds, and the user's */
     struct version cuda; /* of the wheels, which a toolkit's minor need not be */
 };
 
@@ -38,7 +45,7 @@ static const char *wheel_name(const struct settling *settling, const char *name)
 }
 
 /* Whether a build or the user fixes the wheel's version, or rules out this one. */
-static bool is_spoken_for(const struct settling *settling, const char *wheel, const struct need *pin)
+static bool is_spoken_for(const struct settling *settling, const char *wheel, const struct build_need *pin)
 {
     EACH (need, settling->needs)
         if (text_is(need->name, wheel) &&
@@ -77,7 +84,7 @@ static void pin_wheels(const struct settling *settling, struct chosen_package *t
     /* With a torch, they are all its own to pin. */
     bool is_open = !settling->choice->chosen[0].build || !settling->choice->chosen[0].build->cudas.count;
     for (size_t i = 0; i < COUNT(parts); i++) {
-        const struct need *pin = need_of(pins, parts[i].wheel);
+        const struct build_need *pin = need_of(pins, parts[i].wheel);
         const char *name = wheel_name(settling, parts[i].wheel);
         bool is_taken = taker && parts[i].for_cupy, is_asked = need_of(settling->needs, parts[i].wheel);
         if (is_taken && !is_asked)

@@ -27,9 +27,12 @@ static bool take(struct parser *parser, const char *token)
 static const char *take_value(struct parser *parser)
 {
     static const char *const constants[][2] = {
-        {"sys_platform", "linux"},          {"platform_system", "Linux"},
-        {"os_name", "posix"},               {"platform_python_implementation", "CPython"},
-        {"implementation_name", "cpython"}, {"platform_release", ""},
+        {"sys_platform", "linux"},
+        {"platform_system", "Linux"},
+        {"os_name", "posix"},
+        {"platform_python_implementation", "CPython"},
+        {"implementation_name", "cpython"},
+        {"platform_release", ""},
         {"platform_version", ""},
     };
     const struct marker_facts *facts = parser->facts;

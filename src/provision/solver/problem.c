@@ -113,7 +113,7 @@ static void limit_python(struct problem *problem, const char *text)
 static void note_other(struct problem *problem, const struct requirement *requirement)
 {
     int major;
-    struct need need = {need_name(problem->arena, requirement->name, &major)};
+    struct build_need need = {need_name(problem->arena, requirement->name, &major)};
     need.hash = text_hash(need.name, 0);
     specifier_parse(problem->arena, requirement->specifier, &need.specifier);
     if (major && text_matches(need.name, "nvidia-cudnn nvidia-cublas nvidia-cuda-runtime")) {
@@ -138,8 +138,8 @@ static bool sort_requirement(struct problem *problem, const struct requirement *
         slot = NULL;
     bool is_checkout = requirement->url && !text_has(requirement->url, ".whl");
     if (slot && is_checkout && !text_matches(slot->package, TIED_TO_TORCH)) {
-        PUSH(arena, problem->notes, text_format(arena, "%s is installed as given: berth cannot tell whether it fits",
-                                                requirement->text));
+        PUSH(arena, problem->notes,
+             text_format(arena, "%s is installed as given: berth cannot tell whether it fits", requirement->text));
         slot = NULL;
     }
     bool is_setting = text_matches(requirement->name, "python cudnn");

@@ -78,7 +78,8 @@ static void keep_installed(struct problem *problem, struct slot *slot)
     struct arena *arena = problem->arena;
     const char *whole = text_or(slot->installed->version, ""), *version = text_slice(arena, whole, strcspn(whole, "+"));
     const char *variant = text_or(slot->installed->variant, text_after(whole, "+"));
-    bool from_conda = problem->request.source == SOURCE_CONDA_FORGE, is_tied = text_matches(slot->package, TIED_TO_TORCH);
+    bool from_conda = problem->request.source == SOURCE_CONDA_FORGE,
+         is_tied = text_matches(slot->package, TIED_TO_TORCH);
     struct pin pin = {text_format(arena, "the installed %s %s", slot->package, whole), .is_installed = true,
                       .variant = !is_tied && text_matches(variant, "cpu cu[0-9]*") ? variant : NULL,
                       .pythons = ANY_PYTHON};
@@ -144,8 +145,9 @@ static bool complete_pin(struct problem *problem, struct slot *slot, struct pin 
         return false;
     }
     if (answer->failure)
-        PUSH(arena, problem->notes, text_format(arena, "berth's tables lack %s, and its wheel could not be read: %s",
-                                                pin->text, answer->failure));
+        PUSH(arena, problem->notes,
+             text_format(arena, "berth's tables lack %s, and its wheel could not be read: %s", pin->text,
+                         answer->failure));
     return true;
 }
 

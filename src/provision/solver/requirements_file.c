@@ -29,13 +29,13 @@ static const struct option {
     const char *name, *other_name;
     enum option_kind kind;
 } options[] = {
-    {"--requirement", "-r", OPTION_FILE},     {"--constraint", "-c", OPTION_CONSTRAINTS},
-    {"--editable", "-e", OPTION_EDITABLE},    {"--find-links", "-f", OPTION_LINKS},
-    {"--index-url", "-i", OPTION_VALUE},      {"--extra-index-url", NULL, OPTION_VALUE},
-    {"--trusted-host", NULL, OPTION_VALUE},   {"--no-binary", NULL, OPTION_VALUE},
-    {"--only-binary", NULL, OPTION_VALUE},    {"--use-feature", NULL, OPTION_VALUE},
-    {"--no-index", NULL, OPTION_FLAG},        {"--pre", NULL, OPTION_FLAG},
-    {"--prefer-binary", NULL, OPTION_FLAG},   {"--require-hashes", NULL, OPTION_FLAG},
+    {"--requirement", "-r", OPTION_FILE},   {"--constraint", "-c", OPTION_CONSTRAINTS},
+    {"--editable", "-e", OPTION_EDITABLE},  {"--find-links", "-f", OPTION_LINKS},
+    {"--index-url", "-i", OPTION_VALUE},    {"--extra-index-url", NULL, OPTION_VALUE},
+    {"--trusted-host", NULL, OPTION_VALUE}, {"--no-binary", NULL, OPTION_VALUE},
+    {"--only-binary", NULL, OPTION_VALUE},  {"--use-feature", NULL, OPTION_VALUE},
+    {"--no-index", NULL, OPTION_FLAG},      {"--pre", NULL, OPTION_FLAG},
+    {"--prefer-binary", NULL, OPTION_FLAG}, {"--require-hashes", NULL, OPTION_FLAG},
 };
 
 static bool read_file(struct reading *reading, struct error *error);
@@ -94,7 +94,8 @@ static bool add_requirement(const struct reading *reading, const char *text, boo
     requirement.editable = editable;
     requirement.hashes = hashes;
     requirement.origin = reading->origin;
-    requirement_list *list = reading->as_constraints ? &reading->requirements->constraints : &reading->requirements->wanted;
+    requirement_list *list =
+        reading->as_constraints ? &reading->requirements->constraints : &reading->requirements->wanted;
     PUSH(reading->arena, *list, requirement);
     return true;
 }
@@ -127,8 +128,12 @@ static bool apply_option(const struct reading *reading, const struct option *opt
     if (option->kind == OPTION_FILE || option->kind == OPTION_CONSTRAINTS) {
         if (text_has(value, "://"))
             return fail(error, "%s: berth reads only local files; download %s first", reading->origin, value);
-        struct reading inner = {arena, reading->requirements, reading->variables, beside,
-                                .as_constraints = option->kind == OPTION_CONSTRAINTS, .outer = reading};
+        struct reading inner = {arena,
+                                reading->requirements,
+                                reading->variables,
+                                beside,
+                                .as_constraints = option->kind == OPTION_CONSTRAINTS,
+                                .outer = reading};
         return read_file(&inner, error);
     }
     if (option->kind == OPTION_LINKS && !text_has(value, "://"))

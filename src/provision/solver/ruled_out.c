@@ -66,14 +66,17 @@ static bool is_listed(const struct solution *solution, const struct build *build
     return false;
 }
 
-static void write_slot(const struct problem *problem, const struct choice *choice, size_t place, struct solution *solution)
+static void write_slot(const struct problem *problem, const struct choice *choice, size_t place,
+                       struct solution *solution)
 {
     const struct slot *slot = &problem->slots[place];
     const struct build *chosen = choice ? choice->chosen[place].build : NULL;
     size_t clashes = 0;
     EACH (build, slot->builds) {
         int order = chosen ? package_version_compare(build->version, chosen->version) : 1;
-        const char *variant = build->origin == FROM_SOURCE ? "source" : build_follows_torch(build) ? "any" : build->variant;
+        const char *variant = build->origin == FROM_SOURCE ? "source"
+                              : build_follows_torch(build) ? "any"
+                                                           : build->variant;
         if (order < 0 || (order == 0 && build >= chosen) || !build_is_offered(problem, slot, build) ||
             (!chosen && !is_asked_for(slot, build)) || is_listed(solution, build, variant) ||
             (!build_has_processor(build, &problem->request.target) && has_twin_for_processor(problem, slot, build)))

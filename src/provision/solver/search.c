@@ -9,7 +9,8 @@ struct domain {
 struct walk {
     const struct problem *problem;
     size_t slots[SLOT_LIMIT], count;
-    struct domain domains[SLOT_LIMIT + 1][SLOT_LIMIT]; /* at each depth, what is left for that slot and the later ones */
+    struct domain domains[SLOT_LIMIT + 1]
+                         [SLOT_LIMIT]; /* at each depth, what is left for that slot and the later ones */
     struct choice *choice;
 };
 

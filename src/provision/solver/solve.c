@@ -56,8 +56,11 @@ static json_t *json_version(struct arena *arena, struct version version)
 
 void solution_to_json(struct arena *arena, const struct solution *solution, json_t *document)
 {
-    static const char *const fetches[] = {[FETCH_INDEX] = "index",   [FETCH_URL] = "url",        [FETCH_CONDA] = "conda-forge",
-                                          [FETCH_SOURCE] = "source", [FETCH_NOTHING] = "toolkit"};
+    static const char *const fetches[] = {[FETCH_INDEX] = "index",
+                                          [FETCH_URL] = "url",
+                                          [FETCH_CONDA] = "conda-forge",
+                                          [FETCH_SOURCE] = "source",
+                                          [FETCH_NOTHING] = "toolkit"};
     json_t *packages = json_array(), *ruled_out = json_array(), *changes = json_array();
     EACH (package, solution->packages)
         json_array_append_new(packages, json_pack("{so so so ss so so}", "name", json_text(package->name), "version",
@@ -105,8 +108,10 @@ strings solution_ruled_out_lines(struct arena *arena, const struct solution *sol
             is_told[i] = true;
             reasons_differ |= !text_is(entries[first].reason, entries[i].reason);
             strings_add(arena, &variants, entries[i].variant);
-            oldest = version_below(version_parse(entries[i].version), version_parse(oldest)) ? entries[i].version : oldest;
-            newest = version_below(version_parse(newest), version_parse(entries[i].version)) ? entries[i].version : newest;
+            oldest =
+                version_below(version_parse(entries[i].version), version_parse(oldest)) ? entries[i].version : oldest;
+            newest =
+                version_below(version_parse(newest), version_parse(entries[i].version)) ? entries[i].version : newest;
         }
         const char *versions = oldest == newest ? oldest : text_format(arena, "%s to %s", oldest, newest);
         PUSH(arena, lines,

@@ -12,6 +12,7 @@
 #define BERTH_PROVISION_SOLVER_SOLVER_H
 
 #include "base/json.h"
+#include "compat/build_fit.h"
 #include "inspect/machine/machine.h"
 #include "provision/solver/requirement.h"
 
@@ -23,16 +24,8 @@ struct catalog *catalog_load(struct arena *arena, strings folders, struct error 
 /* /etc/berth/tables, then berth/tables in the user's folder of settings. */
 strings catalog_folders(struct arena *arena, environment variables);
 
-/* What is unknown, such as a zeroed glibc, rules nothing out. */
-struct target {
-    bool cpu_only;
-    struct driver_level level;
-    LIST(int) sms; /* each compute capability once */
-    struct version glibc;
-    const char *processor; /* "x86_64" or "aarch64"; NULL means the first */
-};
 /* Leaves cpu_only false. With no GPU, `sms` is empty, and solve() refuses that unless cpu_only is set. */
-struct target target_of(struct arena *arena, const struct machine *machine);
+struct build_target target_of(struct arena *arena, const struct machine *machine);
 
 enum package_source {
     SOURCE_PYPI,
@@ -44,7 +37,7 @@ struct installed_package {
 };
 
 struct solve_request {
-    struct target target;
+    struct build_target target;
     struct requirements requirements;
     enum package_source source;
 
@@ -106,7 +99,8 @@ struct ruled_out {
 
 /* One thing to change. All of a solution's changes together make the request solvable. */
 struct change {
-    const char *kind;    /* "python", "pin", "drop", "source", "index", "toolkit", "glibc", "driver", "gpu" or "cpu" */
+    const char
+        *kind; /* "python", "pin", "unpin", "drop", "source", "index", "toolkit", "glibc", "driver", "gpu" or "cpu" */
     const char *subject; /* the package or the GPU ("sm_35"), or NULL */
     const char *value;   /* the Python, glibc or driver to have, or the requirement to use; or NULL */
     const char *text;    /* a sentence for the user */

@@ -49,7 +49,8 @@ void write_source_build(const struct problem *problem, struct version cuda, stru
     strings architectures = {0}, families = {0};
     EACH (sm, problem->request.target.sms) {
         int known = compilable_sm(*sm, cuda);
-        strings_add(arena, &architectures, text_format(arena, "%d.%d%s", known / 10, known % 10, known == *sm ? "" : "+PTX"));
+        strings_add(arena, &architectures,
+                    text_format(arena, "%d.%d%s", known / 10, known % 10, known == *sm ? "" : "+PTX"));
         strings_add(arena, &families, text_format(arena, "%d", known / 10 * 10));
     }
     build->architectures = strings_join(arena, architectures, ";");
@@ -64,9 +65,12 @@ void write_source_build(const struct problem *problem, struct version cuda, stru
         if (package->fetch == FETCH_SOURCE && text_is(package->name, "vllm"))
             strings_append(arena, &build->requirements, text_words(arena, "cmake setuptools-scm jinja2 regex", " "));
     if (cuda.part[0] >= 12)
-        build->conda_tools = text_words(arena, text_format(arena, "cuda-version=%s cuda-nvcc cuda-libraries-dev gxx>=%d,<%d",
-                                                           version_text(arena, cuda), build->gcc_least, build->gcc_most + 1), " ");
+        build->conda_tools = text_words(arena,
+                                        text_format(arena, "cuda-version=%s cuda-nvcc cuda-libraries-dev gxx>=%d,<%d",
+                                                    version_text(arena, cuda), build->gcc_least, build->gcc_most + 1),
+                                        " ");
     else if (!problem->request.toolkit_cuda.count)
         PUSH(arena, solution->notes,
-             text_format(arena, "the build needs an nvcc of CUDA %d, which conda-forge lacks: give --toolkit", cuda.part[0]));
+             text_format(arena, "the build needs an nvcc of CUDA %d, which conda-forge lacks: give --toolkit",
+                         cuda.part[0]));
 }

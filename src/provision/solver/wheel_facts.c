@@ -121,7 +121,8 @@ static const char *python_cell(struct arena *arena, const struct wheel_facts *fa
     struct version low = allowed.span.low.release, high = allowed.span.high.release;
     if (low.part[0] != 3 || !low.part[1])
         return facts->python;
-    const char *last = high.part[0] == 3 ? text_format(arena, "3.%d", high.part[1] - (allowed.span.high.stage < 0)) : "";
+    const char *last =
+        high.part[0] == 3 ? text_format(arena, "3.%d", high.part[1] - (allowed.span.high.stage < 0)) : "";
     return text_format(arena, "%s%s3.%d-%s", text_or(facts->python, ""), facts->python ? ",?" : "", low.part[1], last);
 }
 
@@ -131,7 +132,8 @@ static void inherit_images(struct arena *arena, struct build *build)
     build_list known = built_in_builds(arena, build->package);
     const struct build *last = NULL;
     EACH (other, known)
-        if (other->origin <= FROM_PYTORCH && other->cudas.count && build_has_processor(other, &(struct build_target){0}) &&
+        if (other->origin <= FROM_PYTORCH && other->cudas.count &&
+            build_has_processor(other, &(struct build_target){0}) &&
             other->cudas.items[0].low.release.part[0] == build->cudas.items[0].low.release.part[0] &&
             (!last || package_version_compare(other->version, last->version) > 0))
             last = other;
@@ -158,17 +160,20 @@ static void spell_out_toolkit(struct arena *arena, struct build *build, struct v
 static bool add_row(struct arena *arena, struct catalog *catalog, const struct release_question *question,
                     const struct wheel_facts *facts, bool with_cuda, struct error *error)
 {
-    static const char *const headings[] = {"package", "versions",  "variant",   "from",      "install",
-                                           "cuda",    "cudnn",     "libraries", "python",    "glibc_min",
-                                           "processor", "sm",      "ptx_for",   "built_with", "requires", NULL};
+    static const char *const headings[] = {"package", "versions",   "variant",  "from",      "install",   "cuda",
+                                           "cudnn",   "libraries",  "python",   "glibc_min", "processor", "sm",
+                                           "ptx_for", "built_with", "requires", NULL};
     const char *package = question->name, *cuda = version_text(arena, facts->cuda);
     int major = facts->cuda.part[0];
     bool is_one_file = strchr(question->requirement, '/');
-    const char *variant = with_cuda ? text_format(arena, "cu%s", facts->is_cuda_fixed ? text_replace(arena, cuda, ".", "")
-                                                                                      : text_format(arena, "%d", major))
-                          : text_matches(package, TIED_TO_TORCH) && !text_is(facts->local, "cpu") ? "*" : "cpu";
+    const char *variant = with_cuda ? text_format(arena, "cu%s",
+                                                  facts->is_cuda_fixed ? text_replace(arena, cuda, ".", "")
+                                                                       : text_format(arena, "%d", major))
+                          : text_matches(package, TIED_TO_TORCH) && !text_is(facts->local, "cpu") ? "*"
+                                                                                                  : "cpu";
     const char *install = text_is(package, "jax") ? (with_cuda ? text_format(arena, "jax[cuda%d]", major) : "jax")
-                          : text_is(package, "tensorflow") && with_cuda ? "tensorflow[and-cuda]" : facts->name;
+                          : text_is(package, "tensorflow") && with_cuda ? "tensorflow[and-cuda]"
+                                                                        : facts->name;
     strings needs = {0};
     EACH (need, facts->needs)
         if (with_cuda || !text_matches(*need, "nvidia-* cuda-*"))
@@ -177,9 +182,13 @@ static bool add_row(struct arena *arena, struct catalog *catalog, const struct r
         package,
         facts->version,
         variant,
-        is_one_file ? question->requirement : question->index ? "pytorch" : "pypi",
+        is_one_file       ? question->requirement
+        : question->index ? "pytorch"
+                          : "pypi",
         is_one_file && text_is(package, "jax") ? facts->name : install,
-        !with_cuda ? NULL : facts->is_cuda_fixed ? cuda : text_format(arena, "%d.%d-%d", major, facts->cuda.part[1], major),
+        !with_cuda             ? NULL
+        : facts->is_cuda_fixed ? cuda
+                               : text_format(arena, "%d.%d-%d", major, facts->cuda.part[1], major),
         with_cuda ? facts->cudnn : NULL,
         text_is(package, "cupy") ? "wheels" : "own",
         python_cell(arena, facts, is_one_file),
@@ -252,7 +261,8 @@ static void list_images(struct arena *arena, const struct gpu_code *code, struct
         EACH (image, set->images) {
             if (4 * containers_with(code, image) < most)
                 continue;
-            strings_add(arena, &names[image->is_ptx], text_format(arena, "%d%.1s", image->sm, (char[]){image->suffix, 0}));
+            strings_add(arena, &names[image->is_ptx],
+                        text_format(arena, "%d%.1s", image->sm, (char[]){image->suffix, 0}));
             if (image->is_ptx)
                 facts->built_with = cuda_of_ptx(VERSION(image->ptx_major, image->ptx_minor));
         }
@@ -285,8 +295,9 @@ bool catalog_learn_wheel(struct arena *arena, struct catalog *catalog, const str
     const char *folder = text_format(arena, "%s!", path);
     strings found = store_match(&store, folder, "*.dist-info/METADATA");
     const char *metadata = found.count ? store_text(&store, found.items[0]) : NULL;
-    bool is_read = metadata ? read_metadata(arena, metadata, &facts, error)
-                            : fail(error, "%s %s", path, text_or(archive->trouble, "has no METADATA, so it is no wheel"));
+    bool is_read = metadata
+                       ? read_metadata(arena, metadata, &facts, error)
+                       : fail(error, "%s %s", path, text_or(archive->trouble, "has no METADATA, so it is no wheel"));
     read_file_name(arena, path_name(path), &facts);
     if (is_read && text_is(question->name, "torch"))
         read_torch(&store, folder, &facts);

@@ -21,9 +21,10 @@ static strings texts_of(struct arena *arena, const json_t *object, const char *k
 static bool read_request(struct arena *arena, const json_t *asked, struct solve_request *request, struct error *error)
 {
     *request = (struct solve_request){
-        .target = {json_is_true(json_object_get(asked, "cpu")),
-                   driver_level(version_parse(text_of(asked, "driver")), (struct version){0}),
-                   .glibc = version_parse(text_of(asked, "glibc")), .processor = text_of(asked, "processor")},
+        .target = {.cpu_only = json_is_true(json_object_get(asked, "cpu")),
+                   .level = driver_level(version_parse(text_of(asked, "driver")), (struct version){0}),
+                   .glibc = version_parse(text_of(asked, "glibc")),
+                   .processor = text_of(asked, "processor")},
         .source = json_is_true(json_object_get(asked, "conda")) ? SOURCE_CONDA_FORGE : SOURCE_PYPI,
         .python = version_parse(text_or(text_of(asked, "python"), text_of(asked, "wished_python"))),
         .python_is_fixed = text_of(asked, "python"),
@@ -40,8 +41,8 @@ static bool read_request(struct arena *arena, const json_t *asked, struct solve_
     EACH (text, wanted)
         if (!requirements_add(arena, &request->requirements, *text, error))
             return false;
-    return !text_of(asked, "file") ||
-           requirements_read(arena, &request->requirements, text_of(asked, "file"), false, environment_own(arena), error);
+    return !text_of(asked, "file") || requirements_read(arena, &request->requirements, text_of(asked, "file"), false,
+                                                        environment_own(arena), error);
 }
 
 static void answer_question(struct arena *arena, struct catalog *catalog, const json_t *asked,
