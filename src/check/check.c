@@ -125,11 +125,11 @@ void check_finish_probe(struct check *check)
 
 void check_forget_files(struct check *check)
 {
-    store_close(&check->store);
+    store_close_members(&check->store);
     check->store = (struct store){.arena = check->arena};
 }
 
 void check_end(struct check *check)
 {
-    store_close(&check->store);
+    store_close_members(&check->store);
 }

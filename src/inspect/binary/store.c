@@ -215,7 +215,7 @@ strings store_match(struct store *store, const char *folder, const char *pattern
     return found;
 }
 
-void store_close(struct store *store)
+void store_close_members(struct store *store)
 {
     EACH (descriptor, store->descriptors)
         close(*descriptor);

@@ -301,6 +301,6 @@ bool catalog_learn_wheel(struct arena *arena, struct catalog *catalog, const str
     read_file_name(arena, path_name(path), &facts);
     if (is_read && text_is(question->name, "torch"))
         read_torch(&store, folder, &facts);
-    store_close(&store);
+    store_close_members(&store);
     return end_question(arena, catalog, question, is_read && learn(arena, catalog, question, &facts, error), error);
 }
