@@ -22,7 +22,6 @@ static bool read_request(struct arena *arena, const json_t *asked, struct solve_
 {
     *request = (struct solve_request){
         .target = {.cpu_only = json_is_true(json_object_get(asked, "cpu")),
-                   .level = driver_level(version_parse(text_of(asked, "driver")), (struct version){0}),
                    .glibc = version_parse(text_of(asked, "glibc")),
                    .processor = text_of(asked, "processor")},
         .source = json_is_true(json_object_get(asked, "conda")) ? SOURCE_CONDA_FORGE : SOURCE_PYPI,
@@ -31,6 +30,7 @@ static bool read_request(struct arena *arena, const json_t *asked, struct solve_
         .toolkit_cuda = version_parse(text_of(asked, "toolkit")),
         .toolkit_cudnn = version_parse(text_of(asked, "cudnn")),
         .only_default_index = json_is_true(json_object_get(asked, "only_pypi"))};
+    request->target.level = driver_level(version_parse(text_of(asked, "driver")), (struct version){0});
     for (size_t i = 0; i < json_array_size(json_object_get(asked, "sms")); i++)
         PUSH(arena, request->target.sms, (int)json_integer_value(json_array_get(json_object_get(asked, "sms"), i)));
     strings installed = texts_of(arena, asked, "installed"), wanted = texts_of(arena, asked, "wanted");
