@@ -35,14 +35,25 @@ static option_list all_options(struct arena *arena, const struct command *comman
     return all;
 }
 
+/* The few letters that people know from other programs. */
+static const char *long_form(option_list all, const char *word)
+{
+    static const char *const forms[][2] = {{"-h", "--help"}, {"-r", "--requirement"}, {"-c", "--constraint"}};
+    for (size_t i = 0; i < COUNT(forms); i++)
+        EACH (known, all)
+            if (text_is(word, forms[i][0]) && text_is(known->name, forms[i][1] + 2))
+                return forms[i][1];
+    return word;
+}
+
 /* Takes the option at words[*at], and its value. */
 static bool take_option(const struct command *command, strings words, size_t *at, struct invocation *invocation,
                         struct error *error)
 {
     struct arena *arena = invocation->arena;
-    const char *word = text_is(words.items[*at], "-h") ? "--help" : words.items[*at], *start = word + strspn(word, "-");
-    const char *name = text_slice(arena, start, strcspn(start, "=")), *value = text_after(start, "=");
     option_list all = all_options(arena, command);
+    const char *word = long_form(all, words.items[*at]), *start = word + strspn(word, "-");
+    const char *name = text_slice(arena, start, strcspn(start, "=")), *value = text_after(start, "=");
     const struct option *option = NULL;
     strings names = {0};
     EACH (known, all) {
