@@ -48,8 +48,17 @@ struct command {
 #define ALL_SETTINGS (SETTING_BIT(SETTING_COUNT) - 1)
 #define ANY_NUMBER (-1)
 
+#define MACHINE_OPTIONS                                                                      \
+    {"machine", "PROFILE", "answer for the machine that `berth machine` described"},         \
+        {"driver", "VERSION", "answer for a machine with this driver; needs --gpu"},         \
+        {"gpu", "NAME", "and with this GPU: sm_86, 8.6 or a name such as A100; may repeat"}, \
+    {                                                                                        \
+        "glibc", "VERSION", "and with this glibc"                                            \
+    }
+
 extern const struct command command_run, command_doctor, command_explain, command_verify, command_status,
     command_machine, command_config, command_env;
+extern const struct command command_env_create, command_env_add;
 
 /* Fills in the options, the operands and the settings' flags. It reads on after a mistake, so --json still counts. */
 bool options_parse(const struct command *command, strings words, struct invocation *invocation, struct error *error);

@@ -33,6 +33,7 @@ static const struct field manifest_fields[] = {
     {"pip_options", TEXTS, AT(pip_options)},
     {"build_variables", TEXTS, AT(build_variables)},
     {"build_tools", TEXTS, AT(build_tools)},
+    {"build_gcc", TEXT, AT(build_gcc)},
     {"toolkit", TEXT, AT(toolkit)},
     {"cudnn_archive", TEXT, AT(cudnn_archive)},
     {"private_glibc", TEXT, AT(private_glibc)},

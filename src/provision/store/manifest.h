@@ -43,6 +43,7 @@ struct manifest {
 
     /* How to build those wheels with is_built. */
     strings build_variables, build_tools;
+    const char *build_gcc; /* the majors that serve: "9-14" */
 
     /* What it takes from the site. */
     const char *toolkit, *cudnn_archive, *private_glibc;

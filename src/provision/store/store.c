@@ -4,6 +4,8 @@
 #include "base/file.h"
 #include "base/quote.h"
 
+#include <ctype.h>
+
 #define LONGEST_NAME 200
 
 const char *store_folder(struct arena *arena, environment variables)
@@ -27,6 +29,15 @@ static bool check_name(struct arena *arena, const char *name, struct error *erro
     return true;
 }
 
+const char *store_plain_name(struct arena *arena, const char *name)
+{
+    char *plain = text_copy(arena, name);
+    for (char *letter = plain; *letter; letter++)
+        if (!isalnum((unsigned char)*letter) && !strchr("._-", *letter))
+            *letter = '_';
+    return text_is(plain, name) ? name : text_format(arena, "%s+%08x", plain, (unsigned)text_hash(name, 0));
+}
+
 bool store_place(struct arena *arena, environment variables, const char *name, const char *prefix, struct place *place,
                  struct error *error)
 {
@@ -42,7 +53,7 @@ bool store_place(struct arena *arena, environment variables, const char *name, c
     place->link = prefix                       ? path_tidy(arena, path_absolute(arena, prefix))
                   : text_starts(recorded, "/") ? recorded
                                                : place->entry;
-    const char *own = text_format(arena, ".%s.berth/", path_name(place->link));
+    const char *own = text_format(arena, ".%s.berth/", store_plain_name(arena, path_name(place->link)));
     place->generations = path_tidy(arena, path_join(arena, path_folder(arena, place->link), own));
     if (text_starts(file_link_target(arena, place->link), own))
         place->current = file_real_path(arena, place->link);

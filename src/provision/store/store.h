@@ -23,6 +23,8 @@ typedef LIST(struct place) place_list;
 
 /* NULL where neither XDG_DATA_HOME nor HOME names one. It may not exist. */
 const char *store_folder(struct arena *arena, environment variables);
+/* The name as it goes into a generation's path, which installers write into scripts without quoting it. */
+const char *store_plain_name(struct arena *arena, const char *name);
 /* Where an environment of that name is or would be. `prefix` may be NULL. Fails on a bad name. */
 bool store_place(struct arena *arena, environment variables, const char *name, const char *prefix, struct place *place,
                  struct error *error);
@@ -40,6 +42,8 @@ struct draft {
 
 /* Fails where berth did not make what stands at the place. It writes nothing. */
 bool draft_check(struct arena *arena, const struct place *place, struct error *error);
+/* A name for a new generation, as a dry run shows it. */
+const char *draft_folder(struct arena *arena, const struct place *place);
 /* Takes the lock or fails, and clears away what a killed change left. `draft->place` is read anew under the lock. */
 bool draft_begin(struct arena *arena, const struct place *place, struct draft *draft, struct error *error);
 /* Switches the link. The generation before stays until the next change, for the jobs that run in it. */

@@ -1,0 +1,16 @@
+/* URLs as the installers take them. */
+#ifndef BERTH_PROVISION_INSTALL_ADDRESS_H
+#define BERTH_PROVISION_INSTALL_ADDRESS_H
+
+#include "base/text.h"
+
+/* The "user:password" or token of the first URL in the text, or NULL. ssh's "git@" is none. */
+const char *address_credentials(struct arena *arena, const char *text);
+const char *address_without_credentials(struct arena *arena, const char *text);
+/* A path as pip and uv take it where they split a value at spaces: as a file: URL, if need be. A URL stays. */
+const char *address_of_path(struct arena *arena, const char *path);
+
+/* The path in a file: URL. Any other text comes back as it is. */
+const char *address_path(struct arena *arena, const char *address);
+
+#endif
