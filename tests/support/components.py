@@ -15,14 +15,14 @@ COMPAT = "/usr/local/cuda/compat"
 
 
 def component(name: str) -> Path:
-    """driver (lib/, bin/), stub, compat, cudart, ptxas-old, ptxas-new or nvml-header."""
+    """driver (lib/, bin/), stub, compat, cudart, ptxas-old, ptxas-new, nvml-header or uv."""
     default = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "berth-tests"
     cache = Path(os.environ.get("BERTH_TEST_CACHE", default))
     if (cache / name).is_dir():
         return cache / name
     failure = cache / f"{name}.failed"
     lines = failure.read_text().strip().splitlines() if failure.exists() else []
-    reason = f"NVIDIA's {name} is not here: {lines[-1] if lines else 'run scripts/fetch-components'}"
+    reason = f"the component {name} is not here: {lines[-1] if lines else 'run scripts/fetch-components'}"
     if os.environ.get("BERTH_TEST_STRICT"):
         pytest.fail(reason)
     pytest.skip(reason)

@@ -1,0 +1,102 @@
+"""Mirrors, passwords, a real proxy, and no network at all."""
+
+from __future__ import annotations
+
+import shutil
+import socket
+import subprocess
+from collections.abc import Iterator
+from pathlib import Path
+
+import pytest
+
+from support.components import component
+from support.jobs import wait_until
+from support.outcome import Outcome
+from support.package_index import NODE, Account, served_index
+from support.rig import HOME, TOOLS, WORK
+
+PASSWORD = "Tr0ub4dor-and-3"
+COMMAND_LINES = f"{WORK}/command-lines"
+
+
+@pytest.fixture
+def proxy(tmp_path: Path) -> Iterator[tuple[int, Path]]:
+    """Its port and its log."""
+    program = shutil.which("tinyproxy") or pytest.skip("tinyproxy is not installed")
+    with socket.create_server(("127.0.0.1", 0)) as spare:
+        port = spare.getsockname()[1]
+    log = tmp_path / "log"
+    (tmp_path / "conf").write_text(f'Port {port}\nListen 127.0.0.1\nBasicAuth ada {PASSWORD}\nLogFile "{log}"\n')
+    with subprocess.Popen([program, "-d", "-c", tmp_path / "conf"]) as server:
+        wait_until(lambda: log.exists() and "Accepting connections" in log.read_text(), "the proxy to start")
+        yield port, log
+        server.kill()
+
+
+def note_command_lines(account: Account) -> None:
+    account.rig.files.remove(f"{TOOLS}/uv")
+    account.rig.files.copy(component("uv") / "uv", "/pretend/uv")
+    account.rig.files.write(f"{TOOLS}/uv", f'#!/bin/sh\necho "$@" >>{COMMAND_LINES}\nexec /pretend/uv "$@"\n', 0o755)
+
+
+def assert_hidden(account: Account, *outcomes: Outcome) -> None:
+    assert all(PASSWORD not in outcome.out + outcome.err for outcome in outcomes)
+    found = account.rig.run("grep", "-rl", PASSWORD, HOME, "/pretend/tmp", COMMAND_LINES)
+    assert (found.status, found.out) == (1, ""), found
+
+
+def test_a_proxy_with_a_password(account: Account, proxy: tuple[int, Path]) -> None:
+    port, log = proxy
+    note_command_lines(account)
+    variables = {"http_proxy": f"http://ada:{PASSWORD}@127.0.0.1:{port}"}
+    made = account.create("work", "alpha", "--download", "bundle", "--json", env=variables).expect()
+    added = account.env("add", "work", "gamma", env=variables).expect()
+    assert "/alpha-1.0" in log.read_text() and "/gamma-1.0" in log.read_text(), "pip's request, and uv's"
+    refused = account.env("add", "work", "slow", env={"http_proxy": f"http://eve:{PASSWORD}@127.0.0.1:{port}"})
+    assert_hidden(account, made, added, refused.expect(1))
+
+
+def test_passwords_in_a_requirements_file(account: Account) -> None:
+    note_command_lines(account)
+    account.index.credentials = f"ada:{PASSWORD}"
+    host = f"http://ada:{PASSWORD}@127.0.0.1:{account.index.port}"
+    lines = f"--index-url {host}/simple\nalpha\ngamma @ {host}/gamma-1.0-py3-none-any.whl\n"
+    account.rig.files.write(f"{WORK}/wanted.txt", lines)
+    planned = account.create("work", "-r", "wanted.txt", "--dry-run").expect()
+    made = account.create("work", "-r", "wanted.txt").expect()
+    assert set(account.installed("work")) == {"alpha", "beta", "gamma"}
+    assert_hidden(account, planned, made)
+
+
+def test_uv_follows_the_mirror_in_pips_file_unless_it_has_its_own(account: Account) -> None:
+    settings = f"[global]\r\n; the site's\r\nindex_url: {account.index.url}\r\nfind-links =\r\n  /absent\r\n  /gone\r\n"
+    account.rig.files.write(f"{WORK}/pip.conf", "\ufeff" + settings)
+    variables = {"PIP_INDEX_URL": None, "PIP_CONFIG_FILE": f"{WORK}/pip.conf"}
+    account.create("work", "beta", env=variables).expect()
+    assert "/simple/beta/" in account.index.requests
+    with served_index() as own:
+        account.create("work", "gamma", env={**variables, "UV_DEFAULT_INDEX": own.url}).expect()
+        assert "/simple/gamma/" in own.requests and "/simple/gamma/" not in account.index.requests
+
+
+def test_a_build_from_pytorchs_index_and_the_way_out_where_that_is_silent(account: Account) -> None:
+    with served_index() as mirror:
+        mirror.add_torch("2.6.0+cu118", "11.8")
+        arguments = ("create", "work", "torch==2.6.0", "--driver", "470.82", "--gpu", "A100", "--force")
+        account.env(*arguments, "--torch-index", mirror.url).expect()
+    assert account.installed("work") == {"torch": "2.6.0+cu118"}
+    assert "cannot be reached" in account.env(*arguments, "--torch-index", mirror.url).expect(1).out
+
+
+def test_a_download_gives_the_same_environment_offline(account: Account) -> None:
+    account.env("create", "here", "torch==2.6.0", "alpha", *NODE, "--download", "the bundle").expect()
+    account.rig.run("mv", "the bundle", "moved, too").expect()
+    account.index.add("beta", "2.0")
+    account.index.requests.clear()
+    fresh = {"UV_CACHE_DIR": f"{WORK}/empty"}
+    account.env("create", "there", "--offline", "moved, too", env=fresh).expect()
+    assert account.installed("there") == account.installed("here") == {"torch": "2.6.0", "alpha": "1.0", "beta": "1.0"}
+    assert account.manifest("there")["wheels"] == account.manifest("here")["wheels"]
+    assert not account.index.requests
+    assert "without 'gamma'" in account.env("create", "there", "gamma", "--offline", "moved, too").expect(2).err
