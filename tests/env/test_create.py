@@ -12,7 +12,7 @@ import pytest
 from support.package_index import NODE, STORE, Account, Index
 from support.rig import HOME, TOOLS, WORK, Rig
 
-ODD = "it's a \"b\" $HOME, é"
+ODD = 'it\'s a "b" $HOME, é'
 
 
 def test_a_machine_with_no_gpu_is_not_guessed_for(account: Account) -> None:
@@ -45,7 +45,9 @@ def test_when_nothing_fits_the_smallest_change_is_given(account: Account) -> Non
 
 
 @pytest.mark.parametrize("installer", ["uv", "pip"])
-def test_the_life_of_an_environment_with_an_odd_name(make_rig: Callable[..., Rig], index: Index, installer: str) -> None:
+def test_the_life_of_an_environment_with_an_odd_name(
+    make_rig: Callable[..., Rig], index: Index, installer: str
+) -> None:
     account = Account(make_rig(), index, has_uv=installer == "uv")
     made = account.env("create", ODD, "torch==2.6.0", "alpha", *NODE, "--json")
     name = made.expect().json["name"]

@@ -68,7 +68,9 @@ class Index:
     def url(self) -> str:
         return f"http://127.0.0.1:{self.port}/simple"
 
-    def add(self, name: str, version: str, *requires: str, tag: str = "any", files: Mapping[str, str | bytes] = {}) -> str:
+    def add(
+        self, name: str, version: str, *requires: str, tag: str = "any", files: Mapping[str, str | bytes] = {}
+    ) -> str:
         file = f"{name.replace('-', '_')}-{version}-py3-none-{tag}.whl"
         self.files[file] = wheel(name, version, requires, files)
         return file
@@ -164,7 +166,9 @@ class Account:
     def installed(self, name: str) -> dict[str, str]:
         """By the environment's own Python."""
         code = "import importlib.metadata as m; print(*(f'{d.name}={d.version}' for d in m.distributions()))"
-        pairs = (word.split("=") for word in self.rig.run(f"{STORE}/{name}/bin/python", "-c", code).expect().out.split())
+        pairs = (
+            word.split("=") for word in self.rig.run(f"{STORE}/{name}/bin/python", "-c", code).expect().out.split()
+        )
         return {package: version for package, version in pairs if package not in ("pip", "setuptools")}
 
     def generations(self, name: str) -> list[str]:

@@ -138,7 +138,7 @@ struct index_settings index_settings_for(struct arena *arena, environment variab
     read_settings(arena, variables, is_uv, values);
     take_options(arena, options, is_uv, values, &settings.flags);
     EACH (index, extra)
-        strings_add(arena, &values[text_ends(*index, ".html") ? KEY_FIND_LINKS : KEY_EXTRA_INDEX], *index);
+        strings_add(arena, &values[KEY_EXTRA_INDEX], *index);
     /* pip passes over a missing folder, and uv would stop at it. */
     EACH (link, values[KEY_FIND_LINKS])
         if (text_has(*link, "://") || file_exists(*link))

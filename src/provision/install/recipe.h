@@ -34,7 +34,7 @@ enum python_source {
 
 struct recipe {
     const struct order *order;
-    struct target target;
+    struct build_target target;
     const struct solution *solution; /* NULL where a manifest is repeated */
     struct manifest manifest;        /* its lists of what is installed are filled in as that is done */
     strings notes;
