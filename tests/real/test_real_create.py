@@ -1,4 +1,4 @@
-"""Real environments, made by `berth env create` from PyPI as a user other than root, for a machine that is not this one."""
+"""Real environments from PyPI, made by a user other than root, for a machine that is not this one."""
 
 from __future__ import annotations
 

@@ -55,7 +55,7 @@ def wheel(name: str, version: str, requires: Sequence[str] = (), files: Mapping[
 
 
 class Index:
-    """With `credentials` it wants them. A request for the project `slow` sets `is_asked`, and waits for `may_answer`."""
+    """With `credentials` it wants them. A request for `slow` sets `is_asked`, and waits for `may_answer`."""
 
     def __init__(self) -> None:
         self.files: dict[str, bytes] = {}
