@@ -203,6 +203,8 @@ void write_answer(const struct problem *problem, const struct choice *choice, st
     if (torch && torch->origin != FROM_CONDA)
         constrain_unchosen(problem, choice, solution);
     write_libraries(problem, choice, solution);
+    EACH (other, solution->others) /* a folder may hold an extension */
+        builds_from_source |= text_starts(other->url, "/") && !text_ends(other->url, ".whl");
     if (builds_from_source && torch)
         write_source_build(problem, solution->cuda, torch->version.release, solution);
     for (size_t i = 0; i < SLOT_LIMIT; i++)
