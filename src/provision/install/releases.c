@@ -9,8 +9,6 @@
 
 #include <stdlib.h>
 
-#define TORCH_INDEX "https://download.pytorch.org/whl"
-
 const char *release_index(struct arena *arena, const struct order *order, const char *index)
 {
     if (!order->torch_index || !text_starts(index, TORCH_INDEX))
@@ -18,7 +16,7 @@ const char *release_index(struct arena *arena, const struct order *order, const 
     if (text_is(order->torch_index, "none"))
         return NULL;
     int length = (int)strlen(order->torch_index) - text_ends(order->torch_index, "/");
-    return text_format(arena, "%.*s%s", length, order->torch_index, index + strlen(TORCH_INDEX));
+    return text_format(arena, "%.*s/%s", length, order->torch_index, index + strlen(TORCH_INDEX));
 }
 
 static const struct interpreter *any_interpreter(struct runner *runner, const struct recipe *recipe)
