@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import random
 from pathlib import Path
+from typing import Literal
 
 import pytest
 
@@ -94,7 +95,7 @@ def test_an_archive_replaces_the_sites_cudnn_and_never_writes_there(
     linked: Rig, name: str, top: str, version: str
 ) -> None:
     before = snapshot(linked.files.path(SITE))
-    lay(linked, name, tarball(cudnn_members(top, version), xz=top != "cuda")).expect()
+    lay(linked, name, tarball(cudnn_members(top, version), "gz" if top == "cuda" else "xz")).expect()
 
     assert snapshot(linked.files.path(SITE)) == before
     assert os.listdir(linked.files.path(WORK)) == ["cuda"]
@@ -122,15 +123,15 @@ def test_an_archive_for_something_else_is_refused(linked: Rig) -> None:
         "cudnn-linux-x86_64-9.1.0.70_cuda11-archive.tar.xz": "holds cuDNN 8.0.5",
     }.items():
         assert reason in refused(linked, name, old)
-    misnamed = tarball(cudnn_members(NEW_TOP.replace("cuda11", "cuda12"), "8.9.7"), xz=True)
+    misnamed = tarball(cudnn_members(NEW_TOP.replace("cuda11", "cuda12"), "8.9.7"), "xz")
     assert "for CUDA 12," in refused(linked, NEW, misnamed)
     foreign = {**cudnn_members("cuda", "8.1.1"), "cuda/lib64/libcudnn.so.8.1.1": as_foreign(library("libcudnn.so.8"))}
     assert "built for ppc64" in refused(linked, OLD, tarball(foreign))
 
 
-@pytest.mark.parametrize("xz", [False, True], ids=["gzip", "xz"])
-def test_a_damaged_archive_leaves_nothing(linked: Rig, xz: bool) -> None:
-    whole = tarball({**cudnn_members("cuda", "8.1.1"), **BULK}, xz)
+@pytest.mark.parametrize("packing", ["gz", "xz"])
+def test_a_damaged_archive_leaves_nothing(linked: Rig, packing: Literal["gz", "xz"]) -> None:
+    whole = tarball({**cudnn_members("cuda", "8.1.1"), **BULK}, packing)
     for place in (len(whole) // 2, len(whole) - 6):
         flipped = whole[:place] + bytes([whole[place] ^ 1]) + whole[place + 1 :]
         assert "damaged" in refused(linked, OLD, flipped)

@@ -8,7 +8,7 @@ import re
 import tarfile
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Union
+from typing import Literal, Union
 
 from support.binaries import library
 from support.filesystem import SYSTEM_LIBRARIES
@@ -64,9 +64,10 @@ def cudnn_members(top: str, version: str) -> dict[str, bytes | str]:
     }
 
 
-def tarball(members: Members, xz: bool = False) -> bytes:
+def tarball(members: Members, packing: Literal["gz", "xz", "bz2"] = "gz") -> bytes:
     packed = io.BytesIO()
-    with tarfile.open(fileobj=packed, mode="w:xz" if xz else "w:gz") as archive:
+    modes: dict[str, Literal["w:gz", "w:xz", "w:bz2"]] = {"gz": "w:gz", "xz": "w:xz", "bz2": "w:bz2"}
+    with tarfile.open(fileobj=packed, mode=modes[packing]) as archive:
         for name, content in members.items():
             member = tarfile.TarInfo(name)
             if isinstance(content, str):
