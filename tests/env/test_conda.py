@@ -22,7 +22,10 @@ def channel(account: Account) -> Iterator[Channel]:
     program = shutil.which("micromamba") or pytest.skip("micromamba is not installed")
     account.rig.files.copy(Path(program), f"{TOOLS}/micromamba")
     with served_channel() as served:
-        account.rig.files.write(f"{HOME}/.condarc", f"channel_alias: http://{served.address}\nmirrored_channels:\n  conda-forge: [http://{served.address}/conda-forge]\n")
+        account.rig.files.write(
+            f"{HOME}/.condarc",
+            f"channel_alias: http://{served.address}\nmirrored_channels:\n  conda-forge: [http://{served.address}/conda-forge]\n",
+        )
         yield served
 
 
@@ -72,11 +75,11 @@ def test_offline_gives_the_same_packages_and_checks_them(account: Account, chann
 def test_a_pick_other_than_the_solvers_fails(account: Account, channel: Channel) -> None:
     account.rig.files.remove(f"{TOOLS}/micromamba")
     record = '{"name": "cuda-version", "version": "12.9", "build": "0"}'
-    script = f'''#!/bin/sh
+    script = f"""#!/bin/sh
 [ "$1" = create ] || exit 1
 mkdir -p "$4/conda-meta" && cd "$4/conda-meta" && echo '{record}' >version.json
 echo '{record.replace("cuda-version", "cuda-nvcc")}' >nvcc.json
-'''
+"""
     account.rig.files.write(f"{TOOLS}/micromamba", script, 0o755)
     assert "picked cuda-version 12.9, where 12.2 was chosen" in create(account, "work", "cuda").expect(1).err
     assert not account.generations("work")

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import functools
 import subprocess
-from collections.abc import Callable
+import tempfile
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import pytest
@@ -12,6 +13,7 @@ import pytest
 from support.binaries import library
 from support.components import component
 from support.python_job import Interpreter
+from support.real_user import User
 from support.rig import Rig
 
 FETCH = Path(__file__).resolve().parents[2] / "scripts/fetch-environments"
@@ -54,3 +56,10 @@ def real(rig: Rig) -> Callable[..., Interpreter]:
         return Interpreter(on, str(prefix), str(next(prefix.glob("lib/python3*/site-packages")).resolve()))
 
     return enter
+
+
+@pytest.fixture
+def user(berth_path: Path) -> Iterator[User]:
+    # pytest's own folders are closed to other users.
+    with tempfile.TemporaryDirectory(prefix="berth-real-") as home:
+        yield User(Path(home), berth_path)
