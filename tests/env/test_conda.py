@@ -22,10 +22,7 @@ def channel(account: Account) -> Iterator[Channel]:
     program = shutil.which("micromamba") or pytest.skip("micromamba is not installed")
     account.rig.files.copy(Path(program), f"{TOOLS}/micromamba")
     with served_channel() as served:
-        account.rig.files.write(
-            f"{HOME}/.condarc",
-            f"channel_alias: http://{served.address}\nmirrored_channels:\n  conda-forge: [http://{served.address}/conda-forge]\n",
-        )
+        account.rig.files.write(f"{HOME}/.condarc", f"channel_alias: http://{served.address}\n")
         yield served
 
 
@@ -48,7 +45,7 @@ def test_nvcc_comes_for_the_planned_machine_and_stays_through_add_and_from(accou
     account.env("add", "work", "gamma", "--force").expect()
     account.env("create", "again", "--from", f"{STORE}/work", "--force").expect()
     assert held(account, "work") == held(account, "again") == first
-    assert account.installed("again") == {"gamma": "1.0"}
+    assert account.installed("again")["gamma"] == "1.0"
 
 
 def test_a_mirror_in_the_list_of_channels_is_used_and_its_password_kept(account: Account, channel: Channel) -> None:
@@ -64,6 +61,8 @@ def test_offline_gives_the_same_packages_and_checks_them(account: Account, chann
     bundle = f"{WORK}/it's a bundle"
     create(account, "work", "cuda", "--download", bundle).expect()
     channel.requests.clear()
+    with account.rig.files.path(f"{HOME}/.condarc").open("a") as settings:
+        settings.write(f"mirrored_channels:\n  conda-forge: [http://{channel.address}/conda-forge]\n")
     account.env("create", "again", "--offline", bundle, "--force").expect()
     assert held(account, "again") == held(account, "work") and not channel.requests
 

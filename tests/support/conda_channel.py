@@ -25,7 +25,8 @@ class Channel:
         self.requests: list[str] = []
         self.address = ""
 
-    def add(self, name: str, version: str, *depends: str, build: str = "0", files: Members = {}) -> None:
+    def add(self, name: str, version: str, *depends: str, build: str = "0", files: Members | None = None) -> None:
+        files = files or {}
         record = {"name": name, "version": version, "build": build, "build_number": 0, "depends": depends}
         record["subdir"] = PLATFORM
         about = {"info/index.json": json.dumps(record).encode(), "info/files": "\n".join(files).encode()}
@@ -47,7 +48,9 @@ def _stock(channel: Channel) -> None:
         f"lib/python{PYTHON_VERSION}/site-packages/README": b"",
     }
     channel.add("python", f"{PYTHON_VERSION}.0", files=python)
-    channel.add("pip", "25.0")
+    record = f"lib/python{PYTHON_VERSION}/site-packages/pip-25.0.dist-info"
+    about = {f"{record}/METADATA": b"Name: pip\nVersion: 25.0\n", f"{record}/INSTALLER": b"conda\n"}
+    channel.add("pip", "25.0", files=about)
     channel.add("cuda-libraries-dev", "12.2.2")
     for version in ("12.2", "12.9"):
         channel.add("cuda-version", version, "__cuda >=12")

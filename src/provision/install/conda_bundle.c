@@ -106,6 +106,7 @@ void conda_bundle_use(const struct conda_job *job, struct step *step)
     /* With this channel alone there is nothing to fetch. Told that it is offline, conda would not read even this one.
      */
     PUSH(arena, step->variables, {"CONDA_OFFLINE", "false"});
+    PUSH(arena, step->variables, {"MAMBA_NO_RC", "true"}); /* or it asks each of mirrored_channels all the same */
     PUSH(arena, step->variables, {"CONDA_NUMBER_CHANNEL_NOTICES", "0"});
     strings_append(arena, &step->words,
                    WORDS(arena, "--override-channels", "--channel", text_format(arena, "file://%s", path)));
