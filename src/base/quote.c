@@ -19,6 +19,26 @@ const char *quote_command(struct arena *arena, strings words)
     return strings_join(arena, quoted, " ");
 }
 
+static const char *in_quotes(struct arena *arena, const char *word, char quote, const char *special)
+{
+    struct buffer quoted = {.arena = arena};
+    buffer_add(&quoted, &quote, 1);
+    for (; *word; word++)
+        buffer_format(&quoted, "%s%c", strchr(special, *word) ? "\\" : "", *word);
+    buffer_add(&quoted, &quote, 1);
+    return buffer_text(&quoted);
+}
+
+const char *quote_fish(struct arena *arena, const char *word)
+{
+    return in_quotes(arena, word, '\'', "\\'");
+}
+
+const char *quote_tcl(struct arena *arena, const char *word)
+{
+    return in_quotes(arena, word, '"', "\\\"$[]{}");
+}
+
 static bool steers_terminal(uint32_t code)
 {
     bool reorders = (code >= 0x202a && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069);

@@ -7,6 +7,8 @@
 /* One word for a POSIX shell. */
 const char *quote_shell(struct arena *arena, const char *word);
 const char *quote_command(struct arena *arena, strings words);
+const char *quote_fish(struct arena *arena, const char *word);
+const char *quote_tcl(struct arena *arena, const char *word);
 /* Control codes other than a newline, and bytes that are not UTF-8, become \xNN; with `ascii`, so does all beyond it.
  */
 const char *quote_terminal(struct arena *arena, const char *text, bool ascii);

@@ -54,6 +54,11 @@ void say_in(struct output *output, enum style style, const char *format, ...)
     va_end(arguments);
 }
 
+void say_file(struct output *output, const char *text)
+{
+    fputs(isatty(fileno(output->stream)) ? printable(output, output->arena, text) : text, output->stream);
+}
+
 void tell(struct output *output, const char *format, ...)
 {
     va_list arguments;

@@ -29,6 +29,8 @@ enum style {
 struct output *output_new(struct arena *arena, environment variables);
 PRINTF(2, 3) void say(struct output *output, const char *format, ...);
 PRINTF(3, 4) void say_in(struct output *output, enum style style, const char *format, ...);
+/* A file's text, which the caller has kept free of secrets. Only a terminal gets it changed. */
+void say_file(struct output *output, const char *text);
 /* A line on stderr, after "berth: ". */
 PRINTF(2, 3) void tell(struct output *output, const char *format, ...);
 /* Says why a command fails, as a line or as its JSON document. Returns `code`. */

@@ -49,7 +49,7 @@ static environment without_active(struct arena *arena, environment variables)
     }
     environment kept = {0};
     EACH (entry, variables)
-        if (!text_matches(*entry, "VIRTUAL_ENV_PROMPT=* CONDA_PROMPT_MODIFIER=* CONDA_SHLVL=* CONDA_PREFIX_[0-9]*"))
+        if (!text_matches(*entry, "VIRTUAL_ENV_PROMPT=* CONDA_PROMPT_MODIFIER=* CONDA_PREFIX_[0-9]*"))
             PUSH(arena, kept, *entry);
     return kept;
 }
@@ -57,8 +57,11 @@ static environment without_active(struct arena *arena, environment variables)
 static environment with_own(struct arena *arena, const struct activation *activation, environment variables)
 {
     variables = environment_with_all(arena, variables, activation->settings);
-    EACH (first, activation->firsts)
-        variables = environment_with_first(arena, variables, first->name, first->value);
+    EACH (first, activation->firsts) {
+        const char *old = environment_get(variables, first->name);
+        if (!text_starts(old, text_format(arena, "%s:", first->value)))
+            variables = environment_with_first(arena, variables, first->name, first->value);
+    }
     return variables;
 }
 

@@ -101,7 +101,7 @@ static bool describe(struct arena *arena, const char *prefix, const struct manif
         .is_conda = file_is_folder(path_join(arena, prefix, "conda-meta")),
         .is_venv = file_exists(path_join(arena, prefix, "pyvenv.cfg")) ||
                    file_exists(path_join(arena, prefix, "bin/activate_this.py")),
-        .is_made_by_berth = manifest->name,
+        .is_made_by_berth = manifest->installer,
         .modules = manifest->modules,
     };
     if (strchr(prefix, ':'))
@@ -115,6 +115,7 @@ static bool describe(struct arena *arena, const char *prefix, const struct manif
     PUSH(arena, *settings, {"VIRTUAL_ENV", activation->is_venv ? prefix : NULL});
     PUSH(arena, *settings, {"CONDA_PREFIX", activation->is_conda ? prefix : NULL});
     PUSH(arena, *settings, {"CONDA_DEFAULT_ENV", activation->is_conda ? prefix : NULL});
+    PUSH(arena, *settings, {"CONDA_SHLVL", NULL}); /* or conda would take this for one of its own making */
     /* Unlike a venv, a conda prefix lets a torch in ~/.local hide the one that was chosen. */
     if (activation->is_conda && activation->is_made_by_berth && !manifest->has_system_site_packages)
         PUSH(arena, *settings, {"PYTHONNOUSERSITE", "1"});
@@ -183,7 +184,7 @@ static bool find(struct arena *arena, environment variables, const char *word, b
     const char *folder = locate(arena, variables, word, &is_name, error);
     if (!folder || !read_any_manifest(arena, folder, &manifest, error))
         return false;
-    const char *prefix = manifest.name && !is_lasting ? text_or(file_real_path(arena, folder), folder) : folder;
+    const char *prefix = manifest.installer && !is_lasting ? text_or(file_real_path(arena, folder), folder) : folder;
     if (!describe(arena, prefix, &manifest, activation, error))
         return false;
     activation->handle = is_name ? word : folder;

@@ -23,7 +23,7 @@ static const char *announced_program(struct arena *arena, environment variables)
     return NULL;
 }
 
-static const char *find_program(struct arena *arena, environment *variables)
+const char *modules_program(struct arena *arena, environment *variables)
 {
     strings profiles = text_words(arena, PROFILES, " "), usual = text_words(arena, USUAL_PROGRAMS, " ");
     struct error unused; /* the program may be found all the same */
@@ -69,7 +69,7 @@ bool modules_load(struct arena *arena, strings modules, environment *variables, 
         struct error cause;
         if (is_loaded(arena, changed, *module))
             continue;
-        if (!program && !(program = find_program(arena, &changed)))
+        if (!program && !(program = modules_program(arena, &changed)))
             return fail(error,
                         "cannot load the module '%s': neither Lmod nor Environment Modules is here (LMOD_CMD or "
                         "MODULES_CMD can name the program)",
