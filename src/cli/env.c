@@ -128,5 +128,5 @@ const struct command command_env = {
                 "  berth run --env work -- python train.py\n"
                 "  berth env create --help                  # more about one command\n",
     .members = (const struct command *const[]){&command_env_create, &command_env_add, &command_env_list,
-                                               &command_env_remove, NULL},
+                                               &command_env_remove, &command_env_export, NULL},
 };
