@@ -6,8 +6,8 @@
 
 static const struct form {
     const char *name;
-    const char *options;           /* those that only it takes; the first chooses among the dialects */
-    const char *dialects;          /* the first is the default */
+    const char *options;  /* those that only it takes; the first chooses among the dialects */
+    const char *dialects; /* the first is the default */
     bool (*make)(struct export_job *job, struct error *error);
 } forms[] = {
     {"shell", "shell", "bash zsh fish", export_shell},
@@ -101,10 +101,11 @@ static void report(struct output *output, const struct export_job *job, const ch
 {
     if (output->json) {
         json_t *document = document_new(true);
-        json_t *rest = json_pack("{so so ss so so sb so so so}", "name", json_text(job->activation.name), "prefix",
-                                 json_text(job->activation.prefix), "as", form, "dialect", json_text(job->dialect), "path",
-                                 json_text(job->path), "written", is_written, "text", json_text(buffer_text(&job->text)),
-                                 "usage", json_texts(job->usage), "notes", json_texts(job->notes));
+        json_t *rest =
+            json_pack("{so so ss so so sb so so so}", "name", json_text(job->activation.name), "prefix",
+                      json_text(job->activation.prefix), "as", form, "dialect", json_text(job->dialect), "path",
+                      json_text(job->path), "written", is_written, "text", json_text(buffer_text(&job->text)), "usage",
+                      json_texts(job->usage), "notes", json_texts(job->notes));
         json_object_update(document, rest);
         json_decref(rest);
         document_print(output, document, false);
@@ -142,7 +143,8 @@ static int run(struct invocation *invocation)
     /* A link stays a link. */
     if ((job.path && !may_write(&job, option_value(invocation, "force"), &error)) ||
         (writes && !(tree_make_folder(arena, path_folder(arena, job.path), &error) &&
-                     tree_write_file(arena, text_or(file_real_path(arena, job.path), job.path), buffer_text(&job.text), 0666, &error))))
+                     tree_write_file(arena, text_or(file_real_path(arena, job.path), job.path), buffer_text(&job.text),
+                                     0666, &error))))
         return refuse(invocation->output, EXIT_FAULT, "%s", error.message);
     report(invocation->output, &job, form->name, writes);
     return EXIT_FINE;
@@ -163,7 +165,8 @@ const struct command command_env_export = {
                 "  berth env export work --as container --runtime apptainer > work.def\n",
     .options = (const struct option[]){{"as", "FORM", "shell, module, kernel or container"},
                                        {"shell", "bash|zsh|fish", "the script's shell; bash and zsh share one script"},
-                                       {"runtime", "docker|apptainer", "a Dockerfile (the default), or an Apptainer definition"},
+                                       {"runtime", "docker|apptainer",
+                                        "a Dockerfile (the default), or an Apptainer definition"},
                                        {"gpus", "N|all", "the kernel leases this many cards of its own"},
                                        {"no-lease", NULL, "the kernel leases no card, and sees them all"},
                                        {"output", "PATH", "write this file, or for a kernel this folder; - prints"},

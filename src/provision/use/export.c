@@ -14,10 +14,12 @@ static variable_list fit_to_write(struct export_job *job, variable_list all)
     EACH (variable, all) {
         const char *name = text_lower(arena, variable->name);
         if (!*name || strchr(DIGITS, *name) || name[strspn(name, LETTERS DIGITS "_")])
-            strings_add(arena, &job->notes, text_format(arena, "'%s' is left out: a shell takes no such name", variable->name));
+            strings_add(arena, &job->notes,
+                        text_format(arena, "'%s' is left out: a shell takes no such name", variable->name));
         else if (variable->value &&
                  (secret_name(variable->name, strlen(name)) || secret_in_address(variable->name, variable->value)))
-            strings_add(arena, &job->notes, text_format(arena, "%s is left out, since it holds a secret", variable->name));
+            strings_add(arena, &job->notes,
+                        text_format(arena, "%s is left out, since it holds a secret", variable->name));
         else
             PUSH(arena, kept, *variable);
     }

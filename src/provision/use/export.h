@@ -8,8 +8,7 @@
 #define EXPORT_MARK "Written by berth env export"
 #define EXPORT_HEADING EXPORT_MARK ", format 1"
 
-struct export_job
-{
+struct export_job {
     struct arena *arena;
     environment variables;
     struct activation activation; /* the lasting one */

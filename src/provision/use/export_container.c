@@ -37,7 +37,8 @@ static void write_docker(struct export_job *job, const struct image *image)
     EACH (setting, image->settings)
         ADD("ENV %s=\"%s\"\n", setting->name, quote_docker(job->arena, setting->value));
     EACH (first, image->firsts)
-        ADD("ENV %s=\"%s${%s:+:$%s}\"\n", first->name, quote_docker(job->arena, first->value), first->name, first->name);
+        ADD("ENV %s=\"%s${%s:+:$%s}\"\n", first->name, quote_docker(job->arena, first->value), first->name,
+            first->name);
     ADD("CMD [\"python\"]\n");
 }
 
@@ -55,7 +56,8 @@ static void write_apptainer(struct export_job *job, const struct image *image)
     EACH (setting, image->settings)
         ADD("    export %s=%s\n", setting->name, quote_shell(job->arena, setting->value));
     EACH (first, image->firsts)
-        ADD("    export %s=%s\"${%s:+:$%s}\"\n", first->name, quote_shell(job->arena, first->value), first->name, first->name);
+        ADD("    export %s=%s\"${%s:+:$%s}\"\n", first->name, quote_shell(job->arena, first->value), first->name,
+            first->name);
     ADD("    unset PYTHONHOME\n\n%%runscript\n    [ $# -gt 0 ] || set -- python\n    exec \"$@\"\n");
 }
 
@@ -84,7 +86,9 @@ bool export_container(struct export_job *job, struct error *error)
         return false;
     bool is_docker = text_is(job->dialect, "docker");
     const char *name = export_plain_name(job);
-    const char *file = job->path ? quote_shell(arena, job->path) : is_docker ? "Dockerfile" : text_format(arena, "%s.def", name);
+    const char *file = job->path   ? quote_shell(arena, job->path)
+                       : is_docker ? "Dockerfile"
+                                   : text_format(arena, "%s.def", name);
     if (is_docker) {
         PUSH(arena, job->usage, text_format(arena, "docker build -t %s - < %s", name, file));
         PUSH(arena, job->usage,
@@ -92,7 +96,8 @@ bool export_container(struct export_job *job, struct error *error)
                          image.uses_gpu ? "--gpus all " : "", name));
     } else {
         PUSH(arena, job->usage, text_format(arena, "apptainer build %s.sif %s", name, file));
-        PUSH(arena, job->usage, text_format(arena, "apptainer run %s%s.sif python train.py", image.uses_gpu ? "--nv " : "", name));
+        PUSH(arena, job->usage,
+             text_format(arena, "apptainer run %s%s.sif python train.py", image.uses_gpu ? "--nv " : "", name));
     }
     export_comment(job, EXPORT_HEADING ", from %s. To build and start it:", job->activation.name);
     EACH (line, job->usage)

@@ -32,21 +32,25 @@ static void note_what_lacks(struct export_job *job)
         PUSH(arena, job->notes, text_format(arena, "the kernel would not start here: %s", error.message));
     else if (!found.count)
         PUSH(arena, job->notes,
-             text_format(arena, "the kernel cannot start until the environment has ipykernel: %s", how_to_get_ipykernel(job)));
+             text_format(arena, "the kernel cannot start until the environment has ipykernel: %s",
+                         how_to_get_ipykernel(job)));
 }
 
 static bool choose_path(struct export_job *job, struct error *error)
 {
     struct arena *arena = job->arena;
     if (job->path) {
-        job->path = text_is(path_name(job->path), "kernel.json") ? job->path : path_join(arena, job->path, "kernel.json");
+        job->path =
+            text_is(path_name(job->path), "kernel.json") ? job->path : path_join(arena, job->path, "kernel.json");
         return true;
     }
     const char *data = environment_folder(arena, job->variables, "XDG_DATA_HOME", ".local/share");
-    const char *jupyter = text_or(environment_get(job->variables, "JUPYTER_DATA_DIR"), data ? path_join(arena, data, "jupyter") : NULL);
+    const char *jupyter =
+        text_or(environment_get(job->variables, "JUPYTER_DATA_DIR"), data ? path_join(arena, data, "jupyter") : NULL);
     if (!jupyter)
         return fail(error, "there is no folder for kernels: set HOME, or give --output DIR");
-    job->path = path_absolute(arena, text_format(arena, "%s/kernels/berth-%s/kernel.json", jupyter, export_plain_name(job)));
+    job->path =
+        path_absolute(arena, text_format(arena, "%s/kernels/berth-%s/kernel.json", jupyter, export_plain_name(job)));
     return true;
 }
 
@@ -62,10 +66,12 @@ bool export_kernel(struct export_job *job, struct error *error)
     strings words = WORDS(arena, job->berth, "run", "--env", activation->prefix);
     strings_append(arena, &words, job->run_options);
     EACH (word, words)
-        if (!text_is(quote_utf8(arena, *word), *word) || text_matches(*word, "*{prefix}* *{resource_dir}* *{connection_file}*"))
+        if (!text_is(quote_utf8(arena, *word), *word) ||
+            text_matches(*word, "*{prefix}* *{resource_dir}* *{connection_file}*"))
             return fail(error, "Jupyter would not pass on %s as it is", *word);
-    strings_append(arena, &words,
-                   WORDS(arena, "--", path_name(activation->python), "-m", "ipykernel_launcher", "-f", "{connection_file}"));
+    strings_append(
+        arena, &words,
+        WORDS(arena, "--", path_name(activation->python), "-m", "ipykernel_launcher", "-f", "{connection_file}"));
 
     json_t *kernel = json_pack("{so so ss s{s{ss so}}}", "argv", json_texts(words), "display_name",
                                json_text(text_format(arena, "%s (berth)", activation->name)), "language", "python",
@@ -77,6 +83,7 @@ bool export_kernel(struct export_job *job, struct error *error)
     buffer_format(&job->text, "%s\n", text);
     free(text);
     note_what_lacks(job);
-    PUSH(arena, job->usage, text_format(arena, "jupyter lab   # and choose the kernel \"%s (berth)\"", activation->name));
+    PUSH(arena, job->usage,
+         text_format(arena, "jupyter lab   # and choose the kernel \"%s (berth)\"", activation->name));
     return true;
 }

@@ -1,6 +1,7 @@
 /* The script for a shell, and the modulefile. Neither needs berth when it is used. */
 #include "base/file.h"
 #include "base/quote.h"
+#include "base/utf8.h"
 #include "provision/use/export.h"
 
 #define ADD(...) buffer_format(&job->text, __VA_ARGS__)
@@ -29,18 +30,19 @@ static void write_posix(struct export_job *job, const char *module_program)
             "        if command -v module >/dev/null; then\n"
             "            module load \"$_berth_name\"\n"
             "        else\n"
-            "            eval \"$(\"${LMOD_CMD:-${MODULES_CMD:-$_berth_modules}}\" sh load \"$_berth_name\" || echo false)\"\n"
+            "            eval \"$(\"${LMOD_CMD:-${MODULES_CMD:-$_berth_modules}}\" sh load \"$_berth_name\" || echo "
+            "false)\"\n"
             "        fi || { printf 'cannot load the module %%s\\n' \"$_berth_name\" >&2; return 1; }\n"
             "    done\n",
             quote_shell(arena, module_program), quote_command(arena, job->activation.modules));
     ADD("    for _berth_name in %s; do\n"
-        "        eval \"_berth_old_$_berth_name=\\${$_berth_name+=\\$$_berth_name}\"\n"
+        "        eval \"_berth_old_$_berth_name=\\${$_berth_name+x\\$$_berth_name}\"\n"
         "    done\n"
         "    berth_deactivate() {\n"
         "        for _berth_name in %s; do\n"
         "            eval \"_berth_value=\\$_berth_old_$_berth_name\"\n"
         "            unset \"$_berth_name\" \"_berth_old_$_berth_name\"\n"
-        "            if [ -n \"$_berth_value\" ]; then export \"$_berth_name$_berth_value\"; fi\n"
+        "            if [ -n \"$_berth_value\" ]; then export \"$_berth_name=${_berth_value#x}\"; fi\n"
         "        done\n"
         "        unset -f berth_deactivate\n"
         "    }\n",
@@ -49,7 +51,8 @@ static void write_posix(struct export_job *job, const char *module_program)
         ADD(setting->value ? "    export %s=%s\n" : "    unset %s%s\n", setting->name,
             setting->value ? quote_shell(arena, setting->value) : "");
     EACH (first, job->activation.firsts)
-        ADD("    export %s=%s\"${%s:+:$%s}\"\n", first->name, quote_shell(arena, first->value), first->name, first->name);
+        ADD("    export %s=%s\"${%s:+:$%s}\"\n", first->name, quote_shell(arena, first->value), first->name,
+            first->name);
     ADD("}\n_berth_activate\n");
 }
 
@@ -64,7 +67,7 @@ static void write_fish(struct export_job *job, const char *module_program)
         ADD("    set -l programs $LMOD_CMD $MODULES_CMD %s\n", quote_fish(arena, module_program));
     EACH (module, job->activation.modules)
         ADD("    set -l name %s\n"
-            "    if not begin; set -l code ($programs[1] fish load $name); and printf '%%s\\n' $code true | source; end\n"
+            "    if not begin; echo true; $programs[1] fish load $name; or echo false; end | source\n"
             "        echo \"cannot load the module $name\" >&2\n"
             "        return 1\n"
             "    end\n",
@@ -102,8 +105,47 @@ bool export_shell(struct export_job *job, struct error *error)
                    job->activation.name);
     (is_fish ? write_fish : write_posix)(job, text_or(program, "modulecmd"));
     if (job->path)
-        PUSH(arena, job->usage, text_format(arena, "source %s", (is_fish ? quote_fish : quote_shell)(arena, job->path)));
+        PUSH(arena, job->usage,
+             text_format(arena, "source %s", (is_fish ? quote_fish : quote_shell)(arena, job->path)));
     return true;
+}
+
+/* Lmod reads a modulefile as Latin-1, and puts a path between Lua's quotes as it is. */
+static const char *quote_lmod(struct arena *arena, const char *value, bool is_path)
+{
+    if (is_path)
+        value = text_replace(arena, text_replace(arena, text_replace(arena, value, "\\", "\\\\"), "\"", "\\\""), "\n",
+                             "\\n");
+    struct buffer ascii = {.arena = arena};
+    for (const char *text = quote_tcl(arena, value); *text;) {
+        uint32_t code = 0;
+        size_t size = utf8_read(text, strlen(text), &code);
+        if (size == 2 || size == 3)
+            buffer_format(&ascii, "\\u%04x", (unsigned)code);
+        else
+            buffer_add(&ascii, text, size = 1);
+        text += size;
+    }
+    return buffer_text(&ascii);
+}
+
+/* Only Lmod has the command myPuts. */
+static void write_change(struct export_job *job, const char *command, const struct variable *change)
+{
+    const char *usual = quote_tcl(job->arena, change->value);
+    const char *for_lmod = quote_lmod(job->arena, change->value, text_is(command, "prepend-path"));
+    /* Lmod puts this variable between double quotes on a shell's command line, for every later modulefile. */
+    if (text_is(change->name, "LD_LIBRARY_PATH") && strpbrk(change->value, "\"$`")) {
+        ADD("if {[info commands myPuts] eq \"\"} {\n    %s %s %s\n}\n", command, change->name, usual);
+        PUSH(job->arena, job->notes,
+             text_format(job->arena, "under Lmod, %s stays off LD_LIBRARY_PATH: Lmod cannot bear \", $ or ` there",
+                         change->value));
+    } else if (text_is(usual, for_lmod)) {
+        ADD("%s %s %s\n", command, change->name, usual);
+    } else {
+        ADD("if {[info commands myPuts] ne \"\"} {\n    %s %s %s\n} else {\n    %s %s %s\n}\n", command, change->name,
+            for_lmod, command, change->name, usual);
+    }
 }
 
 bool export_module(struct export_job *job, struct error *error)
@@ -118,11 +160,14 @@ bool export_module(struct export_job *job, struct error *error)
         export_plain_name(job));
     EACH (module, job->activation.modules)
         ADD("module load %s\n", quote_tcl(arena, *module));
-    EACH (setting, job->activation.settings)
-        ADD(setting->value ? "setenv %s %s\n" : "unsetenv %s%s\n", setting->name,
-            setting->value ? quote_tcl(arena, setting->value) : "");
+    EACH (setting, job->activation.settings) {
+        if (setting->value)
+            write_change(job, "setenv", setting);
+        else
+            ADD("unsetenv %s\n", setting->name);
+    }
     EACH (first, job->activation.firsts)
-        ADD("prepend-path %s %s\n", first->name, quote_tcl(arena, first->value));
+        write_change(job, "prepend-path", first);
     if (job->path) {
         PUSH(arena, job->usage, text_format(arena, "module use %s", quote_shell(arena, path_folder(arena, job->path))));
         PUSH(arena, job->usage, text_format(arena, "module load %s", quote_shell(arena, path_name(job->path))));

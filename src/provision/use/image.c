@@ -56,7 +56,8 @@ static bool read_folder(struct draft_image *draft, struct error *error)
     struct manifest *manifest = &draft->manifest;
     const char *prefix = draft->job->activation.prefix, *site = distributions_site(arena, prefix);
     const char *settings = file_read(arena, path_join(arena, prefix, "pyvenv.cfg"), NULL);
-    struct version python = version_parse(text_or(text_after(settings, "\nversion = "), text_after(settings, "\nversion_info = ")));
+    struct version python =
+        version_parse(text_or(text_after(settings, "\nversion = "), text_after(settings, "\nversion_info = ")));
     if (!python.count && site)
         python = version_parse(text_after(path_name(path_folder(arena, site)), "python"));
     python.count = python.count > 3 ? 3 : python.count;
@@ -80,8 +81,9 @@ static strings conda_command(const struct draft_image *draft, const char *prefix
 {
     struct arena *arena = draft->arena;
     /* An image is built without a GPU, and conda would refuse the builds that need one. */
-    strings words = draft->manifest.cuda ? WORDS(arena, "env", text_format(arena, "CONDA_OVERRIDE_CUDA=%s", draft->manifest.cuda))
-                                         : (strings){0};
+    strings words = draft->manifest.cuda
+                        ? WORDS(arena, "env", text_format(arena, "CONDA_OVERRIDE_CUDA=%s", draft->manifest.cuda))
+                        : (strings){0};
     strings_append(arena, &words, WORDS(arena, "conda", "create", "--yes", "--prefix", prefix, "--override-channels"));
     EACH (channel, draft->channels)
         strings_append(arena, &words, WORDS(arena, "--channel", *channel));
@@ -98,7 +100,8 @@ static strings stand_ins(const struct draft_image *draft)
     strings packages = {0};
     if (manifest->toolkit && manifest->cuda)
         PUSH(arena, packages,
-             text_format(arena, "%s=%s", version_parse(manifest->cuda).part[0] < 12 ? "cudatoolkit" : "cuda-toolkit", manifest->cuda));
+             text_format(arena, "%s=%s", version_parse(manifest->cuda).part[0] < 12 ? "cudatoolkit" : "cuda-toolkit",
+                         manifest->cuda));
     struct version cudnn = version_parse(manifest->cudnn);
     if (manifest->cudnn_archive && cudnn.count)
         PUSH(arena, packages, text_format(arena, "cudnn=%d.%d", cudnn.part[0], cudnn.part[1]));
@@ -128,7 +131,8 @@ static strings pip_command(const struct draft_image *draft, bool built)
         return packages;
     strings words = WORDS(arena, IMAGE_PREFIX "/bin/python", "-m", "pip", "install", "--no-cache-dir", "--no-deps");
     if (built)
-        strings_append(arena, &words, WORDS(arena, "--no-build-isolation", "--no-binary", strings_join(arena, names, ",")));
+        strings_append(arena, &words,
+                       WORDS(arena, "--no-build-isolation", "--no-binary", strings_join(arena, names, ",")));
     EACH (index, draft->manifest.indexes)
         strings_append(arena, &words, WORDS(arena, "--extra-index-url", *index));
     strings_append(arena, &words, packages);
@@ -169,7 +173,8 @@ static void move_variables(const struct draft_image *draft, bool has_stand_ins)
     }
     EACH (first, activation->firsts)
         if (!path_inside(first->value, links))
-            PUSH(arena, image->firsts, {first->name, text_replace(arena, first->value, activation->prefix, IMAGE_PREFIX)});
+            PUSH(arena, image->firsts,
+                 {first->name, text_replace(arena, first->value, activation->prefix, IMAGE_PREFIX)});
 }
 
 bool image_plan(struct export_job *job, struct image *image, struct error *error)
