@@ -189,6 +189,7 @@ def test_an_image_of_a_conda_folder_comes_from_its_records(rig):
     record = {"name": "cuda-version", "version": "12.6", "build": "h1", "channel": "https://u:hush@a.org/lab/noarch"}
     rig.files.write(f"{ODD}/conda-meta/cuda-version-12.6-h1.json", json.dumps(record))
     environment.install("tqdm", "4.1", {"tqdm.py": ""})
+    environment.install("cuda_version", "12.6", {"cuda_version.py": ""}, by="")
     environment.install("numpy", "2.0", {"numpy.py": ""}, by="conda")
     text, (conda, pip, _) = commands_of(rig, ODD)
     assert {"CONDA_OVERRIDE_CUDA=12.6", "cuda-version=12.6=h1", "https://a.org/lab"} < set(conda)

@@ -1,4 +1,4 @@
-"""`berth verify --python`, with stand-ins that have each framework's interface and ask the pretend driver for a card."""
+"""`berth verify --python`, with stand-ins that have each framework's interface and ask the pretend driver."""
 
 import pytest
 

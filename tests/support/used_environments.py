@@ -1,4 +1,4 @@
-"""Environments to run in and to export, under a path that every shell and Tcl would misread, and the module programs."""
+"""Environments to run in and to export, under a path that a shell or Tcl would misread; and the module programs."""
 
 from __future__ import annotations
 
@@ -64,7 +64,7 @@ def make_scripted_conda(rig: Rig, prefix: str) -> Environment:
         "targets/x86_64-linux/include/cuda_runtime.h": "",
         "targets/x86_64-linux/lib/stubs/libcuda.so": "",
         "conda-meta/state": json.dumps({"env_vars": {"CONFIGURED": "a b"}}),
-        "etc/conda/activate.d/gcc.sh": "echo noise; if [[ -d $CONDA_PREFIX ]]; then export CC=$CONDA_PREFIX/bin/cc; fi\n"
+        "etc/conda/activate.d/gcc.sh": "echo noise; [[ -d $CONDA_PREFIX ]] && export CC=$CONDA_PREFIX/bin/cc\n"
         'export PATH="$CONDA_PREFIX/nvvm/bin:$PATH"; false\n',
         "etc/conda/deactivate.d/gcc.sh": 'unset CC; PATH=${PATH#"$CONDA_PREFIX/nvvm/bin:"}\n',
     }

@@ -40,7 +40,8 @@ const char *export_plain_name(const struct export_job *job)
 {
     char *name = text_lower(job->arena, job->activation.name);
     for (char *letter = name; *letter; letter++)
-        *letter = strchr(LETTERS DIGITS, *letter) ? *letter : ' ';
+        if (!strchr(LETTERS DIGITS, *letter))
+            *letter = ' ';
     return text_or(strings_join(job->arena, text_words(job->arena, name, " "), "-"), "berth");
 }
 

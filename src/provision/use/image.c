@@ -110,12 +110,21 @@ static strings stand_ins(const struct draft_image *draft)
     return packages;
 }
 
+/* Some of conda-forge's packages do not say in their dist-info that conda installed them. */
+static bool comes_from_conda(const struct manifest *manifest, const struct manifest_wheel *wheel)
+{
+    EACH (package, manifest->conda_packages)
+        if (text_is(package->name, wheel->name) && text_is(package->version, wheel->version))
+            return true;
+    return false;
+}
+
 static strings pip_command(const struct draft_image *draft, bool built)
 {
     struct arena *arena = draft->arena;
     strings packages = {0}, names = {0};
     EACH (wheel, draft->manifest.wheels) {
-        if (wheel->is_built != built)
+        if (wheel->is_built != built || comes_from_conda(&draft->manifest, wheel))
             continue;
         if (wheel->is_editable || text_matches(wheel->url, "file:* git+file:*")) {
             note(draft, "%s is left out, since it came from %s: copy that in and install it", wheel->name,
@@ -129,7 +138,8 @@ static strings pip_command(const struct draft_image *draft, bool built)
     }
     if (!packages.count)
         return packages;
-    strings words = WORDS(arena, IMAGE_PREFIX "/bin/python", "-m", "pip", "install", "--no-cache-dir", "--no-deps");
+    strings words = WORDS(arena, path_join(arena, IMAGE_PREFIX, "bin/python"), "-m", "pip", "install", "--no-cache-dir",
+                          "--no-deps");
     if (built)
         strings_append(arena, &words,
                        WORDS(arena, "--no-build-isolation", "--no-binary", strings_join(arena, names, ",")));
@@ -146,7 +156,8 @@ static void add_build(const struct draft_image *draft, strings pip)
     strings words = WORDS(arena, "env", "MAX_JOBS=4");
     if (manifest->build_tools.count) {
         PUSH(arena, draft->image->commands, conda_command(draft, BUILD_TOOLS, manifest->build_tools));
-        words = WORDS(arena, "conda", "run", "--prefix", BUILD_TOOLS, "env", "MAX_JOBS=4", "CUDA_HOME=" BUILD_TOOLS,
+        words = WORDS(arena, "conda", "run", "--prefix", BUILD_TOOLS, "env", "MAX_JOBS=4",
+                      text_format(arena, "CUDA_HOME=%s", BUILD_TOOLS),
                       text_format(arena, "CPATH=" BUILD_TOOLS "/%s/include", TARGETS));
     }
     strings_append(arena, &words, manifest->build_variables);
