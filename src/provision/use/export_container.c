@@ -22,7 +22,7 @@ static const char *quote_docker(struct arena *arena, const char *value)
     return text_replace(arena, text_replace(arena, text_replace(arena, value, "\\", "\\\\"), "\"", "\\\""), "$", "\\$");
 }
 
-static void write_docker(struct export_job *job, const struct image *image)
+static void write_docker(struct export_job *job, const struct image_plan *image)
 {
     ADD("FROM %s\nRUN ", image->base);
     EACH (command, image->commands) {
@@ -42,7 +42,7 @@ static void write_docker(struct export_job *job, const struct image *image)
     ADD("CMD [\"python\"]\n");
 }
 
-static void write_apptainer(struct export_job *job, const struct image *image)
+static void write_apptainer(struct export_job *job, const struct image_plan *image)
 {
     ADD("Bootstrap: docker\nFrom: %s\n\n%%post\n", image->base);
     /* %post does not get the base image's PATH. */
@@ -62,7 +62,7 @@ static void write_apptainer(struct export_job *job, const struct image *image)
 }
 
 /* Both formats are read line by line before any shell sees their quotes. */
-static bool check_lines(const struct export_job *job, const struct image *image, struct error *error)
+static bool check_lines(const struct export_job *job, const struct image_plan *image, struct error *error)
 {
     strings texts = {0};
     PUSH(job->arena, texts, image->base);
@@ -81,8 +81,8 @@ static bool check_lines(const struct export_job *job, const struct image *image,
 bool export_container(struct export_job *job, struct error *error)
 {
     struct arena *arena = job->arena;
-    struct image image;
-    if (!image_plan(job, &image, error) || !check_lines(job, &image, error))
+    struct image_plan image;
+    if (!image_plan_make(job, &image, error) || !check_lines(job, &image, error))
         return false;
     bool is_docker = text_is(job->dialect, "docker");
     const char *name = export_plain_name(job);

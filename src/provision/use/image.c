@@ -18,7 +18,7 @@ struct draft_image {
     struct arena *arena;
     struct manifest manifest;
     strings channels; /* other than conda-forge */
-    struct image *image;
+    struct image_plan *image;
 };
 
 PRINTF(2, 3) static void note(const struct draft_image *draft, const char *format, ...)
@@ -168,7 +168,7 @@ static void add_build(const struct draft_image *draft, strings pip)
 static void move_variables(const struct draft_image *draft, bool has_stand_ins)
 {
     struct arena *arena = draft->arena;
-    struct image *image = draft->image;
+    struct image_plan *image = draft->image;
     const struct activation *activation = &draft->job->activation;
     const char *links = path_join(arena, activation->prefix, SITE_TOOLKIT_FOLDER);
     EACH (setting, activation->settings)
@@ -188,7 +188,7 @@ static void move_variables(const struct draft_image *draft, bool has_stand_ins)
                  {first->name, text_replace(arena, first->value, activation->prefix, IMAGE_PREFIX)});
 }
 
-bool image_plan(struct export_job *job, struct image *image, struct error *error)
+bool image_plan_make(struct export_job *job, struct image_plan *image, struct error *error)
 {
     struct arena *arena = job->arena;
     struct draft_image draft = {job, arena, .image = image};
@@ -197,7 +197,7 @@ bool image_plan(struct export_job *job, struct image *image, struct error *error
         !(job->activation.is_made_by_berth ? manifest_read(arena, job->activation.prefix, &draft.manifest, error)
                                            : read_folder(&draft, error)))
         return false;
-    *image = (struct image){CONDA_BASE, .uses_gpu = !manifest->is_for_cpu};
+    *image = (struct image_plan){CONDA_BASE, .uses_gpu = !manifest->is_for_cpu};
     strings packages = stand_ins(&draft), wheels = pip_command(&draft, false), built = pip_command(&draft, true);
     move_variables(&draft, packages.count);
     bool has_pip = false, lacks_venv = version_below(version_parse(manifest->python), VERSION(3, 4));

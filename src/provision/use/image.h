@@ -6,7 +6,7 @@
 
 #define IMAGE_PREFIX "/opt/env"
 
-struct image {
+struct image_plan {
     const char *base;
     LIST(strings) commands;
     variable_list settings, firsts; /* as in an activation, but nothing is unset */
@@ -14,6 +14,6 @@ struct image {
 };
 
 /* From the manifest, or from the folder's own records where it has none. Notes in `job` what an image cannot have. */
-bool image_plan(struct export_job *job, struct image *image, struct error *error);
+bool image_plan_make(struct export_job *job, struct image_plan *image, struct error *error);
 
 #endif
