@@ -163,9 +163,9 @@ def test_an_image_has_the_manifests_exact_packages(rig):
         {"name": "odd", "version": "1", "url": "https://example.org/a;b$c.whl"},
         {"name": "mine", "version": "1", "url": "file:///home/me/mine", "editable": True},
     ]
-    make_named(rig, "My Work", wheels=wheels, indexes=["https://download.pytorch.org/whl/cu126"])
-    docker, commands = commands_of(rig, "My Work")
-    apptainer, same = commands_of(rig, "My Work", "apptainer")
+    make_named(rig, "My_Work", wheels=wheels, indexes=["https://download.pytorch.org/whl/cu126"])
+    docker, commands = commands_of(rig, "My_Work")
+    apptainer, same = commands_of(rig, "My_Work", "apptainer")
     assert commands == same and commands[1][-4:] == [
         "--extra-index-url",
         "https://download.pytorch.org/whl/cu126",
@@ -173,7 +173,7 @@ def test_an_image_has_the_manifests_exact_packages(rig):
         "odd @ https://example.org/a;b$c.whl",
     ]
     assert "FROM python:3.12.4\n" in docker and "--gpus all" in docker and "run --nv my-work.sif" in apptainer
-    assert HOME not in docker + apptainer and "mine is left out" in export(rig, "My Work", "container").err
+    assert HOME not in docker + apptainer and "mine is left out" in export(rig, "My_Work", "container").err
 
 
 def test_an_image_builds_what_was_built_and_replaces_the_sites_toolkit(rig):
