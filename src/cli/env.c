@@ -9,6 +9,7 @@ static strings row_for(struct arena *arena, const struct place *place, const str
     strings packages = {0};
     EACH (choice, manifest->choices)
         PUSH(arena, packages, text_format(arena, "%s %s", choice->name, choice->version));
+    packages = packages.count ? packages : manifest->requested;
     return ROW(arena, place->name, text_or(manifest->python, "-"), text_or(manifest->cuda, "-"),
                text_or(strings_join(arena, packages, ", "), "-"), place->link);
 }

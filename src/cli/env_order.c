@@ -96,8 +96,9 @@ static const struct machine *read_machine(const struct invocation *invocation, c
         return local;
     request.profile = manifest_path;
     const struct machine *planned = machine_from_request(arena, &request, error);
-    return planned && local->gpus.count && planned->hostname && text_is(planned->hostname, local->hostname) ? local
-                                                                                                            : planned;
+    bool is_here = planned && planned->hostname && text_is(planned->hostname, local->hostname) &&
+                   version_compare(planned->glibc, local->glibc) == 0;
+    return is_here && (local->gpus.count || order->is_for_cpu) ? local : planned;
 }
 
 static bool read_earlier(const struct invocation *invocation, const char *path, struct order *order,

@@ -158,7 +158,7 @@ def test_a_manifest_of_format_1_still_opens(account: Account) -> None:
 
 
 def test_a_companion_is_built_after_torch_with_fitting_compilers(account: Account) -> None:
-    account.index.add_source("flash-attn", "2.7.4")
+    account.index.add_source("flash-attn", "2.7.4.post1")
     for tool in ("setuptools", "wheel", "ninja", "packaging", "psutil", "numpy"):
         account.index.add(tool, "70.0")
     arguments = ("create", "work", "torch==2.6.0", "flash-attn==2.7.4", *NODE, "--gpu", "H100")

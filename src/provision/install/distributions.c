@@ -47,10 +47,23 @@ static void read_origin(struct arena *arena, const char *record, struct manifest
     json_decref(origin);
 }
 
+/* Some of conda-forge's packages name the pip or uv that built them as their installer. */
+static bool is_from_conda(struct arena *arena, strings conda_records, const struct installed_distribution *found)
+{
+    const char *start = requirement_name(arena, text_format(arena, "%s-%s-", found->wheel.name, found->wheel.version));
+    EACH (record, conda_records)
+        if (text_starts(*record, start))
+            return true;
+    return text_is(file_read_value(arena, path_join(arena, found->record, "INSTALLER")), "conda");
+}
+
 distribution_list distributions_in(struct arena *arena, const char *site)
 {
     distribution_list list = {0};
     strings names = site ? folder_list(arena, site) : (strings){0};
+    strings conda_records = site ? folder_list(arena, path_join(arena, site, "../../../conda-meta")) : (strings){0};
+    EACH (record, conda_records)
+        *record = requirement_name(arena, *record);
     EACH (entry, names) {
         if (!text_matches(*entry, "*.dist-info *.egg-info"))
             continue;
@@ -63,7 +76,7 @@ distribution_list distributions_in(struct arena *arena, const char *site)
         if (!name || !found.wheel.version)
             continue;
         found.wheel.name = requirement_name(arena, name);
-        found.is_from_conda = text_is(file_read_value(arena, path_join(arena, found.record, "INSTALLER")), "conda");
+        found.is_from_conda = is_from_conda(arena, conda_records, &found);
         read_origin(arena, found.record, &found.wheel);
         PUSH(arena, list, found);
     }
