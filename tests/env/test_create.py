@@ -33,9 +33,18 @@ def test_a_dry_run_gives_the_choice_and_changes_nothing(account: Account) -> Non
     assert "A100 (sm_80), driver 550.54.14" in text and "Ruled out:" in text and "It would run:" in text
 
 
-def test_the_local_cards_are_planned_for(rig: Rig, index: Index) -> None:
-    plan = Account(rig, index).env("create", "work", "torch", "--dry-run", "--json").expect().json
-    assert [gpu["sm"] for gpu in plan["machine"]["gpus"]] == [90]
+def test_the_local_cards_are_planned_for_and_tried(rig: Rig, index: Index) -> None:
+    account = Account(rig, index)
+    made = account.env("create", "work", "alpha", "--json").expect().json
+    assert [gpu["sm"] for gpu in made["machine"]["gpus"]] == [90] and made["verify"]["ok"]
+    # This torch cannot multiply.
+    refusal = account.env("add", "work", "torch==2.6.0", "--force", "--json").expect(1).json
+    assert [check["status"] for check in refusal["verify"]["checks"]] == ["fail"]
+
+
+def test_the_pythons_own_packages_can_be_seen(account: Account) -> None:
+    account.create("work", "alpha", "--system-site-packages", "--installer", "uv").expect()
+    account.rig.run(f"{STORE}/work/bin/python", "-c", "import alpha, pip").expect()
 
 
 def test_when_nothing_fits_the_smallest_change_is_given(account: Account) -> None:

@@ -79,3 +79,11 @@ def test_one_that_fails_doctor_does_not_replace_one_that_works(account: Account)
     assert not refusal["changed"] and not refusal["doctor"]["ok"]
     assert account.installed("work") == OLD
     assert account.env("add", "work", "broken", "--json", "--force").expect(1).json["changed"]
+
+
+def test_a_terminal_sees_progress_and_can_interrupt(account: Account) -> None:
+    job = account.rig.terminal("berth", "env", "create", "work", "slow", "--cpu")
+    job.expect("uv is at work")
+    job.type("\x03")
+    job.wait().expect(-signal.SIGINT)
+    assert not list(account.rig.files.path(STORE).iterdir())

@@ -50,7 +50,7 @@ static void read_origin(struct arena *arena, const char *record, struct manifest
 /* Some of conda-forge's packages name the pip or uv that built them as their installer. */
 static bool is_from_conda(struct arena *arena, strings conda_records, const struct installed_distribution *found)
 {
-    const char *start = requirement_name(arena, text_format(arena, "%s-%s-", found->wheel.name, found->wheel.version));
+    const char *start = text_format(arena, "%s-%s-", found->wheel.name, requirement_name(arena, found->wheel.version));
     EACH (record, conda_records)
         if (text_starts(*record, start))
             return true;

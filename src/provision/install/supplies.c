@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "provision/use/activation.h"
 
+#define OLDEST_GLIBC_OF_UV VERSION(2, 17) /* that it can choose wheels for */
 #define OLDEST_PYTHON_OF_UV VERSION(3, 8)
 
 /* Its installer puts it in a folder that is on PATH only after the next login. */
@@ -26,6 +27,7 @@ static bool find_installers(struct runner *runner, struct recipe *recipe, struct
     recipe->uv = (struct installer){"uv"};
     /* uv does not see the system's packages, and would install its own beside them. */
     bool prefers_pip = recipe->order->has_system_site_packages || (earlier && text_is(earlier->installer, "pip"));
+    prefers_pip |= version_below(recipe->target.glibc, OLDEST_GLIBC_OF_UV);
     if (asked ? !text_is(asked, "pip") : !prefers_pip)
         recipe->uv.program = find_uv(arena, runner->variables);
     if (!conda_find(arena, runner->variables, asks_for_conda ? asked : NULL, &recipe->conda))
@@ -89,7 +91,7 @@ bool supplies_gather(struct runner *runner, const struct order *order, struct re
     if (!modules_load(arena, order->modules, &runner->variables, error))
         PUSH(arena, recipe->notes,
              text_format(arena, "the modules are recorded, but not used here: %s", error->message));
-    return find_installers(runner, recipe, error) && read_site(arena, recipe, error) &&
+    return read_site(arena, recipe, error) && find_installers(runner, recipe, error) &&
            take_python(runner, recipe, error);
 }
 
