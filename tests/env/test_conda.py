@@ -10,11 +10,10 @@ import pytest
 
 from support.conda_channel import PLATFORM, PYTHON_VERSION, Channel, served_channel
 from support.outcome import Outcome
-from support.package_index import STORE, Account
+from support.package_index import PASSWORD, STORE, Account
 from support.rig import HOME, TOOLS, WORK, Changes
 
 NODE = ("--driver", "535.104.05", "--gpu", "A100", "--force")
-PASSWORD = "Tr0ub4dor-and-3"
 
 
 @pytest.fixture
@@ -48,10 +47,15 @@ def test_nvcc_comes_for_the_planned_machine_and_stays_through_add_and_from(accou
     assert account.installed("again")["gamma"] == "1.0"
 
 
-def test_a_mirror_in_the_list_of_channels_is_used_and_its_password_kept(account: Account, channel: Channel) -> None:
+def test_a_listed_mirror_and_a_proxy_are_used_and_their_passwords_kept(
+    account: Account, channel: Channel, proxy: tuple[int, Path]
+) -> None:
     settings = account.rig.files.path(f"{HOME}/.condarc")
     settings.write_text(f"{settings.read_text()}channels:\n  - http://ada:{PASSWORD}@{channel.address}/remote\n")
-    made = create(account, "work", "cuda", "--download", "bundle", "--json").expect()
+    port, log = proxy
+    variables = {"http_proxy": f"http://ada:{PASSWORD}@127.0.0.1:{port}"}
+    made = create(account, "work", "cuda", "--download", "bundle", "--json", env=variables).expect()
+    assert "/cuda-nvcc-12.2.1" in log.read_text()
     assert channel.requests and all(path.startswith("/remote/") for path in channel.requests)
     assert PASSWORD not in made.out + made.err
     assert account.rig.run("grep", "-rl", PASSWORD, f"{HOME}/.local/share/berth", "bundle").out == ""

@@ -2,36 +2,14 @@
 
 from __future__ import annotations
 
-import shutil
-import socket
-import subprocess
-from collections.abc import Iterator
 from pathlib import Path
 
-import pytest
-
 from support.components import component
-from support.jobs import wait_until
 from support.outcome import Outcome
-from support.package_index import NODE, Account, served_index
+from support.package_index import NODE, PASSWORD, Account, served_index
 from support.rig import HOME, TOOLS, WORK
 
-PASSWORD = "Tr0ub4dor-and-3"
 COMMAND_LINES = f"{WORK}/command-lines"
-
-
-@pytest.fixture
-def proxy(tmp_path: Path) -> Iterator[tuple[int, Path]]:
-    """Its port and its log."""
-    program = shutil.which("tinyproxy") or pytest.skip("tinyproxy is not installed")
-    with socket.create_server(("127.0.0.1", 0)) as spare:
-        port = spare.getsockname()[1]
-    log = tmp_path / "log"
-    (tmp_path / "conf").write_text(f'Port {port}\nListen 127.0.0.1\nBasicAuth ada {PASSWORD}\nLogFile "{log}"\n')
-    with subprocess.Popen([program, "-d", "-c", tmp_path / "conf"]) as server:
-        wait_until(lambda: log.exists() and "Accepting connections" in log.read_text(), "the proxy to start")
-        yield port, log
-        server.kill()
 
 
 def note_command_lines(account: Account) -> None:

@@ -17,6 +17,7 @@ from support.components import component
 from support.outcome import Outcome
 from support.rig import HOME, TOOLS, Changes, Rig, Word
 
+PASSWORD = "Tr0ub4dor-and-3"
 STORE = f"{HOME}/.local/share/berth/envs"
 # CUDA 12.4, which PyPI's torch 2.6.0 was built with. The index's torch is tiny, but berth expects gigabytes.
 NODE = ("--driver", "550.54.14", "--gpu", "A100", "--force")
