@@ -1,6 +1,6 @@
 """Times berth's commands beside their peers, on this machine and the python3 on PATH. A missing peer is skipped.
 
-usage: commands.py BERTH [gpu] [python] [scale]
+usage: commands.py BERTH [gpu] [python] [scale] [solver]
 """
 
 from __future__ import annotations
@@ -160,8 +160,26 @@ def measure_scale(berth: str) -> None:
             file_operations(name, command)
 
 
+def measure_solver(berth: str) -> None:
+    """The whole command, so an upper bound on solving, which has 20 ms."""
+    print("env create --dry-run")
+    with tempfile.TemporaryDirectory() as scratch:
+        create = [berth, "env", "create", "bench", "--dry-run", "--json", "--prefix", f"{scratch}/bench"]
+        older = ["--driver", "535.104.05", "--gpu", "A100"]
+        everything = "torch tensorflow jax cupy torchvision xformers"
+        clash = "torch==2.6 tensorflow==2.15 jax==0.10.2 vllm==0.35"
+        race(
+            {
+                "torch": [*create, *ELSEWHERE, "torch"],
+                "six packages, on an older driver": [*create, *older, *everything.split()],
+                "four pins that clash, and the smallest change": ["sh", "-c", '! "$@"', "-", *create, *older, *clash.split()],
+            },
+            20,
+        )
+
+
 def main() -> None:
-    parts: dict[str, Callable[[str], None]] = {"gpu": measure_gpu, "python": measure_python, "scale": measure_scale}
+    parts: dict[str, Callable[[str], None]] = {"gpu": measure_gpu, "python": measure_python, "scale": measure_scale, "solver": measure_solver}
     if len(sys.argv) < 2 or not set(sys.argv[2:]) <= set(parts):
         sys.exit(__doc__)
     with tempfile.TemporaryDirectory() as cache:

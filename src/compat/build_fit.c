@@ -85,12 +85,23 @@ struct cuda_menu *cuda_menu_new(struct arena *arena, const struct build_target *
     return menu;
 }
 
+static cuda_set cudas_up_to(const struct cuda_menu *menu, struct package_version last)
+{
+    size_t low = last.release.count ? 0 : menu->releases.count, high = menu->releases.count;
+    while (low < high) {
+        size_t middle = (low + high) / 2;
+        if (package_version_compare((struct package_version){menu->releases.items[middle]}, last) <= 0)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low == MENU_LIMIT ? ANY_CUDA : ((cuda_set)1 << low) - 1;
+}
+
 cuda_set cudas_in(const struct cuda_menu *menu, struct span span)
 {
-    cuda_set cudas = 0;
-    for (size_t i = 0; i < menu->releases.count; i++)
-        cudas |= (cuda_set)span_has_release(span, menu->releases.items[i]) << i;
-    return cudas;
+    span.low.stage--;
+    return cudas_up_to(menu, span.high) & ~(span.low.release.count ? cudas_up_to(menu, span.low) : 0);
 }
 
 struct version newest_cuda(const struct cuda_menu *menu, cuda_set cudas)

@@ -129,9 +129,9 @@ static bool read_python(struct arena *arena, const char *text, struct build *bui
         size_t count;
         if (!spans_parse(arena, *part, &span, &count) || !count || !python_bit(span->low.release))
             return false;
-        python_set pythons = 0;
-        for (int bit = 0; bit < 64; bit++)
-            pythons |= (python_set)span_has_release(*span, python_of_bit(bit)) << bit;
+        /* A span ends where the next version begins, and an open one at no Python's bit. */
+        python_set end = span->high.release.part[0] == 2 ? 2 : python_bit(span->high.release);
+        python_set pythons = end - python_bit(span->low.release);
         build->pythons |= pythons;
         build->verified_pythons |= **part == '?' ? 0 : pythons;
     }

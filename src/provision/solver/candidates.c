@@ -1,6 +1,9 @@
 /* The rules: for a build under one request, and for two builds in one environment. */
 #include "provision/solver/problem.h"
 
+/* Where TensorFlow and JAX kept their builds before they put them on PyPI. */
+#define GOOGLE_STORAGE "https://storage.googleapis.com/"
+
 static bool is_tied(const struct build *build)
 {
     return text_matches(build->package, TIED_TO_TORCH);
@@ -35,7 +38,8 @@ static bool meets_pins(const struct slot *slot, const struct build *build, struc
         room->pythons &= ~pin->pythons;
         if (!room->pythons)
             return misfit_say(misfit, "pin",
-                              is_other_file ? "the hashes of %s are those of PyPI's build" : "it is not %s", pin->text);
+                              is_other_file ? "the hashes of %s are those of PyPI's build" : "the request has %s",
+                              pin->text);
     }
     return true;
 }
@@ -47,6 +51,8 @@ static bool is_within_reach(const struct problem *problem, const struct build *b
         return misfit_say(misfit, "index", "a table of this site or user withdraws it");
     if (request->only_default_index && build->origin == FROM_PYTORCH)
         return misfit_say(misfit, "index", "it is only on PyTorch's own index, which is not in use");
+    if (request->only_default_index && text_starts(build->address, GOOGLE_STORAGE))
+        return misfit_say(misfit, "index", "it is only on its maker's own server, which is not in use");
     /* PyPI's torch is large, but does run without a GPU. */
     bool also_for_cpu =
         text_is(build->package, "cuda") ||

@@ -299,7 +299,7 @@ static struct change describe(const struct problem *problem, const struct proble
     const char *value = version_text(arena, move->value), *subject;
     switch (move->lever) {
     case LEVER_INDEX:
-        return (struct change){"index", NULL, TORCH_INDEX, "let pip reach PyTorch's own index, " TORCH_INDEX};
+        return (struct change){"index", NULL, NULL, "let pip reach the makers' own indexes, such as " TORCH_INDEX};
     case LEVER_PYTHON:
         value = version_text(arena, choose_python(trial, choice));
         return (struct change){"python", NULL, value, text_format(arena, "use Python %s", value)};

@@ -26,25 +26,25 @@ static bool is_met(const struct slot *slot, const struct pin *pin, bool from_con
     return false;
 }
 
-static bool is_version_known(const struct slot *slot, const struct pin *pin)
+static bool is_version_known(const struct slot *slot, const struct pin *pin, bool from_conda)
 {
     struct pin plain = {.specifier = pin->specifier};
-    return is_met(slot, &plain, false) || is_met(slot, &plain, true);
+    return is_met(slot, &plain, from_conda);
 }
 
 /* There is no tensorflow 2.16.0 and no CUDA 12.4.1 on offer, but it is clear what was meant. */
-static void loosen(const struct slot *slot, struct pin *pin)
+static void loosen(const struct slot *slot, struct pin *pin, bool from_conda)
 {
     struct version named = pin->specifier.span.low.release;
     bool is_cuda = text_is(slot->package, "cuda");
     if (!span_is_one_version(pin->specifier.span) || pin->specifier.span.low.stage ||
-        (is_version_known(slot, pin) && !(is_cuda && named.count == 1)))
+        (is_version_known(slot, pin, from_conda) && !(is_cuda && named.count == 1)))
         return;
     struct pin loose = *pin;
     if (is_cuda && named.count > 2)
         named = VERSION(named.part[0], named.part[1]);
     loose.specifier.span = span_through(named, named);
-    if (!slot->is_wanted || is_version_known(slot, &loose))
+    if (!slot->is_wanted || is_version_known(slot, &loose, from_conda))
         *pin = loose;
 }
 
@@ -124,7 +124,7 @@ static void ask_for_major(const struct problem *problem, const struct pin *pin, 
 static bool complete_pin(struct problem *problem, struct slot *slot, struct pin *pin, struct solution *solution)
 {
     struct arena *arena = problem->arena;
-    loosen(slot, pin);
+    loosen(slot, pin, problem->request.source == SOURCE_CONDA_FORGE);
     if (!slot->is_wanted || span_is_empty(pin->specifier.span))
         return true;
     if (pin->url && !text_has(pin->url, ".whl")) {
@@ -132,7 +132,7 @@ static bool complete_pin(struct problem *problem, struct slot *slot, struct pin 
         return true;
     }
     bool is_known = pin->url || (pin->variant && text_is(slot->package, "torch")) ? is_met(slot, pin, false)
-                                                                                  : is_version_known(slot, pin);
+                                                                                  : is_version_known(slot, pin, false);
     if (is_known || (problem->request.source == SOURCE_CONDA_FORGE && !pin->url))
         return true;
     struct release_question question = question_for(arena, slot, pin);
