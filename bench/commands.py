@@ -172,14 +172,27 @@ def measure_solver(berth: str) -> None:
             {
                 "torch": [*create, *ELSEWHERE, "torch"],
                 "six packages, on an older driver": [*create, *older, *everything.split()],
-                "four pins that clash, and the smallest change": ["sh", "-c", '! "$@"', "-", *create, *older, *clash.split()],
+                "four pins that clash, and the smallest change": [
+                    "sh",
+                    "-c",
+                    '! "$@"',
+                    "-",
+                    *create,
+                    *older,
+                    *clash.split(),
+                ],
             },
             20,
         )
 
 
 def main() -> None:
-    parts: dict[str, Callable[[str], None]] = {"gpu": measure_gpu, "python": measure_python, "scale": measure_scale, "solver": measure_solver}
+    parts: dict[str, Callable[[str], None]] = {
+        "gpu": measure_gpu,
+        "python": measure_python,
+        "scale": measure_scale,
+        "solver": measure_solver,
+    }
     if len(sys.argv) < 2 or not set(sys.argv[2:]) <= set(parts):
         sys.exit(__doc__)
     with tempfile.TemporaryDirectory() as cache:

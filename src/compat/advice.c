@@ -16,7 +16,8 @@ static const struct build *best_build(struct arena *arena, const char *package, 
         if ((build->origin != FROM_PYPI && build->origin != FROM_PYTORCH) || build_is_for_cpu(build) ||
             (wish->python.count && !(build->pythons & python_bit(wish->python))) || !build_cudas(build, menu, NULL))
             continue;
-        if (version_compare(series_of(build->version.release), series_of(wish->installed)) == 0)
+        if (text_matches(package, "torch tensorflow") &&
+            version_compare(series_of(build->version.release), series_of(wish->installed)) == 0)
             return build;
         best = best ? best : build;
     }

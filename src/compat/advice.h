@@ -7,7 +7,7 @@
 struct build_wish {
     struct build_target target;
     struct version python;
-    struct version installed; /* kept where one of its builds fits */
+    struct version installed; /* for torch and TensorFlow, kept where one of its builds fits */
     strings companions;       /* packages that are built for one release of it, and so must change with it */
 };
 

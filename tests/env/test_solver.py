@@ -3,6 +3,7 @@
 import zipfile
 
 import pytest
+
 from support.solver import solve_all
 
 A100 = {"driver": "535.104.05", "sms": [80], "glibc": "2.31"}
@@ -54,7 +55,9 @@ def test_spellings(solve, typed, chosen):
     assert requirements(solve(typed)) == [chosen]
 
 
-@pytest.mark.parametrize("typed", ["torch==", "torch=>2", "torch 2.6", "torch[", "-x", "a; os_name", "", "a\nb", "r.txt"])
+@pytest.mark.parametrize(
+    "typed", ["torch==", "torch=>2", "torch 2.6", "torch[", "-x", "a; os_name", "", "a\nb", "r.txt"]
+)
 def test_what_is_no_requirement_is_named(solve, typed):
     assert typed in solve(typed)["error"] or "one line" in solve(typed)["error"]
 
@@ -108,7 +111,12 @@ def test_a_build_from_source(solve):
     answer = solve("torch==2.6", "flash_attn", sms=[80, 90])
     assert [package["from"] for package in answer["packages"]] == ["index", "source"]
     build = answer["build"]
-    assert (build["nvcc"], build["architectures"], build["gcc_most"], build["jobs_in_32g"]) == ("12.4", "8.0;9.0", 13, 4)
+    assert (build["nvcc"], build["architectures"], build["gcc_most"], build["jobs_in_32g"]) == (
+        "12.4",
+        "8.0;9.0",
+        13,
+        4,
+    )
 
 
 def test_constraints_hold_what_other_packages_bring(solve):

@@ -4,6 +4,7 @@ import random
 import re
 
 import pytest
+
 from support.solver import solve_all
 
 pytest.importorskip("packaging")
@@ -79,7 +80,9 @@ def test_no_answer_breaks_a_rule(cases):
 def is_second_choice(rules, build):
     """These lose to an older version: a build from source, and an nvcc whose PTX the driver would refuse."""
     is_ahead = build.package == "cuda" and numbers(build.row["cuda"]) > level(rules.request["driver"])
-    return build.row["from"] == "source" or is_ahead or build.row["cuda"] in ("12.3", "12.5") and build.package == "cuda"
+    return (
+        build.row["from"] == "source" or is_ahead or (build.row["cuda"] in ("12.3", "12.5") and build.package == "cuda")
+    )
 
 
 def test_no_newer_choice_fitted(cases):

@@ -31,7 +31,7 @@ def test_a_cuda_13_wheel_on_a_cuda_12_driver(venv):
     venv.doctor().assert_clean()
     found = venv.doctor(*machine("535.104.05", "A100")).cause("driver-too-old")
     assert "CUDA 13.0" in found.summary and "12.2" in found.summary and "torch/version.py" in found.evidence
-    assert command_of(found) == f"{venv.pip} install --force-reinstall 'torch==2.9.*' torchvision {INDEX}/cu126"
+    assert command_of(found) == f"{venv.pip} install --force-reinstall 'torch==2.9.*' torchvision {INDEX}/cu128"
 
 
 def test_a_later_minor_than_the_drivers_is_healthy(torch):
@@ -61,7 +61,7 @@ def test_the_card_is_older_than_the_wheel(venv):
         (machine("470.256.02", "sm_70"), ["cu118"]),
         (machine("470.256.02", "sm_37"), ["cu118"]),
         (machine("535.104.05", "sm_90", "--glibc", "2.17"), ["cu118", "cu121", "cu124"]),
-        (machine("550.54.14", "sm_86"), ["cu124", "cu126"]),
+        (machine("550.54.14", "sm_86"), ["cu128"]),
         (machine("570.124.06", "sm_100"), ["cu128"]),
         (machine("580.65.06", "sm_52"), ["cu126"]),
         (machine("580.65.06", "sm_61", "--gpu", "sm_90"), ["cu126"]),
@@ -83,7 +83,7 @@ def test_no_torch_is_suggested_where_none_fits(venv):
 def test_a_cpu_torch(venv):
     install_torch(venv, "2.9.0+cpu", cuda="")
     venv.fails("import torch; torch.use_gpu()", "not compiled with CUDA")
-    assert command_of(venv.doctor().cause("cpu-only-build")).endswith(f"'torch==2.9.*' {INDEX}/cu130")
+    assert command_of(venv.doctor().cause("cpu-only-build")).endswith(f"'torch==2.9.*' {INDEX}/cu128")
     # It would not fail, so afterwards is too late to say so.
     assert "[cpu-only-build]" in venv.under_berth("import torch").expect().err
     assert venv.under_berth("import os").expect().err == ""

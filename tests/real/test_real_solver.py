@@ -4,6 +4,7 @@ import shutil
 import subprocess
 
 import pytest
+
 from support.solver import solve_all
 
 NEW = {"driver": "580.65.06", "sms": [90], "glibc": "2.39"}

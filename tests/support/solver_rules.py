@@ -107,7 +107,9 @@ def serves(build: Build, sm: int, cuda: Pair, driver: str) -> bool:
 
 @cache
 def started(ranges: str, driver: str) -> list[Pair]:
-    return [cuda for cuda, row in CUDAS.items() if within(ranges, cuda) and numbers(driver) >= numbers(row["min_driver"])]
+    return [
+        cuda for cuda, row in CUDAS.items() if within(ranges, cuda) and numbers(driver) >= numbers(row["min_driver"])
+    ]
 
 
 @cache

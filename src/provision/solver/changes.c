@@ -224,10 +224,12 @@ static bool find_moves(const struct problem *problem, move_list moves)
         move->is_made = !is_dear(move);
     if (!does(problem, moves) && !one_more_does(problem, moves, true) && !least_does(problem, moves))
         return false;
+    /* A change of source can make another needed, so that one more can go once it has gone. */
     for (size_t i = moves.count; i--;) {
         if (moves.items[i].is_made) {
             moves.items[i].is_made = false;
             moves.items[i].is_made = !does(problem, moves);
+            i = !moves.items[i].is_made && moves.items[i].lever == LEVER_SOURCE ? moves.count : i;
         }
     }
     return true;
