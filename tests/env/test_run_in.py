@@ -120,3 +120,11 @@ def test_each_environment_has_its_own_memo(rig):
     assert both_are_remembered()
     make_named(rig, "lacking", generation="2")
     assert "libhelper" not in run_in(rig, "lacking").expect().err
+
+
+def test_a_toolkit_of_wheels_gets_the_names_that_the_linker_seeks(account):
+    files = {"nvidia/cu13/bin/nvcc": "", "nvidia/cu13/lib/libfast.so.13": library("libfast.so.13")}
+    account.index.add("kit", "1.0", files=files)
+    account.create("work", "kit").expect()
+    account.rig.berth("run", "--env", "work", "--", "cc", "-shared", "-lfast", "-o", "made.so").expect()
+    assert "ln -sf libfast.so.13" in account.env("export", "work", "--as", "container").expect().out

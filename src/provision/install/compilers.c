@@ -3,7 +3,7 @@
 
 #include "base/file.h"
 #include "provision/install/supplies.h"
-#include "provision/use/activation.h"
+#include "provision/use/wheel_links.h"
 
 #include <sched.h>
 #include <unistd.h>
@@ -107,7 +107,8 @@ static bool activate(struct runner *runner, const char *folder, environment *var
     struct activation activation;
     if (runner->is_dry)
         return true;
-    if (!activation_of_folder(runner->arena, folder, (strings){0}, &activation, error))
+    if (!activation_of_folder(runner->arena, folder, (strings){0}, &activation, error) ||
+        !wheel_links_make(runner->arena, &activation, error))
         return false;
     *cuda_home = activation.cuda_home;
     return activation_apply(runner->arena, &activation, variables, error);

@@ -6,7 +6,7 @@
 #include "inspect/machine/profile.h"
 #include "provision/install/address.h"
 #include "provision/install/supplies.h"
-#include "provision/use/activation.h"
+#include "provision/use/wheel_links.h"
 
 #include <stdlib.h>
 #include <time.h>
@@ -94,7 +94,8 @@ bool record_write(struct runner *runner, struct recipe *recipe, const char *fold
                                           "import sys; print('%d.%d.%d' % sys.version_info[:3])"),
                                     error);
     struct activation activation;
-    if (!python || !activation_of_folder(arena, folder, (strings){0}, &activation, error))
+    if (!python || !activation_of_folder(arena, folder, (strings){0}, &activation, error) ||
+        !wheel_links_make(arena, &activation, error))
         return false;
     manifest->python = text_trim(arena, python);
     manifest->cuda_home = !activation.cuda_home ? NULL : text_or(path_inside(activation.cuda_home, folder), ".");

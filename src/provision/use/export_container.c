@@ -58,7 +58,8 @@ static void write_apptainer(struct export_job *job, const struct image_plan *ima
     EACH (first, image->firsts)
         ADD("    export %s=%s\"${%s:+:$%s}\"\n", first->name, quote_shell(job->arena, first->value), first->name,
             first->name);
-    ADD("    unset PYTHONHOME\n\n%%runscript\n    [ $# -gt 0 ] || set -- python\n    exec \"$@\"\n");
+    /* Apptainer gives an unset variable the host's value. */
+    ADD("    export PYTHONHOME=\n\n%%runscript\n    [ $# -gt 0 ] || set -- python\n    exec \"$@\"\n");
 }
 
 /* Both formats are read line by line before any shell sees their quotes. */

@@ -7,6 +7,7 @@
 #include "provision/install/conda.h"
 #include "provision/install/distributions.h"
 #include "provision/site/site.h"
+#include "provision/use/wheel_links.h"
 
 #define CONDA_BASE "condaforge/miniforge3:latest"
 #define BUILD_TOOLS "/opt/build-tools"
@@ -219,6 +220,11 @@ bool image_plan_make(struct export_job *job, struct image_plan *image, struct er
     }
     if (wheels.count)
         PUSH(arena, image->commands, wheels);
+    variable_list links = wheel_links_needed(arena, &job->activation);
+    EACH (link, links)
+        PUSH(arena, image->commands,
+             WORDS(arena, "ln", "-sf", link->value,
+                   text_replace(arena, link->name, job->activation.prefix, IMAGE_PREFIX)));
     if (built.count)
         add_build(&draft, built);
     if (text_is(image->base, CONDA_BASE))
