@@ -92,15 +92,21 @@ static void read_obstacles(struct arena *arena, struct kernel_module *module)
         if (strings_have(text_words(arena, text_after(*option, "blacklist="), ","), "nvidia"))
             strings_add(arena, text_starts(*option, "module_") ? &module->disabled_by : &module->blacklisted_by,
                         text_format(arena, "/proc/cmdline: %s", *option));
+    module->secure_boot = read_secure_boot(arena);
+}
 
+bool read_secure_boot(struct arena *arena)
+{
     strings variables = folder_list(arena, "/sys/firmware/efi/efivars");
     EACH (variable, variables) {
         size_t length = 0; /* four bytes of attributes come before the value */
         const char *value = text_starts(*variable, "SecureBoot-")
                                 ? file_read(arena, path_join(arena, "/sys/firmware/efi/efivars", *variable), &length)
                                 : NULL;
-        module->secure_boot |= value && length == 5 && value[4] == 1;
+        if (value && length == 5 && value[4] == 1)
+            return true;
     }
+    return false;
 }
 
 static int character_major(struct arena *arena, const char *name)

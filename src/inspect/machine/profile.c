@@ -158,13 +158,10 @@ static bool read_flags(struct arena *arena, const struct machine_request *reques
     if (request->glibc && (!version_is_plain(request->glibc, 2, 3) || version_parse(request->glibc).part[0] != 2))
         return fail(error, "--glibc: '%s' is not a glibc version, such as 2.17", request->glibc);
     machine->glibc = request->glibc ? version_parse(request->glibc) : machine->glibc;
-    if (!read_gpu_flags(arena, request->gpus, machine, error))
-        return false;
-    return request->profile || (request->driver && request->gpus.count) ||
-           fail(error, "another machine needs both --driver and --gpu, or --machine: --driver 535.104.05 --gpu A100");
+    return read_gpu_flags(arena, request->gpus, machine, error);
 }
 
-struct machine *machine_from_request(struct arena *arena, const struct machine_request *request, struct error *error)
+struct machine *machine_as_described(struct arena *arena, const struct machine_request *request, struct error *error)
 {
     struct machine *machine = NEW(arena, struct machine);
     machine->shm_size = machine->address_limit = machine->memory = UNKNOWN;
@@ -181,4 +178,13 @@ struct machine *machine_from_request(struct arena *arena, const struct machine_r
     if (!machine->glibc_given)
         machine->glibc = version_parse(gnu_get_libc_version());
     return machine;
+}
+
+struct machine *machine_from_request(struct arena *arena, const struct machine_request *request, struct error *error)
+{
+    struct machine *machine = machine_as_described(arena, request, error);
+    if (!machine || request->profile || (request->driver && request->gpus.count))
+        return machine;
+    fail(error, "another machine needs both --driver and --gpu, or --machine: --driver 535.104.05 --gpu A100");
+    return NULL;
 }

@@ -17,5 +17,7 @@ struct machine_request {
 bool machine_is_requested(const struct machine_request *request);
 /* The host's own facts, such as its limits, are left unknown. NULL on failure. */
 struct machine *machine_from_request(struct arena *arena, const struct machine_request *request, struct error *error);
+/* The same, but the flags need name no driver. */
+struct machine *machine_as_described(struct arena *arena, const struct machine_request *request, struct error *error);
 
 #endif
