@@ -57,7 +57,7 @@ struct command {
     }
 
 extern const struct command command_run, command_doctor, command_explain, command_verify, command_status,
-    command_machine, command_config, command_env;
+    command_machine, command_config, command_env, command_driver;
 extern const struct command command_env_create, command_env_add, command_env_export;
 
 /* Fills in the options, the operands and the settings' flags. It reads on after a mistake, so --json still counts. */

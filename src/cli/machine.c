@@ -2,6 +2,7 @@
 #include "check/check.h"
 #include "cli/command.h"
 #include "inspect/machine/profile.h"
+#include "provision/driver/host.h"
 
 static int run(struct invocation *invocation)
 {
@@ -12,6 +13,8 @@ static int run(struct invocation *invocation)
     json_t *profile = profile_write(invocation->arena, machine);
     json_object_update(document, profile);
     json_decref(profile);
+    struct runner *runner = output_runner(invocation->output, invocation->variables, false);
+    json_object_set_new(document, "host", host_write(host_read(runner, check->machine, &check->installs)));
     document_print(invocation->output, document, false);
     if (machine->gpus.count && machine->nvml.end != CALL_SUCCEEDED)
         tell(invocation->output,

@@ -16,7 +16,7 @@ struct table {
 
 extern const struct table table_cuda, table_gpus, table_gpu_names, table_libraries, table_driver_calls, table_torch,
     table_tensorflow, table_jax, table_cupy, table_toolkit, table_torch_packages, table_conda, table_cudnn,
-    table_cuda_wheels, table_frameworks, table_messages;
+    table_cuda_wheels, table_frameworks, table_messages, table_driver_packages;
 
 /* The cell without its "?", or NULL where it is empty or there is no such column. */
 const char *cell(const struct row *row, const char *column);

@@ -23,7 +23,7 @@ enum layer {
     X(NO_GPU, "no-gpu", HARDWARE, "There is no NVIDIA GPU on this machine.", "On a login node, check against a compute node with --machine, or with --driver and --gpu.") \
     X(GPU_LOST, "gpu-lost", HARDWARE, "The card fell off the bus.", "Reboot. If it happens again, look at its cooling, power and firmware.") \
     X(GPU_BUSY, "gpu-busy", HARDWARE, "The card is in exclusive mode and taken, or has users that cannot be seen from here.", "See who has it with `berth status`, and let `berth run` pick another.") \
-    X(DRIVER_NOT_INSTALLED, "driver-not-installed", MODULE, "A GPU is on the bus, or a program needs the driver, and no driver is on the disk.", "Install your distribution's NVIDIA driver, and reboot.") \
+    X(DRIVER_NOT_INSTALLED, "driver-not-installed", MODULE, "A GPU is on the bus, or a program needs the driver, and no driver is on the disk.", "Take the steps that `berth driver plan` prints, and reboot.") \
     X(KERNEL_MODULE_NOT_LOADED, "kernel-module-not-loaded", MODULE, "The kernel module is not built, not signed or forbidden, or another driver owns the card.", "Build it for the running kernel, enrol its key, or remove what forbids it.") \
     X(KERNEL_MODULE_FLAVOUR, "kernel-module-flavour", MODULE, "The module cannot drive this card: Blackwell needs the open one, and older cards the proprietary one.", "Install the other flavour, and reboot.") \
     X(DRIVER_VERSION_SKEW, "driver-version-skew", MODULE, "The loaded kernel module and the driver's libraries differ in version.", "Reboot after a driver upgrade. If the module on disk is still the old one, repair the packages first.") \

@@ -31,6 +31,12 @@ const char *system_install_command(const struct facts *facts, const char *debian
     return text_format(facts->scene->arena, "sudo apt install %s", debian);
 }
 
+void suggest_driver_plan(struct finding *found)
+{
+    finding_command(found, "berth driver plan");
+    found->fix.needs_root = true; /* for the steps that it prints */
+}
+
 const char *command_without_entry(const struct facts *facts, const char *variable, const char *entry)
 {
     struct arena *arena = facts->scene->arena;

@@ -27,6 +27,8 @@ void repair_with_driver(const struct facts *facts, struct finding *finding, cons
 void diagnose_own_libcuda(const struct facts *facts, const struct driver_file *file, struct finding *found);
 /* The command that installs system packages, given their Debian and Red Hat names. */
 const char *system_install_command(const struct facts *facts, const char *debian, const char *red_hat);
+/* Makes the fix's command the one that prints this distribution's steps. */
+void suggest_driver_plan(struct finding *found);
 /* The command that takes an entry out of a variable such as LD_LIBRARY_PATH. */
 const char *command_without_entry(const struct facts *facts, const char *variable, const char *entry);
 

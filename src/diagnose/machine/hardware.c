@@ -83,6 +83,8 @@ static void check_driver_age(const struct machine *machine, const struct gpu *gp
                     gpu_label(report->arena, gpu));
     finding_evidence(found, "sm_%d came with CUDA %s", gpu->sm, version_text(report->arena, first));
     finding_fix(found, "install driver %s or later", text_or(driver_paired_with(first), "of that time"));
+    if (machine->is_local)
+        suggest_driver_plan(found);
 }
 
 void diagnose_hardware(const struct facts *facts, struct report *report)

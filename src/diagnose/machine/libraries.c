@@ -189,6 +189,8 @@ static struct finding *report_incomplete(const struct facts *facts, const char *
     if (!facts->machine->container) {
         finding_fix(found, "install the rest of the driver's packages, in the version of its kernel module");
         found->fix.needs_root = true;
+        if (text_starts(name, "libcuda."))
+            suggest_driver_plan(found);
         return found;
     }
     finding_evidence(found, "NVIDIA_DRIVER_CAPABILITIES is %s", text_or(capabilities, "not set"));

@@ -18,24 +18,15 @@ static int last_branch(const struct gpu *gpu)
     return cell_version(family_of_sm(gpu->sm), "last_driver_branch").part[0];
 }
 
-static void suggest_driver(const struct facts *facts, const struct gpu *gpu, struct finding *found)
+static void suggest_driver(const struct gpu *gpu, struct finding *found)
 {
     struct arena *arena = found->arena;
-    const char *distribution = facts->machine->distribution;
     int branch = last_branch(gpu);
     finding_fix(found, "install %s, then reboot",
                 branch ? text_format(arena, "driver %d with the proprietary module, the last for this card", branch)
                 : needs_open_module(gpu) ? "a driver with the open kernel module"
                                          : "NVIDIA's driver");
-    if (text_has(distribution, "ubuntu"))
-        finding_command(found, "sudo ubuntu-drivers install%s", branch ? text_format(arena, " nvidia:%d", branch) : "");
-    else if (text_has(distribution, "arch") && !branch)
-        finding_command(found, "sudo pacman -S nvidia-open");
-    else
-        finding_command(found, "%s",
-                        system_install_command(
-                            facts, needs_open_module(gpu) ? "nvidia-open" : "linux-headers-$(uname -r) nvidia-driver",
-                            branch ? "cuda-drivers" : "nvidia-open"));
+    suggest_driver_plan(found);
 }
 
 static void explain_not_loaded(const struct facts *facts, struct finding *found)
@@ -62,13 +53,12 @@ static void explain_not_loaded(const struct facts *facts, struct finding *found)
         finding_evidence(found, "/lib/modules/%s/modules.dep lists none", module->release);
         if (module->other_releases.count)
             finding_evidence(found, "there is one for %s", strings_join(found->arena, module->other_releases, ", "));
-        finding_fix(found, "install this kernel's headers, and build the module");
-        finding_command(found, "%s && sudo dkms autoinstall && sudo modprobe nvidia",
-                        system_install_command(facts, "linux-headers-$(uname -r)", "kernel-devel-$(uname -r)"));
+        finding_fix(found, "install the module for this kernel, or its headers so that dkms can build one");
+        suggest_driver_plan(found);
     } else if (nouveau) {
         finding_summary(found, "nouveau owns the card, so the NVIDIA kernel module cannot load");
-        finding_fix(found, "forbid nouveau, rebuild the initial RAM disk, and reboot");
-        finding_command(found, "echo 'blacklist nouveau' | sudo tee /etc/modprobe.d/no-nouveau.conf");
+        finding_fix(found, "blacklist nouveau, rebuild the initial RAM disk, and reboot");
+        suggest_driver_plan(found);
     } else if (module->secure_boot) {
         finding_summary(found,
                         "the NVIDIA kernel module is not loaded: Secure Boot has probably rejected its signature");
@@ -108,7 +98,7 @@ static void check_loaded(const struct facts *facts, struct report *report)
     else if (machine->container)
         finding_fix(found, "install the driver on the host, never in the container; then start it again with the GPU");
     else
-        suggest_driver(facts, machine->gpus.items, found);
+        suggest_driver(machine->gpus.items, found);
 }
 
 /* One card that the module will not drive is an error only where no other card works. */
@@ -159,7 +149,7 @@ static void check_flavour(const struct facts *facts, const struct gpu *gpu, stru
     finding_evidence(found, "it is a %s card (sm_%d)", cell(family_of_sm(gpu->sm), "architecture"), gpu->sm);
     finding_evidence(found, "the loaded module is %s, %s", text_or(module->version, "?"),
                      module->is_open_flavour ? "open" : "proprietary");
-    suggest_driver(facts, gpu, found);
+    suggest_driver(gpu, found);
 }
 
 static void check_fabric_manager(const struct facts *facts, struct report *report)
