@@ -122,7 +122,7 @@ static bool apply_option(const struct reading *reading, const struct option *opt
                          struct error *error)
 {
     struct arena *arena = reading->arena;
-    const char *beside = value ? path_join(arena, path_folder(arena, reading->path), value) : NULL;
+    const char *beside = path_join(arena, path_folder(arena, reading->path), value);
     if (option->kind == OPTION_EDITABLE)
         return add_requirement(reading, value, true, (strings){0}, error);
     if (option->kind == OPTION_FILE || option->kind == OPTION_CONSTRAINTS) {
@@ -139,7 +139,7 @@ static bool apply_option(const struct reading *reading, const struct option *opt
     if (option->kind == OPTION_LINKS && !text_has(value, "://"))
         value = path_absolute(arena, file_exists(beside) ? beside : value);
     PUSH(arena, reading->requirements->options, option->name);
-    if (value)
+    if (option->kind != OPTION_FLAG)
         PUSH(arena, reading->requirements->options, value);
     return true;
 }
@@ -148,7 +148,7 @@ static bool read_option_line(const struct reading *reading, const char *line, st
 {
     strings words = quoted_words(reading->arena, line);
     for (size_t i = 0; i < words.count; i++) {
-        const char *word = words.items[i], *value = NULL;
+        const char *word = words.items[i], *value = "";
         const struct option *option = NULL;
         size_t length = text_starts(word, "--") ? strcspn(word, "=") : strnlen(word, 2);
         const char *name = text_slice(reading->arena, word, length);
