@@ -36,9 +36,10 @@ def test_doctor_points_to_the_plan(rig):
 def test_only_the_old_drivers_packages_go(make_rig):
     rig = make_rig(M40, version="595.71.05")
     old = {"nvidia-driver-595-open": "595.71.05", "libnvidia-gl-595:i386": "595.71.05"}
+    old["nvidia-persistenced"] = "580.95.05"
     old["linux-modules-nvidia-595-open-generic"] = "6.8.0"
     others = {"nvidia-cuda-toolkit": "12.0.140", "nvidia-container-toolkit": "1.17.8", "linux-nvidia": "6.8.0"}
-    others |= {"firmware-nvidia-graphics": "20250410", "cuda-compat-12-8": "570.86", "libnvidia-gl-580-server": "580.1"}
+    others |= {"firmware-nvidia-graphics": "20250410", "cuda-compat-12-8": "570.86"}
     rig.lose_card(0)
     plan = Distribution(rig, "ubuntu", old | others).plan()
     assert (plan["branch"], plan["flavour"], plan["remove"]) == (580, "proprietary", list(old))

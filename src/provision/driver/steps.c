@@ -60,14 +60,17 @@ static bool has_prebuilt_module(const struct driver_plan *plan)
     return !text_is(plan->system.family->name, "arch") || text_is(kernel, "linux");
 }
 
+/* The settings panel serves any branch, and one pin replaces another by itself. */
+static bool may_go(const struct driver_plan *plan, const struct host_package *package)
+{
+    return package_branch(package) && !text_is(package->name, "nvidia-settings") &&
+           !(text_has(package->name, "-pinning-") && cell(plan->offer.row, "pin"));
+}
+
 static bool is_in_the_way(const struct driver_plan *plan, const struct host_package *package)
 {
     const struct offer *offer = &plan->offer;
     int branch = package_branch(package);
-    /* The settings panel serves any branch, and one pin replaces another by itself. */
-    if (!branch || text_is(package->name, "nvidia-settings") ||
-        (text_has(package->name, "-pinning-") && cell(offer->row, "pin")))
-        return false;
     /* Much depends on Arch's nvidia-utils, so it is upgraded where it is. */
     if (text_is(plan->system.family->name, "arch") && strings_have(plan->install, package->name))
         return false;
@@ -97,8 +100,12 @@ static void gather_driver(struct work *work)
     want(plan, plan->host->is_desktop ? cell(row, "desktop") : NULL);
     want(plan, fabric_of(plan->host) ? cell(row, "fabric") : NULL);
     want(plan, fabric_of(plan->host) == FABRIC_NVLINK5 ? "nvlsm" : NULL);
+    /* To keep a part of the old driver, apt would install the rest of some other. So all of it goes, or none. */
+    bool all_go = false;
     EACH (package, plan->host->packages)
-        if (is_in_the_way(plan, package))
+        all_go |= plan->system.family->manager == &manager_apt && may_go(plan, package) && is_in_the_way(plan, package);
+    EACH (package, plan->host->packages)
+        if (may_go(plan, package) && (all_go || is_in_the_way(plan, package)))
             PUSH(plan->arena, plan->remove, package->name);
 }
 
