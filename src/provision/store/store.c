@@ -66,7 +66,7 @@ place_list store_places(struct arena *arena, environment variables)
     const char *store = store_folder(arena, variables);
     strings names = store ? folder_list(arena, store) : (strings){0};
     EACH (name, names) {
-        struct place place;
+        struct place place = {0};
         struct error error;
         if (store_place(arena, variables, *name, NULL, &place, &error) && file_link_target(arena, place.entry))
             PUSH(arena, places, place);

@@ -14,7 +14,7 @@ struct exhibit {
 static struct exhibit show(struct call *call, struct tensor *tensor)
 {
     /* A copy of its own, since another thread may write to the tensor meanwhile. */
-    if (call_ok(call) && (tensor->owner || is_stored(tensor)))
+    if (tensor && (tensor->owner || is_stored(tensor)))
         tensor = cast_to(call, tensor, tensor->type, &tensor->shape);
     tensor = computed(call, tensor);
     if (!tensor || !CALL_DO(call, store_lock(&call->context->store, &(struct use){tensor->storage, ACCESS_READ}, 1)))

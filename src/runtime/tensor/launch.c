@@ -86,6 +86,7 @@ struct launch {
     int count;
     const berth_argument *arguments;
     struct tensor *tensors[MOST_ARGUMENTS]; /* dense; NULL for a value */
+    struct operand_use uses[MOST_ARGUMENTS];
     void *parameters[MOST_ARGUMENTS];
 };
 
@@ -128,7 +129,7 @@ static berth_status queue_launch(struct device *device, const void *job)
 
 static berth_status start(struct context *context, struct launch *launch)
 {
-    struct operand_use uses[MOST_ARGUMENTS];
+    struct operand_use *uses = launch->uses;
     for (int i = 0; i < launch->count; i++) {
         uses[i] = (struct operand_use){launch->tensors[i], launch->arguments[i].written ? ACCESS_CHANGE : ACCESS_READ};
         launch->parameters[i] = launch->tensors[i] ? (void *)&uses[i].address : (void *)launch->arguments[i].value;
