@@ -69,7 +69,7 @@ static int remove_environment(struct invocation *invocation)
     bool is_dry = option_value(invocation, "dry-run");
     struct place place;
     struct error error;
-    strings removed = {0};
+    struct removal removal = {0};
     if (!invocation->operands.count)
         return refuse(output, EXIT_USAGE, "name the environment: berth env remove NAME");
     const char *name = invocation->operands.items[0];
@@ -79,8 +79,10 @@ static int remove_environment(struct invocation *invocation)
     if (!store_place(arena, invocation->variables, name, option_value(invocation, "prefix"), &place, &error))
         return refuse(output, EXIT_USAGE, "%s", error.message);
     bool has_remains = file_is_folder(place.generations);
-    if (!store_remove(arena, &place, is_dry, &removed, &error))
-        return refuse(output, EXIT_FAULT, "%s", error.message);
+    if (!store_remove(arena, &place, is_dry, &removal, &error))
+        return refuse(output, EXIT_FAULT, "%s%s%s", error.message,
+                      removal.kept.count ? ". Your own files are kept: " : "", strings_join(arena, removal.kept, ", "));
+    strings removed = removal.removed;
     if (!removed.count && file_exists(place.link))
         return refuse(output, EXIT_FAULT, "berth did not make %s, and leaves it alone", place.link);
     if (!removed.count && !has_remains && !store_find(arena, invocation->variables, name, &place, &error))
@@ -91,10 +93,13 @@ static int remove_environment(struct invocation *invocation)
         json_object_set_new(document, "name", json_text(name));
         json_object_set_new(document, "dry_run", json_boolean(is_dry));
         json_object_set_new(document, "removed", json_texts(removed));
+        json_object_set_new(document, "kept", json_texts(removal.kept));
         document_print(output, document, false);
     } else {
         EACH (path, removed)
             say(output, "%s %s\n", is_dry ? "would remove" : "removed", *path);
+        EACH (path, removal.kept)
+            say(output, "%s your own %s\n", is_dry ? "would keep" : "kept", *path);
     }
     return EXIT_FINE;
 }
@@ -112,7 +117,8 @@ static const struct command command_env_remove = {
     .name = "env remove",
     .question = "delete one",
     .usage = "[options] NAME",
-    .description = "Deletes an environment that berth made, and nothing that it links to.",
+    .description = "Deletes an environment that berth made, and nothing that it links to. Your own files at the top\n"
+                   "of its folder are moved to a folder beside it, whose name ends in .kept.",
     .examples = "  berth env remove work\n  berth env remove work --dry-run\n",
     .options = (const struct option[]){{"dry-run", NULL, "show what would be deleted"},
                                        {"prefix", "DIR", "where it is, if `berth env list` does not show it"},

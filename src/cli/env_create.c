@@ -107,6 +107,10 @@ static int choose_and_make(struct making *making)
     say_recipe(making->output, &making->recipe);
     bool is_done = making->runner->is_dry ? rehearse(making) : make(making);
     json_object_set_new(making->document, "commands", json_texts(commands_of(making->runner)));
+    json_object_set_new(making->document, "kept", json_texts(making->draft.kept));
+    if (!making->output->json)
+        EACH (path, making->draft.kept)
+            say(making->output, "kept your own %s\n", *path);
     if (is_done && !making->runner->is_dry && !making->output->json)
         say_done(making, before && !making->adds);
     if (!is_done && before && making->draft.place.current == before)

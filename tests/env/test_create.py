@@ -89,7 +89,8 @@ def test_a_prefix_holds_the_environment_and_remove_spares_the_rest(account: Acco
     assert prefix in account.env("remove", "work", "--dry-run", "--json").json["removed"]
     assert "alpha" in account.installed("work")
     account.env("remove", "work").expect()
-    assert sorted(path.name for path in account.rig.files.path(f"{WORK}/{ODD}").rglob("*")) == ["data", "results"]
+    left = account.rig.run("find", ODD, "-mindepth", "1", "-printf", r"%P\n").out.split()
+    assert sorted(left) == ["data", "data/results", "env.kept", "env.kept/data"]
 
 
 def test_what_berth_did_not_make_is_left_alone(account: Account) -> None:

@@ -2,10 +2,9 @@
 #include "provision/install/base.h"
 
 #include "provision/install/supplies.h"
+#include "provision/store/generation.h"
 #include "provision/store/store.h"
 #include "provision/store/tree.h"
-
-#include <unistd.h>
 
 #define LARGEST_SCRIPT (1 << 20)
 
@@ -113,9 +112,14 @@ static bool clone_venv(struct runner *runner, const char *from, const char *fold
     struct arena *arena = runner->arena;
     if (runner->is_dry)
         return true;
-    if (!tree_clone(from, folder, error))
+    if (!tree_make_folder(arena, folder, error))
         return false;
-    unlink(path_join(arena, folder, MANIFEST_FILE));
+    /* The user's own files are moved, once the copy is in use. */
+    strings names = folder_list(arena, from), users = generation_users_entries(arena, from);
+    EACH (name, names)
+        if (!strings_have(users, *name) && !text_is(*name, MANIFEST_FILE) &&
+            !tree_clone(path_join(arena, from, *name), path_join(arena, folder, *name), error))
+            return false;
     /* Only the end of the path differs, and that needs no quoting in any shell's script. */
     const char *old = text_format(arena, ".berth/%s", path_name(from));
     const char *replacement = text_format(arena, ".berth/%s", path_name(folder));

@@ -115,6 +115,7 @@ bool record_write(struct runner *runner, struct recipe *recipe, const char *fold
         if (!distribution->is_from_conda && !is_seed(recipe, seeds, &distribution->wheel))
             PUSH(arena, manifest->wheels, distribution->wheel);
     }
+    manifest->made = folder_list(arena, folder);
     return manifest_write(arena, folder, manifest, error) &&
            (recipe->order->transfer != TRANSFER_DOWNLOAD ||
             manifest_write(arena, recipe->order->bundle, manifest, error));

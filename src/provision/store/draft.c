@@ -1,6 +1,7 @@
 /* Makes, switches and deletes generations. Whoever changes an environment holds its lock; readers need none. */
 #include "provision/store/store.h"
 
+#include "provision/store/generation.h"
 #include "provision/store/tree.h"
 
 #include <errno.h>
@@ -10,7 +11,6 @@
 
 #define LOCK "lock"
 #define PREVIOUS "previous"
-#define GENERATION "[0-9a-f][0-9a-f][0-9a-f][0-9a-f][0-9a-f][0-9a-f][0-9a-f][0-9a-f]"
 
 /* What an installer keeps beside a generation while it works. */
 #define LEFT_OVER GENERATION ".*"
@@ -67,6 +67,23 @@ static int take_lock(struct arena *arena, const struct place *place, struct erro
     }
 }
 
+/* `first`, which may be NULL, leads: where two have a file of one name, its file keeps that name. */
+static strings generations_of(struct arena *arena, const struct place *place, const char *first)
+{
+    strings folders = {0}, names = folder_list(arena, place->generations);
+    if (first)
+        PUSH(arena, folders, path_join(arena, place->generations, first));
+    EACH (name, names)
+        if (text_matches(*name, GENERATION))
+            strings_add(arena, &folders, path_join(arena, place->generations, *name));
+    return folders;
+}
+
+static bool remove_entry(struct arena *arena, const char *path, struct error *error)
+{
+    return text_matches(path_name(path), GENERATION) ? generation_remove(arena, path, error) : tree_remove(path, error);
+}
+
 /* Deletes the generations that neither link names. */
 static void sweep(struct arena *arena, const struct place *place)
 {
@@ -76,7 +93,7 @@ static void sweep(struct arena *arena, const struct place *place)
     struct error ignored;
     EACH (name, names)
         if (text_matches(*name, GENERATION " " LEFT_OVER) && !text_is(*name, current) && !text_is(*name, previous))
-            tree_remove(path_join(arena, place->generations, *name), &ignored);
+            remove_entry(arena, path_join(arena, place->generations, *name), &ignored);
 }
 
 static void unlock(struct arena *arena, const struct place *place, int lock)
@@ -108,14 +125,18 @@ bool draft_begin(struct arena *arena, const struct place *place, struct draft *d
     do
         draft->folder = draft_folder(arena, place);
     while (file_exists(draft->folder));
-    return true;
+    if (tree_make_folder(arena, text_format(arena, "%s" GENERATION_DRAFT_MARK, draft->folder), error))
+        return true;
+    unlock(arena, place, draft->lock);
+    return false;
 }
 
 bool draft_commit(struct arena *arena, struct draft *draft, struct error *error)
 {
     struct place *place = &draft->place;
     const char *before = linked_generation(arena, place);
-    if (!draft_check(arena, place, error))
+    if (!draft_check(arena, place, error) ||
+        !tree_remove(text_format(arena, "%s" GENERATION_DRAFT_MARK, draft->folder), error))
         return false;
     /* Or a power cut could leave the link on files that never reached the disk. */
     if (syncfs(draft->lock) != 0 && (errno == ENOSPC || errno == EDQUOT))
@@ -130,6 +151,14 @@ bool draft_commit(struct arena *arena, struct draft *draft, struct error *error)
                        error))
         return false;
     place->current = draft->folder;
+    /* Only now, so that a draft never holds anything of the user's. What a kill leaves behind comes next time. */
+    strings folders = generations_of(arena, place, before);
+    EACH (folder, folders)
+        if (!text_is(path_name(*folder), path_name(draft->folder)))
+            generation_hand_over(arena, *folder, draft->folder, true, &draft->kept);
+    EACH (path, draft->kept)
+        if (path_inside(*path, draft->folder))
+            *path = path_join(arena, place->link, path_name(*path));
     return true;
 }
 
@@ -139,7 +168,31 @@ void draft_end(struct arena *arena, struct draft *draft)
     unlock(arena, &draft->place, draft->lock);
 }
 
-bool store_remove(struct arena *arena, const struct place *place, bool is_dry, strings *removed, struct error *error)
+static bool set_aside(struct arena *arena, const struct place *place, bool is_dry, strings *kept, struct error *error)
+{
+    struct stat status;
+    const char *aside = text_format(arena, "%s.kept", place->link);
+    for (int number = 2; lstat(aside, &status) == 0; number++)
+        aside = text_format(arena, "%s.kept-%d", place->link, number);
+    strings folders = generations_of(arena, place, linked_generation(arena, place));
+    EACH (folder, folders) {
+        strings names = generation_users_entries(arena, *folder);
+        if (is_dry) {
+            EACH (name, names)
+                strings_add(arena, kept, path_join(arena, aside, *name));
+        } else if (names.count) {
+            if (!tree_make_folder(arena, aside, error))
+                return false;
+            generation_hand_over(arena, *folder, aside, false, kept);
+        }
+    }
+    if (!is_dry)
+        rmdir(aside); /* if nothing could be moved */
+    return true;
+}
+
+bool store_remove(struct arena *arena, const struct place *place, bool is_dry, struct removal *removal,
+                  struct error *error)
 {
     bool locks = !is_dry && file_is_folder(place->generations);
     int lock = locks ? take_lock(arena, place, error) : -1;
@@ -154,11 +207,11 @@ bool store_remove(struct arena *arena, const struct place *place, bool is_dry, s
     EACH (name, names)
         if (text_matches(*name, GENERATION " " LEFT_OVER " " PREVIOUS))
             PUSH(arena, paths, path_join(arena, place->generations, *name));
-    bool is_done = true;
+    bool is_done = set_aside(arena, place, is_dry, &removal->kept, error);
     EACH (path, paths) {
-        is_done = is_done && (is_dry || tree_remove(*path, error));
-        if (is_done)
-            PUSH(arena, *removed, *path);
+        is_done = is_done && (is_dry || remove_entry(arena, *path, error));
+        if (is_done && (is_dry || !file_exists(*path)))
+            PUSH(arena, removal->removed, *path);
     }
     if (locks)
         unlock(arena, place, lock);

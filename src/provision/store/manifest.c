@@ -39,6 +39,7 @@ static const struct field manifest_fields[] = {
     {"private_glibc", TEXT, AT(private_glibc)},
     {"modules", TEXTS, AT(modules)},
     {"system_site_packages", SWITCH, AT(has_system_site_packages)},
+    {"made", TEXTS, AT(made)},
     {NULL},
 };
 static const struct field choice_fields[] = {

@@ -52,6 +52,8 @@ struct manifest {
 
     /* Relative to the environment's folder, or NULL: where bin/nvcc is, to be CUDA_HOME. */
     const char *cuda_home;
+
+    strings made; /* the names at the top of the folder when it was finished */
 };
 
 /* `path` is the file, or an environment's folder. A newer format is refused. */

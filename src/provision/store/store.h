@@ -38,6 +38,7 @@ struct draft {
     struct place place;
     const char *folder; /* the new generation: it does not exist yet, and its real path is this */
     int lock;
+    strings kept; /* after the commit: where the user's own files of earlier generations now are */
 };
 
 /* Fails where berth did not make what stands at the place. It writes nothing. */
@@ -46,12 +47,19 @@ bool draft_check(struct arena *arena, const struct place *place, struct error *e
 const char *draft_folder(struct arena *arena, const struct place *place);
 /* Takes the lock or fails, and clears away what a killed change left. `draft->place` is read anew under the lock. */
 bool draft_begin(struct arena *arena, const struct place *place, struct draft *draft, struct error *error);
-/* Switches the link. The generation before stays until the next change, for the jobs that run in it. */
+/* Switches the link, and moves the user's own files over. The generation before stays until the next change, for the
+ * jobs that run in it. */
 bool draft_commit(struct arena *arena, struct draft *draft, struct error *error);
 /* Deletes the new generation unless it was committed, and unlocks. */
 void draft_end(struct arena *arena, struct draft *draft);
 
-/* Deletes the links and the generations, and lists them. With `is_dry` it only lists. */
-bool store_remove(struct arena *arena, const struct place *place, bool is_dry, strings *removed, struct error *error);
+struct removal {
+    strings removed;
+    strings kept; /* where the user's own files now are */
+};
+
+/* Deletes the links and the generations, and moves the user's own files to LINK.kept. With `is_dry` it only lists. */
+bool store_remove(struct arena *arena, const struct place *place, bool is_dry, struct removal *removal,
+                  struct error *error);
 
 #endif

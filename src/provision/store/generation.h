@@ -1,0 +1,20 @@
+/* Tells what berth made in a generation from what the user put there, and deletes only the first. */
+#ifndef BERTH_PROVISION_STORE_GENERATION_H
+#define BERTH_PROVISION_STORE_GENERATION_H
+
+#include "base/text.h"
+
+#define GENERATION "[0-9a-f][0-9a-f][0-9a-f][0-9a-f][0-9a-f][0-9a-f][0-9a-f][0-9a-f]"
+/* A generation's path with this added exists until it is put in use. Until then all that it holds is berth's. */
+#define GENERATION_DRAFT_MARK ".draft"
+
+/* The names at the top of a generation that are the user's. */
+strings generation_users_entries(struct arena *arena, const char *folder);
+/* Moves those into `destination`, and adds to `kept` where each now is: one that cannot be moved stays. Nothing is
+ * replaced. With `leaves_links`, `destination` is another generation, and the old paths go on working. */
+void generation_hand_over(struct arena *arena, const char *folder, const char *destination, bool leaves_links,
+                          strings *kept);
+/* The folder stays where it holds something of the user's. */
+bool generation_remove(struct arena *arena, const char *folder, struct error *error);
+
+#endif
