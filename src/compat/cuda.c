@@ -178,3 +178,14 @@ bool cuda_dropped(struct version cuda, int sm)
     return version_below(cell_version(family_of_sm(sm), "last_cuda"), VERSION(cuda.part[0], cuda.part[1])) &&
            cuda.count;
 }
+
+bool driver_dropped(struct version driver, int sm)
+{
+    struct version last = cell_version(family_of_sm(sm), "last_driver_branch");
+    return last.count && driver.count && driver.part[0] > last.part[0];
+}
+
+bool driver_predates(struct driver_level level, int sm)
+{
+    return !level.at_least && version_below(level.cuda, cell_version(family_of_sm(sm), "first_cuda"));
+}

@@ -40,5 +40,9 @@ int sm_of_name(struct arena *arena, const char *name);
 strings gpu_names(struct arena *arena);
 /* Whether this CUDA release has dropped the card. */
 bool cuda_dropped(struct version cuda, int sm);
+/* Whether the driver is past the card's last branch. */
+bool driver_dropped(struct version driver, int sm);
+/* This supports no more than a warning: a card's first driver can be a little older than its first CUDA. */
+bool driver_predates(struct driver_level level, int sm);
 
 #endif

@@ -231,3 +231,17 @@ def test_a_driver_from_before_the_card(judge):
 def test_a_newer_driver_call_does_not_soften_a_runtime_that_cannot_start(judge):
     content = library("libcublas.so.12", needs={"libcuda.so.1": ["cuTensorMapEncodeTiled"]})
     assert faults(judge(content, "A100", driver="470.82.01")) == [OLD_DRIVER]
+
+
+@pytest.mark.parametrize(
+    ("driver", "cards", "found"),
+    [
+        (R580, ["K80"], ["kernel-module-flavour"]),
+        (R580, ["K80", "H100"], ["kernel-module-flavour?"]),
+        ("470", ["K80"], []),
+    ],
+)
+def test_a_driver_past_the_cards_last_branch(berth_path, driver, cards, found):
+    command = [berth_path, "doctor", "--json", "--driver", driver, *(f"--gpu={card}" for card in cards)]
+    done = subprocess.run(command, env={}, capture_output=True, text=True)
+    assert faults(Report(Outcome(done.returncode, done.stdout, done.stderr))) == found

@@ -71,12 +71,28 @@ static void check_busy(const struct gpu *gpu, struct report *report)
     }
 }
 
-/* A warning: a card's first driver can be a little older than its first CUDA. */
+/* On this machine, the rules about the kernel module say it. */
+static void check_last_branch(const struct machine *machine, const struct gpu *gpu, struct report *report)
+{
+    if (machine->is_local || !driver_dropped(machine->level.driver, gpu->sm))
+        return;
+    bool is_sure = !gpu->sm_is_guess;
+    EACH (other, machine->gpus)
+        is_sure &= driver_dropped(machine->level.driver, other->sm);
+    struct finding *found = report_add(report, is_sure ? SEVERITY_ERROR : SEVERITY_WARNING, FAULT_KERNEL_MODULE_FLAVOUR,
+                                       text_or(gpu->bus, gpu->name));
+    const struct row *family = family_of_sm(gpu->sm);
+    finding_summary(found, "driver %s no longer drives %s: its last branch is %s", machine->driver_version,
+                    gpu_label(report->arena, gpu), cell(family, "last_driver_branch"));
+    finding_evidence(found, "it is a %s card (sm_%d)", cell(family, "architecture"), gpu->sm);
+    finding_fix(found, "install driver %s with the proprietary module", cell(family, "last_driver_branch"));
+}
+
 static void check_driver_age(const struct machine *machine, const struct gpu *gpu, struct report *report)
 {
     struct version first = cell_version(family_of_sm(gpu->sm), "first_cuda");
     if ((machine->is_local && gpu->answers) || gpu->sm_is_guess || !machine->driver_version ||
-        machine->level.at_least || !version_below(machine->level.cuda, first))
+        !driver_predates(machine->level, gpu->sm))
         return;
     struct finding *found = report_warning(report, FAULT_DRIVER_TOO_OLD, text_or(gpu->bus, gpu->name));
     finding_summary(found, "driver %s is older than %s, and probably does not drive it", machine->driver_version,
@@ -94,8 +110,10 @@ void diagnose_hardware(const struct facts *facts, struct report *report)
         check_lost(facts, gpu, report);
         check_busy(gpu, report);
     }
-    EACH (gpu, facts->machine->gpus)
+    EACH (gpu, facts->machine->gpus) {
+        check_last_branch(facts->machine, gpu, report);
         check_driver_age(facts->machine, gpu, report);
+    }
     if (!facts->machine->is_local && facts->machine->gpus.count && !facts->machine->driver_version)
         finding_summary(report_error(report, FAULT_DRIVER_NOT_INSTALLED, "machine"),
                         "that machine has a GPU and no driver");

@@ -131,7 +131,7 @@ static void check_owner(const struct facts *facts, const struct gpu *gpu, struct
 static void check_flavour(const struct facts *facts, const struct gpu *gpu, struct report *report)
 {
     const struct kernel_module *module = &facts->machine->module;
-    bool dropped = last_branch(gpu) && version_parse(module->version).part[0] > last_branch(gpu);
+    bool dropped = driver_dropped(version_parse(module->version), gpu->sm);
     bool wrong =
         module->flavour_known && (module->is_open_flavour ? needs_proprietary_module(gpu) : needs_open_module(gpu));
     if (gpu->answers || (!dropped && !wrong))
