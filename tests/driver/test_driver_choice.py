@@ -143,3 +143,10 @@ def test_a_wrong_flag_is_named(plan, flag):
     name, value = flag.split("=")
     error = plan("arch", "A100", flag, status=2)["error"]
     assert name in error and value in error
+
+
+@pytest.mark.parametrize(
+    ("system", "said"), [("ubuntu", "needs its release"), ("ubuntu:99", "99 is no release of ubuntu")]
+)
+def test_a_missing_release_and_a_wrong_one(plan, system, said):
+    assert said in json.dumps(plan(system, "A100", status=2))

@@ -147,8 +147,11 @@ bool system_from_name(struct arena *arena, const char *name, struct host *host, 
         PUSH(arena, ids, id);
         if (!text_matches(lower, distributions[i].names))
             continue;
-        if (!distributions[i].rolls && number.count < (text_matches(id, "ubuntu *leap") ? 2 : 1))
+        if (!distributions[i].rolls && !number.count)
             return fail(error, "'%s' needs its release, as in ubuntu:24.04, rocky:9 or opensuse-leap:15.6", name);
+        if (number.count == 1 && text_matches(id, "ubuntu *leap"))
+            return fail(error, "%d is no release of %s, whose releases have two numbers, as in %s:%s", number.part[0],
+                        id, id, text_is(id, "ubuntu") ? "24.04" : "15.6");
         number.count = number.count > 2 ? 2 : number.count;
         host->id = id;
         host->like = host->codename = NULL;
