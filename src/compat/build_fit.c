@@ -72,6 +72,8 @@ struct cuda_menu *cuda_menu_new(struct arena *arena, const struct build_target *
     }
     EACH (sm, menu->target.sms) {
         const struct row *family = family_of_sm(*sm);
+        if (driver_dropped(menu->target.level.driver, *sm))
+            menu->started = 0;
         menu->keeping &= cudas_in(menu, span_through((struct version){0}, cell_version(family, "last_cuda")));
         /* A card that is newer than the tables is known, if at all, to the newest release. */
         struct version first =
@@ -143,6 +145,10 @@ cuda_set cudas_that_run(const struct cuda_menu *menu, cuda_set cudas, struct mis
     if (running || !misfit)
         return running;
     struct arena *arena = misfit->arena;
+    EACH (sm, menu->target.sms)
+        if (driver_dropped(menu->target.level.driver, *sm))
+            return misfit_say(misfit, "driver", "driver %d no longer drives sm_%d, whose last branch is %s",
+                              menu->target.level.driver.part[0], *sm, cell(family_of_sm(*sm), "last_driver_branch"));
     struct version cuda = oldest_cuda(menu, cudas);
     const char *name = cuda.part[0] >= 11 ? text_format(arena, "%d", cuda.part[0]) : version_text(arena, cuda);
     EACH (sm, menu->target.sms)
@@ -203,8 +209,10 @@ static cuda_set cudas_that_know(const struct build *build, const struct cuda_men
     int newest = 0;
     EACH (sm, menu->target.sms)
         newest = *sm > newest ? *sm : newest;
-    return misfit && misfit_say(misfit, "gpu", "its CUDA is older than sm_%d, which needs CUDA %s", newest,
-                                version_text(misfit->arena, oldest_cuda(menu, menu->knowing)));
+    return misfit &&
+           misfit_say(misfit, "gpu",
+                      "it has no code for sm_%d, which came with CUDA %s, and no PTX that is known to run there",
+                      newest, version_text(misfit->arena, oldest_cuda(menu, menu->knowing)));
 }
 
 cuda_set build_cudas(const struct build *build, const struct cuda_menu *menu, struct misfit *misfit)

@@ -153,6 +153,54 @@ def test_the_smallest_change(solve):
     assert changes(solve("torch", sms=[52, 120])) == [("gpu", "sm_120")]
 
 
+def test_a_driver_past_the_cards_last_branch(solve):
+    answer = solve("torch", sms=[37])
+    assert changes(answer) == [("driver", "470.42.01")] and "of branch 470" in answer["changes"][0]["text"]
+    assert len(answer["lines"]) == 1 and "no longer drives sm_37, whose last branch is 470" in answer["lines"][0]
+    assert changes(solve("torch", driver="590.44.01", sms=[70, 90])) == [("driver", "580.65.06")]
+    assert changes(solve("torch", sms=[37, 90])) == [("gpu", "sm_37")]
+    assert solve("torch", sms=[37], cpu=True)["ok"] and solve("torch==2.6.0+cpu", sms=[37])["ok"]
+
+
+@pytest.mark.parametrize(("driver", "sm", "needed"), [("550.54.14", 100, "570.26"), ("470.82.01", 90, "520.61.05")])
+def test_a_driver_older_than_the_card_gets_a_note(solve, driver, sm, needed):
+    answer = solve("torch", driver=driver, sms=[sm])
+    assert answer["ok"] and f"probably does not drive it: install driver {needed}" in answer["notes"][0]
+    assert not any("driver" in note for note in solve("torch", driver=driver, sms=[sm], cpu=True)["notes"])
+
+
+@pytest.mark.parametrize(
+    ("wanted", "said"),
+    [
+        ("torch==2.6.0 torch==2.7", "leave out torch==2.7, which cannot hold together with torch==2.6.0"),
+        ("torch==1.12 torch==2.7", "leave out torch==1.12, which cannot hold together with torch==2.7"),
+        ("torch torch>=2.7 torch<2.5", "leave out torch<2.5, which cannot hold together with torch>=2.7"),
+        ("torch==1.11 torch==1.12", "ask for torch==2.0.0 instead of torch==1.11 and torch==1.12"),
+        ("torch torch==1.12", "ask for torch==2.0.0 instead of torch==1.12"),
+    ],
+)
+def test_several_pins_of_one_package(solve, wanted, said):
+    assert [change["text"] for change in solve(*wanted.split())["changes"]] == [said]
+
+
+def test_ptx_is_named_as_what_an_old_build_lacks(solve):
+    answer = solve("tensorflow==1.15")
+    assert "no code for sm_90" in answer["lines"][0] and "no PTX" in answer["lines"][0]
+    assert answer["changes"][0]["text"].endswith("2.5.0 runs here through its PTX")
+
+
+def test_cuda_11_4_points_to_a_toolkit(solve):
+    v100 = {"driver": "470.82.01", "sms": [70], "glibc": "2.31"}
+    assert any("--toolkit" in note for note in solve("cuda=11.4", on=v100)["notes"])
+    assert solve("cuda=11.4", on=v100, toolkit="11.4")["packages"][0]["from"] == "toolkit"
+    assert solve("cuda", on=v100)["cuda"] == "11.3"
+
+
+def test_a_conda_environment_file_is_named(solve, tmp_path):
+    (tmp_path / "environment.yml").write_text("name: work\ndependencies:\n  - pytorch=2.5\n")
+    assert "environment.yml is a conda environment file" in solve(file=str(tmp_path / "environment.yml"))["error"]
+
+
 def test_a_requirements_file(solve, tmp_path, monkeypatch):
     monkeypatch.setenv("TOKEN", "abc")
     (tmp_path / "more").mkdir()

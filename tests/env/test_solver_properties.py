@@ -63,7 +63,7 @@ def chosen_builds(rules, answer):
 
 def test_no_answer_breaks_a_rule(cases):
     solved = [(rules, answer) for rules, answer in cases if answer["ok"]]
-    assert len(solved) > COUNT / 3
+    assert len(solved) > COUNT / 4
     for rules, answer in solved:
         builds, request = chosen_builds(rules, answer), rules.request
         assert [build.package for build in builds] == rules.packages, request
@@ -77,11 +77,25 @@ def test_no_answer_breaks_a_rule(cases):
             assert has_cudnn(exact, numbers(answer["cuda"]), min(request["sms"]), request["glibc"]), request
 
 
+def has_early_driver(request):
+    return any(level(request["driver"]) < numbers(GPUS[sm]["first_cuda"]) for sm in request["sms"])
+
+
+def test_a_driver_older_than_a_gpu_is_noted_and_never_suggested(cases):
+    for rules, answer in cases:
+        is_noted = any("probably does not drive" in note for note in answer["notes"])
+        assert is_noted == has_early_driver(rules.request), rules.request
+        if any(change["kind"] == "driver" for change in answer["changes"]):
+            assert not has_early_driver(changed(rules.request, answer["changes"])), rules.request
+
+
 def is_second_choice(rules, build):
     """These lose to an older version: a build from source, and an nvcc whose PTX the driver would refuse."""
     is_ahead = build.package == "cuda" and numbers(build.row["cuda"]) > level(rules.request["driver"])
     return (
-        build.row["from"] == "source" or is_ahead or (build.row["cuda"] in ("12.3", "12.5") and build.package == "cuda")
+        build.row["from"] == "source"
+        or is_ahead
+        or (build.row["cuda"] in ("11.4", "12.3", "12.5") and build.package == "cuda")
     )
 
 
@@ -133,13 +147,13 @@ def test_each_suggested_change_solves_and_has_nothing_to_spare(build, cases):
     for request, answer in zip(mended, solve_all(build, mended), strict=True):
         assert answer["ok"], request
     lesser = [
-        changed(request, [other for other in changes if other is not change])
+        (request["driver"], changed(request, [other for other in changes if other is not change]))
         for request, changes in refused
         for change in changes
         if len(changes) > 1
     ]
-    for request in lesser:
-        if not request.get("cpu"):
+    for driver, request in lesser:
+        if not request.get("cpu") and (request["driver"] == driver or not has_early_driver(request)):
             rules = Rules(request)
             assert not rules.completes([], list(rules.fitting.values())), request
 

@@ -95,6 +95,9 @@ def serves(build: Build, sm: int, cuda: Pair, driver: str) -> bool:
     row = build.row
     if GPUS[sm]["last_cuda"] != "current" and cuda > numbers(GPUS[sm]["last_cuda"]):
         return False
+    last_branch = numbers(GPUS[sm]["last_driver_branch"])
+    if last_branch and numbers(driver)[:1] > last_branch:
+        return False
     if row["sm"].endswith("+"):
         return sm >= int(row["sm"][:-1]) and (numbers(row["built_with"]) or cuda) >= numbers(GPUS[sm]["first_cuda"])
     for name in filter(None, row["sm"].split(",")):

@@ -74,11 +74,12 @@ static bool solves(const struct problem *problem, move_list moves, struct proble
     memset(&target->sms, 0, sizeof target->sms);
     EACH (sm, problem->request.target.sms)
         PUSH(problem->arena, target->sms, *sm);
-    bool is_other_machine = false, drops = false;
+    bool is_other_machine = false, drops = false, is_other_driver = false;
     EACH (move, moves) {
         if (move->is_made)
             make_move(trial, move);
         drops |= move->is_made && move->lever == LEVER_DROP;
+        is_other_driver |= move->is_made && move->lever == LEVER_DRIVER;
         is_other_machine |= move->is_made && move->lever >= LEVER_DRIVER && move->lever != LEVER_DROP;
     }
     size_t kept = 0, wanted = 0;
@@ -86,6 +87,9 @@ static bool solves(const struct problem *problem, move_list moves, struct proble
         if (*sm)
             target->sms.items[kept++] = *sm;
     target->sms.count = kept;
+    EACH (sm, target->sms)
+        if (is_other_driver && !target->cpu_only && driver_predates(target->level, *sm))
+            return false;
     bool needs_torch = false;
     for (size_t i = 1; i < SLOT_LIMIT; i++)
         needs_torch |= trial->slots[i].is_wanted && text_matches(trial->slots[i].package, TIED_TO_TORCH);
@@ -97,19 +101,27 @@ static bool solves(const struct problem *problem, move_list moves, struct proble
     return (kept || target->cpu_only) && (wanted || !drops) && search(trial, choice);
 }
 
-/* The drivers to move to, the oldest first: those that are newer and still serve every GPU. */
-static move_list newer_drivers(const struct problem *problem)
+static bool drops_a_gpu(const struct problem *problem, struct version driver)
 {
-    const struct build_target *target = &problem->request.target;
+    EACH (sm, problem->request.target.sms)
+        if (driver_dropped(driver, *sm))
+            return true;
+    return false;
+}
+
+/* The drivers to move to, the oldest first: the newer ones that drop no GPU, or the last before one was dropped. */
+static move_list other_drivers(const struct problem *problem)
+{
+    struct driver_level level = problem->request.target.level;
+    bool goes_back = drops_a_gpu(problem, level.driver);
     move_list drivers = {0};
     EACH (row, table_cuda) {
         struct version driver = cell_version(row, "paired_driver");
-        bool serves = cell(row, "sm_min") && version_below(target->level.cuda, cell_version(row, "cuda"));
-        EACH (sm, target->sms) {
-            struct version last = cell_version(family_of_sm(*sm), "last_driver_branch");
-            serves &= !last.count || driver.part[0] <= last.part[0];
-        }
-        if (serves)
+        if (!cell(row, "sm_min") || drops_a_gpu(problem, driver))
+            continue;
+        if (goes_back)
+            drivers.count = 0;
+        if (goes_back || version_below(level.cuda, cell_version(row, "cuda")))
             PUSH(problem->arena, drivers, {LEVER_DRIVER, (size_t)(row - table_cuda.items), driver, true});
     }
     return drivers;
@@ -127,7 +139,7 @@ static move_list newer_glibcs(const struct problem *problem)
 
 static move_list values_for(const struct problem *problem, enum lever lever)
 {
-    return lever == LEVER_DRIVER  ? newer_drivers(problem)
+    return lever == LEVER_DRIVER  ? other_drivers(problem)
            : lever == LEVER_GLIBC ? newer_glibcs(problem)
                                   : (move_list){0};
 }
@@ -198,6 +210,22 @@ static bool one_more_does(const struct problem *problem, move_list moves, bool d
     return false;
 }
 
+/* Going back to an old card's driver can lose more than leaving that card out does. */
+static bool one_gpu_less_does(const struct problem *problem, move_list moves)
+{
+    for (size_t gpu = 0; gpu < problem->request.target.sms.count; gpu++) {
+        EACH (move, moves)
+            move->is_made =
+                move->lever == LEVER_GPU ? move->place == gpu : !is_dear(move) && move->lever != LEVER_DRIVER;
+        if (driver_dropped(problem->request.target.level.driver, problem->request.target.sms.items[gpu]) &&
+            does(problem, moves))
+            return true;
+    }
+    EACH (move, moves)
+        move->is_made = !is_dear(move);
+    return false;
+}
+
 /* Keeps one package, the first that can be kept, and one GPU or none. */
 static bool least_does(const struct problem *problem, move_list moves)
 {
@@ -222,7 +250,8 @@ static bool find_moves(const struct problem *problem, move_list moves)
         return true;
     EACH (move, moves)
         move->is_made = !is_dear(move);
-    if (!does(problem, moves) && !one_more_does(problem, moves, true) && !least_does(problem, moves))
+    if (!does(problem, moves) && !one_gpu_less_does(problem, moves) && !one_more_does(problem, moves, true) &&
+        !least_does(problem, moves))
         return false;
     /* A change of source can make another needed, so that one more can go once it has gone. */
     for (size_t i = moves.count; i--;) {
@@ -253,47 +282,6 @@ static void lower_value(const struct problem *problem, move_list moves, struct m
     *move = values.items[high];
 }
 
-/* A pin moves down to the nearest version that does, or else up to the nearest. */
-static void come_near_pin(struct problem *trial, size_t place, struct choice *choice)
-{
-    struct slot *slot = &trial->slots[place];
-    struct package_version pinned = slot->pins.items[0].specifier.span.high;
-    if (!choice->chosen[place].build || !pinned.release.count)
-        return;
-    build_list all = slot->builds, reversed = {0}, earlier = {0};
-    for (size_t i = all.count; i--;)
-        if (package_version_compare(all.items[i].version, pinned) > 0)
-            PUSH(trial->arena, reversed, all.items[i]);
-    EACH (build, all)
-        if (package_version_compare(build->version, pinned) <= 0)
-            PUSH(trial->arena, earlier, *build);
-    const build_list tries[] = {earlier, reversed};
-    struct choice nearer;
-    for (size_t i = 0; i < COUNT(tries); i++) {
-        slot->builds = tries[i];
-        if (search(trial, &nearer)) {
-            *choice = nearer;
-            return;
-        }
-    }
-    slot->builds = all;
-}
-
-static struct change pin_change(const struct problem *trial, const struct choice *choice, size_t place)
-{
-    struct arena *arena = trial->arena;
-    const struct slot *slot = &trial->slots[place];
-    const struct build *build = choice->chosen[place].build;
-    const char *old = slot->pins.items[0].text;
-    if (!build)
-        return (struct change){"drop", slot->package, NULL, text_format(arena, "leave out %s", old)};
-    bool names_variant = slot->installed && place == 0 && build->origin != FROM_CONDA &&
-                         span_has(slot->pins.items[slot->pins.count - 1].specifier.span, build->version);
-    const char *value = text_format(arena, "%s==%s%s%s", slot->package, build->version_text, names_variant ? "+" : "",
-                                    names_variant ? build->variant : "");
-    return (struct change){"pin", slot->package, value, text_format(arena, "ask for %s instead of %s", value, old)};
-}
-
 static struct change describe(const struct problem *problem, const struct problem *trial, const struct choice *choice,
                               const struct move *move)
 {
@@ -306,7 +294,7 @@ static struct change describe(const struct problem *problem, const struct proble
         value = version_text(arena, choose_python(trial, choice));
         return (struct change){"python", NULL, value, text_format(arena, "use Python %s", value)};
     case LEVER_PIN:
-        return pin_change(trial, choice, move->place);
+        return pin_change(problem, choice, move->place);
     case LEVER_OTHER_PINS:
         return (struct change){
             "unpin", NULL, NULL,
@@ -317,8 +305,11 @@ static struct change describe(const struct problem *problem, const struct proble
         return (struct change){"toolkit", NULL, NULL, "leave out --toolkit and --cudnn"};
     case LEVER_DRIVER:
         value = cell(&table_cuda.items[move->place], "paired_driver");
+        subject = drops_a_gpu(problem, problem->request.target.level.driver)
+                      ? text_format(arena, "a driver of branch %d", move->value.part[0])
+                      : text_format(arena, "driver %s or newer", value);
         return (struct change){"driver", NULL, value,
-                               text_format(arena, "install driver %s or newer: see `berth driver plan`", value)};
+                               text_format(arena, "install %s: see `berth driver plan`", subject)};
     case LEVER_GLIBC:
         return (struct change){
             "glibc", NULL, value,

@@ -93,6 +93,9 @@ void write_libraries(const struct problem *problem, const struct choice *choice,
 void write_source_build(const struct problem *problem, struct version cuda, struct version torch,
                         struct solution *solution);
 void write_ruled_out(const struct problem *problem, const struct choice *choice, struct solution *solution);
+/* For a `trial` that is solved with that slot unpinned: moves the choice as near to the pins as it can go. */
+void come_near_pin(struct problem *trial, size_t place, struct choice *choice);
+struct change pin_change(const struct problem *problem, const struct choice *choice, size_t place);
 void write_changes(const struct problem *problem, struct solution *solution);
 
 #endif

@@ -182,6 +182,12 @@ static bool read_file(struct reading *reading, struct error *error)
             return fail(error, "%s: %s includes itself", reading->outer->origin, reading->path);
 
     strings lines = text_split(arena, text, "\n");
+    EACH (line, lines)
+        if (text_starts(*line, "dependencies:") || text_starts(*line, "channels:"))
+            return fail(error,
+                        "%s is a conda environment file, and -r takes only pip's requirements: name its packages "
+                        "instead, as in python=3.11 pytorch=2.5",
+                        reading->path);
     for (size_t i = 0; i < lines.count; i++) {
         reading->origin = text_format(arena, "%s:%zu", reading->path, i + 1);
         struct buffer joined = {.arena = arena};

@@ -84,7 +84,8 @@ static struct room starting_room(const struct problem *problem)
     if (problem->wants_cudnn)
         room.cudas = cudas_with_cudnn(problem->menu, cudas_that_run(problem->menu, ANY_CUDA, NULL), room.cudnn, NULL);
     EACH (sm, problem->menu->target.sms)
-        if (cuda_dropped(toolkit, *sm) || driver_runs(problem->menu->target.level, toolkit) != ANSWER_YES)
+        if (cuda_dropped(toolkit, *sm) || driver_runs(problem->menu->target.level, toolkit) != ANSWER_YES ||
+            (toolkit.count && !problem->menu->started))
             room.cudas = 0;
     return room;
 }

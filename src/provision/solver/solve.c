@@ -29,6 +29,20 @@ static const char *what_fails(const struct problem *problem)
                        strings_join(problem->arena, asked, " and "));
 }
 
+static void note_driver_age(const struct problem *problem, struct solution *solution)
+{
+    const struct build_target *target = &problem->menu->target;
+    EACH (sm, target->sms) {
+        const char *needed = driver_paired_with(cell_version(family_of_sm(*sm), "first_cuda"));
+        if (needed && driver_predates(target->level, *sm))
+            PUSH(problem->arena, solution->notes,
+                 text_format(problem->arena,
+                             "the driver is older than sm_%d, and probably does not drive it: install driver %s or "
+                             "newer; see `berth driver plan`",
+                             *sm, needed));
+    }
+}
+
 struct solution *solve(struct arena *arena, const struct catalog *catalog, const struct solve_request *request)
 {
     struct solution *solution = NEW(arena, struct solution);
@@ -37,6 +51,7 @@ struct solution *solve(struct arena *arena, const struct catalog *catalog, const
     if (!problem_pose(&problem, solution))
         return solution;
     solution->notes = problem.notes;
+    note_driver_age(&problem, solution);
     if (search(&problem, &choice)) {
         write_answer(&problem, &choice, solution);
         write_ruled_out(&problem, &choice, solution);
