@@ -18,6 +18,10 @@ static void hide_credentials(const struct invocation *invocation, const char *te
     if (address_credentials(arena, text))
         strings_append(arena, &invocation->output->secrets,
                        secrets_in(arena, WORDS(arena, text_format(arena, "ADDRESS=%s", text))));
+    strings parameters = address_secret_parameters(arena, text);
+    EACH (parameter, parameters)
+        strings_append(arena, &invocation->output->secrets,
+                       secrets_in(arena, WORDS(arena, text_format(arena, "TOKEN=%s", text_after(*parameter, "=")))));
 }
 
 static bool read_requirements(const struct invocation *invocation, struct requirements *requirements,
@@ -37,6 +41,7 @@ static bool read_requirements(const struct invocation *invocation, struct requir
         hide_credentials(invocation, requirement->text);
     EACH (option, requirements->options)
         hide_credentials(invocation, *option);
+    hide_credentials(invocation, option_value(invocation, "torch-index"));
     return true;
 }
 

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from pathlib import Path
 
+import pytest
+
 from support.components import component
 from support.outcome import Outcome
-from support.package_index import NODE, PASSWORD, Account, served_index
+from support.package_index import NODE, PASSWORD, STORE, Account, served_index
 from support.rig import HOME, TOOLS, WORK
 
 COMMAND_LINES = f"{WORK}/command-lines"
@@ -45,6 +47,23 @@ def test_passwords_in_a_requirements_file(account: Account) -> None:
     made = account.create("work", "-r", "wanted.txt").expect()
     assert set(account.installed("work")) == {"alpha", "beta", "gamma"}
     assert_hidden(account, planned, made)
+
+
+@pytest.mark.parametrize("installer", ["uv", "pip"])
+def test_a_token_in_a_query(account: Account, installer: str) -> None:
+    note_command_lines(account)
+    account.rig.run("touch", COMMAND_LINES).expect()
+    account.rig.env.update(UV_NO_CACHE="1")
+    account.index.query = f"token={PASSWORD}&ref=main&sig={PASSWORD}2"
+    address = f"http://127.0.0.1:{account.index.port}/gamma-1.0-py3-none-any.whl"
+    wanted = f"gamma @ {address}?{account.index.query}"
+    planned = account.create("work", wanted, "--installer", installer, "--dry-run").expect()
+    made = account.create("work", wanted, "--installer", installer, "--json").expect()
+    assert [wheel["url"] for wheel in account.manifest("work")["wheels"]] == [f"{address}?ref=main"]
+    exported = account.env("export", "work", "--as", "container").expect()
+    again = account.env("create", "again", wanted, "--from", f"{STORE}/work").expect()
+    assert account.installed("again") == {"gamma": "1.0"}
+    assert_hidden(account, planned, made, exported, again)
 
 
 def test_uv_follows_the_mirror_in_pips_file_unless_it_has_its_own(account: Account) -> None:

@@ -62,6 +62,7 @@ class Index:
         self.files: dict[str, bytes] = {}
         self.requests: list[str] = []
         self.credentials = ""
+        self.query = ""  # that a wheel's address must have
         self.is_asked, self.may_answer = threading.Event(), threading.Event()
         self.port = 0
 
@@ -99,6 +100,9 @@ class Index:
         self.requests.append(path)
         if self.credentials and authorization != f"Basic {base64.b64encode(self.credentials.encode()).decode()}":
             return 401, b""
+        path, _, query = path.partition("?")
+        if self.query and path.endswith(".whl") and query != self.query:
+            return 403, b""
         name = path.strip("/").split("/")[-1].replace("%2B", "+")
         if name == "slow":
             self.is_asked.set()

@@ -2,9 +2,13 @@
 #include "provision/install/address.h"
 
 #include "base/path.h"
+#include "base/secret.h"
 
 #include <ctype.h>
 #include <stdlib.h>
+
+/* These mean a secret in a query, though not everywhere. */
+#define SECRET_PARAMETERS "key auth jwt pass sig *signature *credential *accesskeyid"
 
 const char *address_credentials(struct arena *arena, const char *text)
 {
@@ -14,8 +18,50 @@ const char *address_credentials(struct arena *arena, const char *text)
     return text_has(text, "ssh://") && !text_has(credentials, ":") ? NULL : credentials;
 }
 
+/* What follows the "?" of the first URL, or NULL. */
+static const char *query_of(struct arena *arena, const char *text)
+{
+    const char *address = text_after(text, "://");
+    const char *query = address ? text_after(text_slice(arena, address, strcspn(address, "# \t")), "?") : NULL;
+    /* It may be a requirement's, with a marker after it. */
+    return text_ends(query, ";") ? text_slice(arena, query, strlen(query) - 1) : query;
+}
+
+strings address_secret_parameters(struct arena *arena, const char *text)
+{
+    strings secrets = {0}, parameters = text_words(arena, query_of(arena, text), "&");
+    EACH (parameter, parameters) {
+        const char *name = text_lower(arena, text_slice(arena, *parameter, strcspn(*parameter, "=")));
+        bool is_secret = text_matches(name, SECRET_PARAMETERS) ||
+                         !text_is(secrets_hidden(arena, *parameter, (strings){0}), *parameter);
+        if (is_secret && text_or(text_after(*parameter, "="), NULL))
+            PUSH(arena, secrets, *parameter);
+    }
+    return secrets;
+}
+
+bool address_has_secret(struct arena *arena, const char *text)
+{
+    return address_credentials(arena, text) || address_secret_parameters(arena, text).count;
+}
+
+static const char *without_secret_parameters(struct arena *arena, const char *text)
+{
+    strings secrets = address_secret_parameters(arena, text), others = {0};
+    if (!secrets.count)
+        return text;
+    const char *query = query_of(arena, text);
+    strings parameters = text_words(arena, query, "&");
+    EACH (parameter, parameters)
+        if (!strings_have(secrets, *parameter))
+            PUSH(arena, others, *parameter);
+    return text_replace(arena, text, text_format(arena, "?%s", query),
+                        others.count ? text_format(arena, "?%s", strings_join(arena, others, "&")) : "");
+}
+
 const char *address_without_credentials(struct arena *arena, const char *text)
 {
+    text = without_secret_parameters(arena, text);
     const char *credentials = address_credentials(arena, text);
     return credentials ? text_replace(arena, text, text_format(arena, "://%s@", credentials), "://") : text;
 }

@@ -6,6 +6,7 @@
 #include "inspect/machine/profile.h"
 #include "provision/install/address.h"
 #include "provision/install/supplies.h"
+#include "provision/store/tree.h"
 #include "provision/use/wheel_links.h"
 
 #include <stdlib.h>
@@ -84,6 +85,32 @@ static const char *profile_text(struct arena *arena, const struct machine *machi
     return text;
 }
 
+/* pip and uv note a package's address without its password, but with a token in its query. */
+static bool forget_token(struct arena *arena, const struct installed_distribution *distribution, struct error *error)
+{
+    const char *path = path_join(arena, distribution->record, "direct_url.json");
+    const char *text = distribution->wheel.url ? file_read(arena, path, NULL) : NULL;
+    json_t *origin = text ? json_loads(text, 0, NULL) : NULL;
+    const char *url = json_string_value(json_object_get(origin, "url"));
+    bool is_done = true;
+    if (address_secret_parameters(arena, url).count) {
+        json_object_set_new(origin, "url", json_string(address_without_credentials(arena, url)));
+        char *dumped = json_dumps(origin, JSON_PRESERVE_ORDER);
+        is_done = dumped ? tree_write_file(arena, path, dumped, 0666, error) : fail(error, "there is no memory");
+        free(dumped);
+    }
+    json_decref(origin);
+    return is_done;
+}
+
+static strings without_secrets(struct arena *arena, strings texts)
+{
+    strings plain = {0};
+    EACH (text, texts)
+        PUSH(arena, plain, address_without_credentials(arena, *text));
+    return plain;
+}
+
 bool record_write(struct runner *runner, struct recipe *recipe, const char *folder, distribution_list seeds,
                   struct error *error)
 {
@@ -111,10 +138,14 @@ bool record_write(struct runner *runner, struct recipe *recipe, const char *fold
     manifest->wheels.count = manifest->wheels.capacity = 0;
     distribution_list installed = distributions_in(arena, distributions_site(arena, folder));
     EACH (distribution, installed) {
+        if (!forget_token(arena, distribution, error))
+            return false;
         distribution->wheel.is_built = is_built(arena, recipe, &distribution->wheel);
         if (!distribution->is_from_conda && !is_seed(recipe, seeds, &distribution->wheel))
             PUSH(arena, manifest->wheels, distribution->wheel);
     }
+    manifest->requested = without_secrets(arena, manifest->requested);
+    manifest->pip_options = without_secrets(arena, manifest->pip_options);
     manifest->made = folder_list(arena, folder);
     return manifest_write(arena, folder, manifest, error) &&
            (recipe->order->transfer != TRANSFER_DOWNLOAD ||

@@ -2,6 +2,7 @@
 #include "provision/install/supplies.h"
 
 #include "base/file.h"
+#include "provision/install/address.h"
 #include "provision/use/activation.h"
 
 #define OLDEST_GLIBC_OF_UV VERSION(2, 17) /* that it can choose wheels for */
@@ -164,11 +165,23 @@ bool supplies_find_python(struct runner *runner, struct recipe *recipe)
                              version_below(recipe->python, OLDEST_PYTHON_OF_UV) ? HOW_TO_GET_CONDA : HOW_TO_GET_UV));
 }
 
+/* A manifest's addresses have lost their secrets, which the user may give again. */
+static const char *address_as_given(struct arena *arena, const struct order *order, const char *address)
+{
+    EACH (requirement, order->requirements.wanted) {
+        const char *plain = address_without_credentials(arena, text_or(requirement->url, ""));
+        if (text_is(plain, address) || text_starts(plain, text_format(arena, "%s#", address)))
+            return requirement->url;
+    }
+    return address;
+}
+
 bool supplies_pin_wheel(struct arena *arena, struct recipe *recipe, const struct manifest_wheel *wheel,
                         struct error *error)
 {
     bool is_bundled = recipe->order->transfer == TRANSFER_OFFLINE; /* built or not, as a plain wheel */
-    const char *text = wheel->url && !is_bundled ? text_format(arena, "%s @ %s", wheel->name, wheel->url)
+    const char *text = wheel->url && !is_bundled ? text_format(arena, "%s @ %s", wheel->name,
+                                                               address_as_given(arena, recipe->order, wheel->url))
                                                  : text_format(arena, "%s==%s", wheel->name, wheel->version);
     struct requirement pin;
     if (!requirement_parse(arena, text, &pin, error))

@@ -31,6 +31,14 @@ static const struct variable neutral[] = {
 static const char *line_without_secret(struct arena *arena, const struct requirement *requirement, struct step *step)
 {
     const char *line = requirement_line(arena, requirement), *credentials = address_credentials(arena, line);
+    strings parameters = address_secret_parameters(arena, line);
+    EACH (parameter, parameters) {
+        const char *name = text_format(arena, "BERTH_CREDENTIALS_%zu", step->variables.count);
+        PUSH(arena, step->variables, {name, *parameter});
+        /* One parameter may be the start of another, so only its first place is taken. */
+        const char *at = strstr(strchr(line, '?'), *parameter);
+        line = at ? text_format(arena, "%.*s${%s}%s", (int)(at - line), line, name, at + strlen(*parameter)) : line;
+    }
     if (!credentials)
         return line;
     const char *name = text_format(arena, "BERTH_CREDENTIALS_%zu", step->variables.count);
@@ -49,7 +57,7 @@ bool wheels_run(const struct wheel_tool *tool, struct step *step, requirement_li
 
     struct buffer lines = {.arena = arena};
     EACH (requirement, requirements) {
-        if (requirement->hashes.count || address_credentials(arena, requirement->text))
+        if (requirement->hashes.count || address_has_secret(arena, requirement->text))
             buffer_format(&lines, "%s\n", line_without_secret(arena, requirement, step));
         else if (requirement->editable && tool->transfer != TRANSFER_DOWNLOAD)
             strings_append(arena, &step->words, WORDS(arena, "--editable", requirement->text));

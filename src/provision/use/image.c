@@ -134,7 +134,7 @@ static strings pip_command(const struct draft_image *draft, bool built)
         }
         PUSH(arena, names, wheel->name);
         PUSH(arena, packages,
-             wheel->url ? text_format(arena, "%s @ %s", wheel->name, wheel->url)
+             wheel->url ? text_format(arena, "%s @ %s", wheel->name, address_without_credentials(arena, wheel->url))
                         : text_format(arena, "%s==%s", wheel->name, wheel->version));
     }
     if (!packages.count)
@@ -145,7 +145,7 @@ static strings pip_command(const struct draft_image *draft, bool built)
         strings_append(arena, &words,
                        WORDS(arena, "--no-build-isolation", "--no-binary", strings_join(arena, names, ",")));
     EACH (index, draft->manifest.indexes)
-        strings_append(arena, &words, WORDS(arena, "--extra-index-url", *index));
+        strings_append(arena, &words, WORDS(arena, "--extra-index-url", address_without_credentials(arena, *index)));
     strings_append(arena, &words, packages);
     return words;
 }
