@@ -3,6 +3,7 @@
 #include "cli/command.h"
 #include "provision/store/manifest.h"
 #include "provision/store/store.h"
+#include "provision/use/export.h"
 
 static strings row_for(struct arena *arena, const struct place *place, const struct manifest *manifest)
 {
@@ -88,18 +89,23 @@ static int remove_environment(struct invocation *invocation)
     if (!removed.count && !has_remains && !store_find(arena, invocation->variables, name, &place, &error))
         return refuse(output, EXIT_USAGE, "%s", error.message);
 
+    strings kernels = export_kernels_of(arena, invocation->variables, place.link);
     if (output->json) {
         json_t *document = document_new(true);
         json_object_set_new(document, "name", json_text(name));
         json_object_set_new(document, "dry_run", json_boolean(is_dry));
         json_object_set_new(document, "removed", json_texts(removed));
         json_object_set_new(document, "kept", json_texts(removal.kept));
+        json_object_set_new(document, "kernels", json_texts(kernels));
         document_print(output, document, false);
     } else {
         EACH (path, removed)
             say(output, "%s %s\n", is_dry ? "would remove" : "removed", *path);
         EACH (path, removal.kept)
             say(output, "%s your own %s\n", is_dry ? "would keep" : "kept", *path);
+        EACH (kernel, kernels)
+            say(output, "note: its Jupyter kernel stays, and cannot start without it; to drop it, delete %s\n",
+                *kernel);
     }
     return EXIT_FINE;
 }

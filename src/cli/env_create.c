@@ -53,14 +53,8 @@ static bool rehearse(struct making *making)
 {
     if (!recipe_make(making->runner, &making->recipe, making->draft.folder, &making->error))
         return false;
-    if (making->output->json)
-        return true;
-    strings commands = commands_of(making->runner);
-    say(making->output, "It would run:\n");
-    EACH (command, commands)
-        say(making->output, "  %s\n", *command);
-    if (making->recipe.lack)
-        say_in(making->output, STYLE_WARNING, "\nBut %s\n", making->recipe.lack);
+    if (!making->output->json)
+        say_rehearsal(making->output, &making->recipe, making->runner->commands);
     return true;
 }
 
@@ -99,6 +93,13 @@ static int choose_and_make(struct making *making)
     }
     if (outcome == RECIPE_BAD_ORDER)
         return EXIT_USAGE;
+    struct manifest bundled;
+    struct error ignored;
+    if (order->transfer == TRANSFER_DOWNLOAD && manifest_read(arena, order->bundle, &bundled, &ignored) &&
+        !text_is(bundled.name, order->name))
+        PUSH(arena, making->recipe.notes,
+             text_format(arena, "%s holds the bundle of '%s', and --offline will make this one from it instead",
+                         order->bundle, text_or(bundled.name, "?")));
     recipe_to_json(arena, &making->recipe, making->document);
     if (outcome == RECIPE_NOTHING_FITS) {
         say_why_nothing_fits(making->output, &making->recipe);
@@ -106,7 +107,8 @@ static int choose_and_make(struct making *making)
     }
     say_recipe(making->output, &making->recipe);
     bool is_done = making->runner->is_dry ? rehearse(making) : make(making);
-    json_object_set_new(making->document, "commands", json_texts(commands_of(making->runner)));
+    json_object_set_new(making->document, "commands", json_texts(making->runner->commands));
+    json_object_set_new(making->document, "build", json_text(making->recipe.build));
     json_object_set_new(making->document, "kept", json_texts(making->draft.kept));
     if (!making->output->json)
         EACH (path, making->draft.kept)

@@ -1,10 +1,12 @@
 /* Shows what an environment will be. */
 #include "cli/env_plan.h"
 
-#include "base/quote.h"
 #include "base/units.h"
 #include "inspect/machine/profile.h"
+#include "provision/install/address.h"
+#include "provision/install/releases.h"
 #include "provision/install/supplies.h"
+#include "provision/install/wheels.h"
 
 static const char *machine_text(struct arena *arena, const struct recipe *recipe)
 {
@@ -79,6 +81,40 @@ static void say_notes(struct output *output, const struct recipe *recipe)
         say(output, "%snote: %s\n", note == notes.items ? "\n" : "", *note);
 }
 
+/* Those that it needs beside the user's own. */
+static strings indexes_of(struct arena *arena, const struct recipe *recipe)
+{
+    strings indexes = {0};
+    EACH (index, recipe->manifest.indexes) {
+        const char *address = release_index(arena, recipe->order, *index);
+        if (address && recipe->order->transfer != TRANSFER_OFFLINE)
+            PUSH(arena, indexes, address_with_secrets_hidden(arena, address));
+    }
+    return indexes;
+}
+
+static strings constraints_of(struct arena *arena, const struct recipe *recipe)
+{
+    strings lines = {0};
+    EACH (line, recipe->constraints)
+        PUSH(arena, lines, address_without_credentials(arena, *line));
+    return lines;
+}
+
+void say_rehearsal(struct output *output, const struct recipe *recipe, strings commands)
+{
+    say(output, "It would run:\n");
+    EACH (command, commands)
+        say(output, "  %s\n", *command);
+    strings constraints = constraints_of(output->arena, recipe);
+    EACH (line, constraints)
+        say(output, "%s  %s\n", line == constraints.items ? "\n" CONSTRAINTS_FILE " would hold:\n" : "", *line);
+    if (recipe->build)
+        say(output, "\nIt would build with %s.\n", recipe->build);
+    if (recipe->lack)
+        say_in(output, STYLE_WARNING, "\nBut %s\n", recipe->lack);
+}
+
 void say_recipe(struct output *output, const struct recipe *recipe)
 {
     struct arena *arena = output->arena;
@@ -94,15 +130,20 @@ void say_recipe(struct output *output, const struct recipe *recipe)
     say_line(output, "CUDA", manifest->cuda);
     say_line(output, "cuDNN", manifest->cudnn);
     say_line(output, "Python", python_text(arena, recipe));
-    strings others = {0};
+    strings others = {0}, indexes = indexes_of(arena, recipe);
+    size_t count = manifest->wheels.count + manifest->conda_packages.count;
     if (recipe->solution)
         EACH (other, recipe->solution->others)
             PUSH(arena, others, other->text);
     else
-        PUSH(arena, others,
-             text_format(arena, "%zu packages in all, as the manifest has them",
-                         manifest->wheels.count + manifest->conda_packages.count));
+        PUSH(arena, others, text_format(arena, "%zu package%s in all, as in the manifest", count, plural(count)));
     say_line(output, "with", strings_join(arena, others, ", "));
+    EACH (index, indexes)
+        say_line(output, "index",
+                 text_format(arena, "%s (%s)", *index,
+                             recipe->order->torch_index
+                                 ? "for PyTorch's own index, which this needs"
+                                 : "this needs PyTorch's own index; --torch-index names a mirror"));
     say_line(output, "modules", strings_join(arena, manifest->modules, ", "));
     say_line(output, "disk", text_format(arena, "about %s", size_text(arena, recipe_size(arena, recipe))));
     say_ruled_out(output, recipe->solution);
@@ -147,14 +188,8 @@ void recipe_to_json(struct arena *arena, const struct recipe *recipe, json_t *do
                             : supplies_use_uv(recipe)                                  ? "uv"
                                                                                        : "pip";
     json_object_set_new(document, "installer", json_text(installer));
+    json_object_set_new(document, "indexes", json_texts(indexes_of(arena, recipe)));
+    json_object_set_new(document, "constraints", json_texts(constraints_of(arena, recipe)));
     json_object_set_new(document, "size", json_integer(recipe_size(arena, recipe)));
     json_object_set_new(document, "lacks", json_text(recipe->lack));
-}
-
-strings commands_of(const struct runner *runner)
-{
-    strings lines = {0};
-    EACH (words, runner->commands)
-        PUSH(runner->arena, lines, quote_command(runner->arena, *words));
-    return lines;
 }

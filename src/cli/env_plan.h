@@ -9,7 +9,7 @@
 void say_recipe(struct output *output, const struct recipe *recipe);
 void say_why_nothing_fits(struct output *output, const struct recipe *recipe);
 void recipe_to_json(struct arena *arena, const struct recipe *recipe, json_t *document);
-/* Each as a line for a shell. */
-strings commands_of(const struct runner *runner);
+/* What a dry run would run, and what that depends on. */
+void say_rehearsal(struct output *output, const struct recipe *recipe, strings commands);
 
 #endif

@@ -33,6 +33,41 @@ def test_a_dry_run_gives_the_choice_and_changes_nothing(account: Account) -> Non
     assert "A100 (sm_80), driver 550.54.14" in text and "Ruled out:" in text and "It would run:" in text
 
 
+def test_a_dry_run_shows_what_its_commands_depend_on(account: Account) -> None:
+    arguments = ("create", "work", "torch==2.6.0", "--driver", "470.82", "--gpu", "A100", "--installer", "pip")
+    variables = {"BERTH_TORCH_INDEX": None, "PIP_INDEX_URL": "http://abc123@127.0.0.1/simple?sig=xyz"}
+    plan = account.env(*arguments, "--dry-run", "--json", env=variables).expect().json
+    assert plan["indexes"] == ["https://download.pytorch.org/whl/cu118"] and "torch==2.6.0+cu118" in plan["constraints"]
+    assert shlex.split(plan["commands"][-1])[:2] == [
+        "PIP_INDEX_URL=http://***@127.0.0.1/simple?sig=***",
+        f"PIP_EXTRA_INDEX_URL={plan['indexes'][0]}",
+    ]
+    text = account.env(*arguments, "--dry-run", env=variables).expect().out
+    assert "needs PyTorch's own index" in text and "constraints.txt would hold:\n  torch==2.6.0+cu118" in text
+
+    plan = account.env("create", "work", "torch==2.6.0", "flash-attn==2.7.4", *NODE, "--dry-run", "--json").json
+    assert all(part in plan["build"] for part in ("g++", "nvcc", "at a time, for 8.0"))
+    assert "TORCH_CUDA_ARCH_LIST=8.0 " in plan["commands"][-1] and "MAX_JOBS=" in plan["commands"][-1]
+
+
+def test_a_conda_package_is_named_once(account: Account) -> None:
+    arguments = ("cuda", "--driver", "470.82.01", "--gpu", "K80", "--installer", "micromamba", "--dry-run", "--json")
+    assert account.env("create", "work", *arguments).expect().json["commands"][0].count("cudatoolkit=") == 1
+
+
+def test_uvs_reason_is_quoted_whole(account: Account) -> None:
+    text = account.env("create", "work", "jax==9.1.0", *NODE, "--dry-run").expect(1)
+    assert "exit code 1: Because jax" in text.out and "requirements are unsatisfiable" in text.out
+
+
+def test_a_bundle_that_is_taken_over_and_a_kernel_that_stays_are_named(account: Account) -> None:
+    account.create("first", "beta", "--download", "bundle").expect()
+    assert "bundle of 'first'" in account.create("second", "gamma", "--download", "bundle", "--dry-run").expect().out
+    assert "1 package in all" in account.env("create", "second", "--offline", "bundle", "--dry-run").expect().out
+    account.env("export", "first", "--as", "kernel").expect()
+    assert "/kernels/berth-first" in account.env("remove", "first").expect().out
+
+
 def test_the_local_cards_are_planned_for_and_tried(rig: Rig, index: Index) -> None:
     account = Account(rig, index)
     made = account.env("create", "work", "alpha", "--json").expect().json

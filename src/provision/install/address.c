@@ -24,7 +24,7 @@ static const char *query_of(struct arena *arena, const char *text)
     const char *address = text_after(text, "://");
     const char *query = address ? text_after(text_slice(arena, address, strcspn(address, "# \t")), "?") : NULL;
     /* It may be a requirement's, with a marker after it. */
-    return text_ends(query, ";") ? text_slice(arena, query, strlen(query) - 1) : query;
+    return query && text_ends(query, ";") ? text_slice(arena, query, strlen(query) - 1) : query;
 }
 
 strings address_secret_parameters(struct arena *arena, const char *text)
@@ -64,6 +64,16 @@ const char *address_without_credentials(struct arena *arena, const char *text)
     text = without_secret_parameters(arena, text);
     const char *credentials = address_credentials(arena, text);
     return credentials ? text_replace(arena, text, text_format(arena, "://%s@", credentials), "://") : text;
+}
+
+const char *address_with_secrets_hidden(struct arena *arena, const char *text)
+{
+    strings parameters = address_secret_parameters(arena, text);
+    EACH (parameter, parameters)
+        text = text_replace(arena, text, *parameter,
+                            text_format(arena, "%.*s=***", (int)strcspn(*parameter, "="), *parameter));
+    const char *credentials = address_credentials(arena, text);
+    return credentials ? text_replace(arena, text, text_format(arena, "://%s@", credentials), "://***@") : text;
 }
 
 const char *address_of_path(struct arena *arena, const char *path)

@@ -253,14 +253,16 @@ static void list_packages(struct arena *arena, struct recipe *recipe)
             has_torch && is_torch_extension(arena, other) ? &recipe->wanted_builds : &recipe->wanted;
         PUSH(arena, *list, *other);
     }
-    if (recipe->conda.program || takes_from_conda(solution))
-        strings_append(arena, &recipe->conda_specifications, solution->conda_packages);
-    else if (solution->conda_packages.count)
+    if (recipe->conda.program || takes_from_conda(solution)) {
+        EACH (specification, solution->conda_packages)
+            strings_add(arena, &recipe->conda_specifications, *specification);
+    } else if (solution->conda_packages.count) {
         PUSH(arena, recipe->notes,
              text_format(arena,
                          "PyPI lacks NVIDIA's libraries for this (%s): they must come from --toolkit, or from "
                          "conda-forge. " HOW_TO_GET_CONDA,
                          strings_join(arena, solution->conda_packages, ", ")));
+    }
     if (recipe->conda_specifications.count && !recipe->conda.program)
         recipe->lack = "this needs conda-forge's packages; " HOW_TO_GET_CONDA;
 }

@@ -114,7 +114,7 @@ static bool activate(struct runner *runner, const char *folder, environment *var
     return activation_apply(runner->arena, &activation, variables, error);
 }
 
-bool compilers_prepare(struct runner *runner, const struct recipe *recipe, const char *folder, const char *spare_folder,
+bool compilers_prepare(struct runner *runner, struct recipe *recipe, const char *folder, const char *spare_folder,
                        variable_list *variables, struct error *error)
 {
     struct arena *arena = runner->arena;
@@ -127,7 +127,8 @@ bool compilers_prepare(struct runner *runner, const struct recipe *recipe, const
     const char *compiler = find_compiler(&inside, recipe);
     bool has_nvcc = toolkit || !manifest->cuda || (runner->is_dry && brings_nvcc(recipe));
     environment build = inside.variables;
-    if (!compiler || !has_nvcc) {
+    bool fetches = !compiler || !has_nvcc;
+    if (fetches) {
         if (!runner->is_dry && (!recipe->conda.program || !manifest->build_tools.count))
             return fail(error, "the environment has no nvcc to build with. " HOW_TO_GET_CONDA);
         runner_say(runner, "fetching nvcc and gcc for the build");
@@ -150,9 +151,16 @@ bool compilers_prepare(struct runner *runner, const struct recipe *recipe, const
                                  text_after(*setting, "="));
     if (!text_or(environment_get(build, "MAX_JOBS"), NULL))
         build = environment_with(arena, build, "MAX_JOBS", text_format(arena, "%d", job_count(runner, recipe)));
-    runner_say(runner, "building with %s%s%s, %s at a time%s%s", text_or(environment_get(build, "CXX"), "g++"),
-               toolkit ? " and the nvcc in " : "", text_or(toolkit, ""), environment_get(build, "MAX_JOBS"),
-               toolkit ? ", for " : "", toolkit ? text_or(environment_get(build, "TORCH_CUDA_ARCH_LIST"), "?") : "");
+    const char *nvcc = fetches && manifest->cuda ? text_format(arena, " and nvcc %s", manifest->cuda)
+                       : toolkit                 ? text_format(arena, " and the nvcc in %s", toolkit)
+                       : manifest->cuda          ? " and the environment's nvcc"
+                                                 : "";
+    const char *architectures = manifest->cuda ? environment_get(build, "TORCH_CUDA_ARCH_LIST") : NULL;
+    recipe->build = text_format(
+        arena, "%s%s, %s at a time%s%s",
+        fetches ? text_format(arena, "conda-forge's g++ %s", text_or(manifest->build_gcc, "of any version")) : compiler,
+        nvcc, environment_get(build, "MAX_JOBS"), architectures ? ", for " : "", text_or(architectures, ""));
+    runner_say(runner, "building with %s", recipe->build);
     *variables = environment_changes(arena, runner->variables, build);
     return true;
 }

@@ -117,7 +117,7 @@ static bool install_wheels(struct work *work, struct error *error)
 
 static bool build_wheels(struct work *work, struct error *error)
 {
-    const struct recipe *recipe = work->recipe;
+    struct recipe *recipe = work->recipe;
     struct wheel_batch pinned = {recipe->pinned_builds, .is_pinned = true, .is_built = true};
     struct wheel_batch wanted = {recipe->wanted_builds, .is_built = true};
     if (!pinned.requirements.count && !wanted.requirements.count)

@@ -55,6 +55,7 @@ struct recipe {
     requirement_list pinned, wanted, pinned_builds, wanted_builds;
     strings constraints, options;
     int64_t memory_per_job;
+    const char *build; /* in words: the compilers, the jobs and the architectures, once recipe_make has found them */
 };
 
 enum recipe_outcome {

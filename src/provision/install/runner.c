@@ -4,7 +4,9 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/quote.h"
+#include "base/secret.h"
 #include "base/units.h"
+#include "provision/install/address.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -61,8 +63,8 @@ void runner_say(struct runner *runner, const char *format, ...)
 static pid_t start(struct runner *runner, const struct step *step, const char *program, int output, int messages)
 {
     char **words = strings_vector(runner->arena, step->words);
-    char **variables =
-        strings_vector(runner->arena, environment_with_all(runner->arena, runner->variables, step->variables));
+    environment usual = environment_with_all(runner->arena, runner->variables, step->variables);
+    char **variables = strings_vector(runner->arena, environment_with_all(runner->arena, usual, step->routine));
     pid_t parent = getpid(), child = fork();
     if (child != 0)
         return child;
@@ -170,6 +172,41 @@ static bool run_program(struct runner *runner, struct step *step, const char *pr
     return child > 0 || fail(error, "cannot start %s: %s", program, strerror(start_errno));
 }
 
+/* uv breaks a long message into lines, and indents those after the first more deeply. */
+static const char *last_message(struct arena *arena, strings lines)
+{
+    size_t first = lines.count - 1;
+    while (first && text_starts(lines.items[first], "    "))
+        first--;
+    const char *message = strings_join(arena, strings_from(lines, first), " ");
+    message = text_replace(arena, text_replace(arena, message, "╰─▶", ""), "×", "");
+    return text_or(strings_join(arena, text_words(arena, message, " "), " "), "");
+}
+
+static const char *value_to_show(struct arena *arena, const struct variable *variable)
+{
+    if (text_starts(variable->name, CREDENTIALS_VARIABLE) || secret_name(variable->name, strlen(variable->name)))
+        return "***";
+    strings words = text_split(arena, variable->value, " ");
+    EACH (word, words) {
+        strings addresses = text_split(arena, *word, ",");
+        EACH (address, addresses)
+            *address = address_with_secrets_hidden(arena, *address);
+        *word = strings_join(arena, addresses, ",");
+    }
+    return text_or(strings_join(arena, words, " "), "");
+}
+
+static const char *line_of(struct arena *arena, const struct step *step)
+{
+    struct buffer line = {.arena = arena};
+    EACH (variable, step->variables)
+        if (variable->value)
+            buffer_format(&line, "%s=%s ", variable->name, quote_shell(arena, value_to_show(arena, variable)));
+    buffer_format(&line, "%s", quote_command(arena, step->words));
+    return buffer_text(&line);
+}
+
 bool runner_run(struct runner *runner, struct step *step, struct error *error)
 {
     struct arena *arena = runner->arena;
@@ -178,7 +215,7 @@ bool runner_run(struct runner *runner, struct step *step, struct error *error)
     step->last_lines = (strings){0};
     step->status = 0;
     if (!step->is_question)
-        PUSH(arena, runner->commands, step->words);
+        PUSH(arena, runner->commands, line_of(arena, step));
     if (runner->is_dry && !step->is_question)
         return true;
 
@@ -202,7 +239,7 @@ bool runner_run(struct runner *runner, struct step *step, struct error *error)
     /* Nobody has seen what a question printed. */
     bool quotes = step->is_question && step->last_lines.count;
     return fail(error, "%s failed with exit code %d%s%s", path_name(name), step->status, quotes ? ": " : "",
-                quotes ? step->last_lines.items[step->last_lines.count - 1] : "");
+                quotes ? last_message(arena, step->last_lines) : "");
 }
 
 const char *runner_ask(struct runner *runner, strings words, struct error *error)

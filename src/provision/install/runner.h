@@ -18,12 +18,13 @@ struct runner {
     bool is_dry; /* steps are recorded and not run */
     void (*show)(void *listener, enum news news, const char *text);
     void *listener;
-    LIST(strings) commands; /* every step so far, but for the questions */
+    strings commands; /* every step so far but the questions, each a line for a shell, with no secret */
 };
 
 struct step {
     strings words;           /* the first is sought on the runner's PATH */
     variable_list variables; /* on top of the runner's; the place for anything secret */
+    variable_list routine;   /* the same for every step of its kind, and not worth showing */
     const char *folder;      /* to start in, or NULL */
     /* It changes nothing: it runs in a dry run too, and is neither shown nor recorded. */
     bool is_question;

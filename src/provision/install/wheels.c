@@ -33,7 +33,7 @@ static const char *line_without_secret(struct arena *arena, const struct require
     const char *line = requirement_line(arena, requirement), *credentials = address_credentials(arena, line);
     strings parameters = address_secret_parameters(arena, line);
     EACH (parameter, parameters) {
-        const char *name = text_format(arena, "BERTH_CREDENTIALS_%zu", step->variables.count);
+        const char *name = text_format(arena, CREDENTIALS_VARIABLE "%zu", step->variables.count);
         PUSH(arena, step->variables, {name, *parameter});
         /* One parameter may be the start of another, so only its first place is taken. */
         const char *at = strstr(strchr(line, '?'), *parameter);
@@ -41,7 +41,7 @@ static const char *line_without_secret(struct arena *arena, const struct require
     }
     if (!credentials)
         return line;
-    const char *name = text_format(arena, "BERTH_CREDENTIALS_%zu", step->variables.count);
+    const char *name = text_format(arena, CREDENTIALS_VARIABLE "%zu", step->variables.count);
     PUSH(arena, step->variables, {name, credentials});
     return text_replace(arena, line, text_format(arena, "://%s@", credentials), text_format(arena, "://${%s}@", name));
 }
@@ -50,7 +50,7 @@ bool wheels_run(const struct wheel_tool *tool, struct step *step, requirement_li
 {
     struct arena *arena = tool->runner->arena;
     for (size_t i = 0; i < COUNT(neutral); i++)
-        PUSH(arena, step->variables, neutral[i]);
+        PUSH(arena, step->routine, neutral[i]);
     EACH (variable, tool->settings.variables)
         PUSH(arena, step->variables, *variable);
     strings_append(arena, &step->words, tool->settings.flags);

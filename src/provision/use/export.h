@@ -26,6 +26,8 @@ bool export_shell(struct export_job *job, struct error *error);
 bool export_module(struct export_job *job, struct error *error);
 bool export_kernel(struct export_job *job, struct error *error);
 bool export_container(struct export_job *job, struct error *error);
+/* The folders of the kernels that were exported, to Jupyter's usual place, from the environment at `prefix`. */
+strings export_kernels_of(struct arena *arena, environment variables, const char *prefix);
 
 /* For those four. Turns the activation into plain variables, and leaves out any that holds a secret. */
 bool export_flatten(struct export_job *job, struct error *error);

@@ -36,6 +36,28 @@ static void note_what_lacks(struct export_job *job)
                          how_to_get_ipykernel(job)));
 }
 
+static const char *jupyter_folder(struct arena *arena, environment variables)
+{
+    const char *data = environment_folder(arena, variables, "XDG_DATA_HOME", ".local/share");
+    return text_or(environment_get(variables, "JUPYTER_DATA_DIR"), data ? path_join(arena, data, "jupyter") : NULL);
+}
+
+strings export_kernels_of(struct arena *arena, environment variables, const char *prefix)
+{
+    const char *jupyter = jupyter_folder(arena, variables);
+    strings found = {0}, names = jupyter ? folder_list(arena, path_join(arena, jupyter, "kernels")) : (strings){0};
+    EACH (name, names) {
+        const char *folder = text_format(arena, "%s/kernels/%s", jupyter, *name);
+        const char *text = file_read(arena, path_join(arena, folder, "kernel.json"), NULL), *its_prefix = NULL;
+        json_t *kernel = text ? json_loads(text, 0, NULL) : NULL;
+        if (kernel && json_unpack(kernel, "{s{s{ss}}}", "metadata", "berth", "prefix", &its_prefix) == 0 &&
+            text_is(its_prefix, prefix))
+            PUSH(arena, found, folder);
+        json_decref(kernel);
+    }
+    return found;
+}
+
 static bool choose_path(struct export_job *job, struct error *error)
 {
     struct arena *arena = job->arena;
@@ -44,9 +66,7 @@ static bool choose_path(struct export_job *job, struct error *error)
             text_is(path_name(job->path), "kernel.json") ? job->path : path_join(arena, job->path, "kernel.json");
         return true;
     }
-    const char *data = environment_folder(arena, job->variables, "XDG_DATA_HOME", ".local/share");
-    const char *jupyter =
-        text_or(environment_get(job->variables, "JUPYTER_DATA_DIR"), data ? path_join(arena, data, "jupyter") : NULL);
+    const char *jupyter = jupyter_folder(arena, job->variables);
     if (!jupyter)
         return fail(error, "there is no folder for kernels: set HOME, or give --output DIR");
     job->path =
