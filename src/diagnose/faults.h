@@ -25,7 +25,7 @@ enum layer {
     X(GPU_BUSY, "gpu-busy", HARDWARE, "The card is in exclusive mode and taken, or has users that cannot be seen from here.", "See who has it with `berth status`, and let `berth run` pick another.") \
     X(DRIVER_NOT_INSTALLED, "driver-not-installed", MODULE, "A GPU is on the bus, or a program needs the driver, and no driver is on the disk.", "Take the steps that `berth driver plan` prints, and reboot.") \
     X(KERNEL_MODULE_NOT_LOADED, "kernel-module-not-loaded", MODULE, "The kernel module is not built, not signed or forbidden, or another driver owns the card.", "Build it for the running kernel, enrol its key, or remove what forbids it.") \
-    X(KERNEL_MODULE_FLAVOUR, "kernel-module-flavour", MODULE, "The module cannot drive this card: Blackwell needs the open one, and older cards the proprietary one.", "Install the other flavour, and reboot.") \
+    X(KERNEL_MODULE_FLAVOUR, "kernel-module-flavour", MODULE, "The module cannot drive this card: Blackwell needs the open one, and older cards the proprietary one, of a branch that still has them.", "Install the driver that berth driver plan names, and reboot.") \
     X(DRIVER_VERSION_SKEW, "driver-version-skew", MODULE, "The loaded kernel module and the driver's libraries differ in version.", "Reboot after a driver upgrade. If the module on disk is still the old one, repair the packages first.") \
     X(FABRIC_MANAGER_DOWN, "fabric-manager-down", MODULE, "The machine has NVSwitches, and Fabric Manager is not running.", "Install Fabric Manager in the driver's version, and start it.") \
     X(UVM_UNUSABLE, "uvm-unusable", NODES, "nvidia-smi works but CUDA cannot start: the UVM module or its node is missing, misnumbered or stuck.", "Load or reload nvidia_uvm.") \
