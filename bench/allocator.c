@@ -88,6 +88,12 @@ static berth_status measure(struct heap *heap, const struct row *row)
 
 int main(void)
 {
+    berth_pool pool = berth_pool_new("backend=gpu");
+    if (berth_check(pool) == BERTH_ERROR_NO_DEVICE) {
+        printf("allocator: skipped: %s\n", berth_last_error());
+        return 0;
+    }
+    berth_pool_free(pool);
     struct device *device = NULL;
     berth_status status = device_open(&gpu_backend, 0, NULL, &device);
     if (status == BERTH_OK)

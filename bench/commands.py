@@ -161,10 +161,21 @@ def measure_scale(berth: str) -> None:
 
 
 def measure_solver(berth: str) -> None:
-    """The whole command, so an upper bound on solving, which has 20 ms."""
+    """The whole command, so an upper bound on solving, which has 20 ms. With an empty PATH it asks no interpreter."""
     print("env create --dry-run")
     with tempfile.TemporaryDirectory() as scratch:
-        create = [berth, "env", "create", "bench", "--dry-run", "--json", "--prefix", f"{scratch}/bench"]
+        create = [
+            "env",
+            f"PATH={scratch}",
+            berth,
+            "env",
+            "create",
+            "bench",
+            "--dry-run",
+            "--json",
+            "--prefix",
+            f"{scratch}/bench",
+        ]
         older = ["--driver", "535.104.05", "--gpu", "A100"]
         everything = "torch tensorflow jax cupy torchvision xformers"
         clash = "torch==2.6 tensorflow==2.15 jax==0.10.2 vllm==0.35"
