@@ -3,6 +3,7 @@
 #include "base/secret.h"
 #include "cli/command.h"
 #include "cli/findings.h"
+#include "cli/run_stats.h"
 #include "cli/subject.h"
 #include "inspect/machine/processes.h"
 #include "launch/decision.h"
@@ -21,6 +22,7 @@ struct launch {
     environment variables;
     strings reported; /* summaries that the user has seen */
     bool is_berth;    /* the job is berth itself, which explains its own failures */
+    struct run_stats *stats;
 };
 
 static int exit_code_of(enum verdict verdict)
@@ -204,9 +206,11 @@ static int supervise(const struct launch *launch, int lease_table)
         .title = invocation->raw_arguments[0],
         .title_size = (size_t)(invocation->operands.items[0] - invocation->raw_arguments[0]),
     };
-    struct job_end end;
+    struct job_end end = {0};
     struct error error;
-    if (!job_run(&job, &end, &error))
+    bool ran = job_run(&job, &end, &error);
+    run_stats_end(launch->stats, &end);
+    if (!ran)
         return refuse(invocation->output, EXIT_STOPPED, "%s", error.message);
     /* A shell leaves its loop only if its child died of Ctrl-C. It reports 130 either way. */
     if (end.by_keyboard) {
@@ -223,7 +227,8 @@ static int run(struct invocation *invocation)
 {
     struct run_request request;
     struct error error;
-    if (!read_request(invocation, &request, &error))
+    struct run_stats *stats;
+    if (!read_request(invocation, &request, &error) || !run_stats_prepare(invocation, &stats, &error))
         return refuse(invocation->output, EXIT_USAGE, "%s", error.message);
 
     struct activation activation = {0};
@@ -238,8 +243,10 @@ static int run(struct invocation *invocation)
     struct check *check =
         check_begin(&analysis, activated, NULL, setting_seconds(&invocation->settings, SETTING_PROBE_TIMEOUT));
     struct decision decision = decide_run(check, &request);
-    struct launch launch = {invocation, .is_berth = check->target && check->target->is_berth};
+    struct launch launch = {invocation, .is_berth = check->target && check->target->is_berth, .stats = stats};
     environment variables = settings_hand_on(&analysis, &invocation->settings, decision.variables);
+    if (!request.dry_run && decision.verdict == VERDICT_GO)
+        variables = run_stats_begin(stats, check, &decision, variables);
     EACH (entry, variables)
         PUSH(invocation->arena, launch.variables, text_copy(invocation->arena, *entry));
     EACH (finding, decision.blockers.findings)
@@ -268,6 +275,7 @@ const struct command command_run = {
     .examples = "  berth run -- python train.py\n"
                 "  berth run --env work -- python train.py\n"
                 "  berth run --gpus 2 -- torchrun --nproc-per-node 2 train.py\n"
+                "  berth run --stats -- python train.py\n"
                 "  berth run --dry-run -- ./a.out\n"
                 "  berth run -- bash                 # a repaired shell\n",
     .options =
@@ -276,6 +284,7 @@ const struct command command_run = {
                                 {"no-lease", NULL, "only repair: choose and lease no card"},
                                 {"force", NULL, "go on past any finding, and without a lease if none can be had"},
                                 {"dry-run", NULL, "print the command and the changes, and run nothing"},
+                                STATS_OPTIONS,
                                 {NULL}},
     .settings = ALL_SETTINGS,
     .most_operands = ANY_NUMBER,
