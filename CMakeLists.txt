@@ -76,6 +76,7 @@ include(cmake/runtime.cmake)
 include(cmake/command.cmake)
 include(cmake/library.cmake)
 include(cmake/programs.cmake)
+include(cmake/python.cmake)
 
 if(BERTH_TESTS)
   enable_testing()

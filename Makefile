@@ -8,7 +8,7 @@ PREFIX ?= /usr/local
 
 all:
 	@scripts/setup build
-	@scripts/build "$(BUILD)" $(CMAKE_FLAGS) berth libberth libberth_static examples benchmarks
+	@scripts/build "$(BUILD)" $(CMAKE_FLAGS) berth libberth libberth_static python_package examples benchmarks
 
 # Through the environment, so that any folder name arrives whole. Some shells leave a ~ after = as it is.
 install: export INSTALL_PREFIX = $(value PREFIX)

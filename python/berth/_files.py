@@ -1,0 +1,30 @@
+"""Where the command, the library and the header lie within the package."""
+
+import os
+
+from ._errors import Error
+
+_PACKAGE = os.path.dirname(os.path.abspath(__file__))
+
+
+def bundled(name: str) -> str:
+    """The path of a file that was built for the package, such as `lib/libberth.so.0`."""
+    path = os.path.join(_PACKAGE, name)
+    if not os.path.exists(path):
+        raise Error(f"{path} is missing: this copy of berth was not built. Install it with `pip install berth-gpu`.")
+    return path
+
+
+def get_command() -> str:
+    """The path of the `berth` command that came with the package."""
+    return bundled("bin/berth")
+
+
+def get_include() -> str:
+    """The folder that holds berth.h."""
+    return bundled("include")
+
+
+def get_library() -> str:
+    """The path of the shared libberth."""
+    return bundled("lib/libberth.so.0")
