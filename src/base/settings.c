@@ -35,6 +35,30 @@ const struct setting setting_table[SETTING_COUNT] = {
                                   "use cuBLAS, cuDNN and OpenBLAS where they are found"},
     [SETTING_KERNEL_CACHE] = {"kernel-cache", TYPE_COUNT, NULL, "256", true,
                               "the most generated kernels that a context keeps"},
+    [SETTING_PARTITION] = {"partition", TYPE_TEXT, "NAME", "", false, "the SLURM partition, or several with commas"},
+    [SETTING_ACCOUNT] = {"account", TYPE_TEXT, "NAME", "", false, "the account that a job is charged to"},
+    [SETTING_QOS] = {"qos", TYPE_TEXT, "NAME", "", false, "a job's quality of service"},
+    [SETTING_CONSTRAINT] = {"constraint", TYPE_TEXT, "FEATURES", "", false,
+                            "the features that a job's nodes must have"},
+    [SETTING_TIME] = {"time", TYPE_TEXT, "TIME", "", false,
+                      "a job's time limit: 2h, 1d, or as sbatch has it: 90, 1:30:00, 2-12"},
+    [SETTING_GPUS] = {"gpus", TYPE_TEXT, "N", "", false,
+                      "a job's GPUs on each node; otherwise as many as its launcher names, or one"},
+    [SETTING_GPU_TYPE] = {"gpu-type", TYPE_TEXT, "TYPE", "", false, "the type of a job's GPUs, such as A100"},
+    [SETTING_GPU_REQUEST] = {"gpu-request", TYPE_CHOICE, "auto|gres|gpus|constraint", "auto", false,
+                             "how the cluster wants GPUs to be asked for"},
+    [SETTING_CPUS] = {"cpus", TYPE_TEXT, "N", "", false, "the CPUs for each task of a job"},
+    [SETTING_MEM] = {"mem", TYPE_TEXT, "SIZE", "", false, "a job's memory on each node"},
+    [SETTING_MEM_PER_CPU] = {"mem-per-cpu", TYPE_TEXT, "SIZE", "", false, "or its memory for each CPU"},
+    [SETTING_MAIL_USER] = {"mail-user", TYPE_TEXT, "ADDRESS", "", false, "who gets mail about a job"},
+    [SETTING_MAIL_TYPE] = {"mail-type", TYPE_TEXT, "EVENTS", "", false, "and when, such as BEGIN,END,FAIL or ALL"},
+    [SETTING_OUTPUT] = {"output", TYPE_TEXT, "FILE", "", false, "a job's log; %j is its number and %x its name"},
+    [SETTING_ERROR] = {"error", TYPE_TEXT, "FILE", "", false, "a log of its own for a job's errors"},
+    [SETTING_MODULE] = {"module", TYPE_TEXT, "NAMES", "", false, "modules that a job loads; may repeat"},
+    [SETTING_SBATCH] = {"sbatch", TYPE_TEXT, "OPTIONS", "", false,
+                        "more options for sbatch, such as a plugin's; may repeat"},
+    [SETTING_SUBMIT_TIMEOUT] = {"submit-timeout", TYPE_DURATION, NULL, "30s", false,
+                                "how long sbatch may take to queue a job"},
 };
 
 enum setting_id setting_named(const char *name)
@@ -45,14 +69,15 @@ enum setting_id setting_named(const char *name)
     return (enum setting_id)id;
 }
 
-bool setting_find(struct arena *arena, const char *key, const char *origin, enum setting_id *id, struct error *error)
+bool setting_find(struct arena *arena, const char *key, const char *origin, enum setting_id end, enum setting_id *id,
+                  struct error *error)
 {
     const char *name = text_replace(arena, text_lower(arena, key), "_", "-");
     *id = setting_named(name);
-    if (*id != SETTING_COUNT)
+    if (*id < end)
         return true;
     strings names = {0};
-    for (size_t i = 0; i < SETTING_COUNT; i++)
+    for (size_t i = 0; i < end; i++)
         PUSH(arena, names, setting_table[i].name);
     return fail(error, "%s: unknown key '%s'; did you mean '%s'?", origin, key, strings_nearest(names, name));
 }
@@ -110,6 +135,8 @@ static bool check_value(struct arena *arena, const struct setting *setting, cons
                               : fail(error, "'%s' is not a whole number above 0", *text);
     case TYPE_DEVICES:
         return is_device_list(arena, *text) || fail(error, "'%s' is neither all nor a list such as 0,2-3", *text);
+    case TYPE_TEXT:
+        break;
     }
     return true;
 }
@@ -117,9 +144,11 @@ static bool check_value(struct arena *arena, const struct setting *setting, cons
 bool settings_set(struct arena *arena, struct settings *settings, enum setting_id id, struct setting_value value,
                   struct error *error)
 {
-    value.text = text_trim(arena, value.text);
-    if (!check_value(arena, &setting_table[id], &value.text, error))
-        return fail(error, "%s: %s", value.origin, error->message);
+    if (setting_table[id].type != TYPE_TEXT) {
+        value.text = text_trim(arena, value.text);
+        if (!check_value(arena, &setting_table[id], &value.text, error))
+            return fail(error, "%s: %s", value.origin, error->message);
+    }
     settings->values[id] = value;
     return true;
 }
@@ -130,9 +159,10 @@ void settings_default(struct settings *settings)
         settings->values[id] = (struct setting_value){setting_table[id].fallback, "default", NULL};
 }
 
-bool settings_take_variables(struct arena *arena, environment from, struct settings *settings, struct error *error)
+bool settings_take_variables(struct arena *arena, environment from, enum setting_id end, struct settings *settings,
+                             struct error *error)
 {
-    for (enum setting_id id = 0; id < SETTING_COUNT; id++) {
+    for (enum setting_id id = 0; id < end; id++) {
         const char *name = setting_variable(arena, id), *text = environment_get(from, name);
         if (text && *text && !settings_set(arena, settings, id, (struct setting_value){text, "variable", name}, error))
             return false;

@@ -26,8 +26,28 @@ enum setting_id {
     SETTING_TF32,
     SETTING_VENDOR_LIBRARIES,
     SETTING_KERNEL_CACHE,
+    /* From here on they are the defaults of `submit`, of which `run` and libberth know nothing. */
+    SETTING_PARTITION,
+    SETTING_ACCOUNT,
+    SETTING_QOS,
+    SETTING_CONSTRAINT,
+    SETTING_TIME,
+    SETTING_GPUS,
+    SETTING_GPU_TYPE,
+    SETTING_GPU_REQUEST,
+    SETTING_CPUS,
+    SETTING_MEM,
+    SETTING_MEM_PER_CPU,
+    SETTING_MAIL_USER,
+    SETTING_MAIL_TYPE,
+    SETTING_OUTPUT,
+    SETTING_ERROR,
+    SETTING_MODULE,
+    SETTING_SBATCH,
+    SETTING_SUBMIT_TIMEOUT,
     SETTING_COUNT,
 };
+#define SETTING_FIRST_OF_SUBMIT SETTING_PARTITION
 
 enum setting_type {
     TYPE_CHOICE,
@@ -35,13 +55,15 @@ enum setting_type {
     TYPE_SIZE,
     TYPE_DURATION,
     TYPE_COUNT,
-    TYPE_DEVICES
+    TYPE_DEVICES,
+    TYPE_TEXT, /* whoever uses it checks it; empty is unset */
 };
 
 struct setting {
     const char *name; /* the flag and the INI key; in capitals after BERTH_, the variable */
     enum setting_type type;
-    const char *words; /* the choices, or the words taken in place of a number, separated by '|' */
+    const char
+        *words; /* the choices, or the words taken in place of a number, separated by '|'; a text's placeholder */
     const char *fallback;
     bool for_job; /* `run` hands it on */
     const char *help;
@@ -60,13 +82,16 @@ struct settings {
 /* Reads the defaults, both files and the variables. */
 bool settings_load(struct arena *arena, environment from, struct settings *settings, struct error *error);
 void settings_default(struct settings *settings);
-bool settings_take_variables(struct arena *arena, environment from, struct settings *settings, struct error *error);
+/* This and setting_find know only the settings before `end`. */
+bool settings_take_variables(struct arena *arena, environment from, enum setting_id end, struct settings *settings,
+                             struct error *error);
 bool settings_set(struct arena *arena, struct settings *settings, enum setting_id id, struct setting_value value,
                   struct error *error);
 /* SETTING_COUNT where there is none of that name. */
 enum setting_id setting_named(const char *name);
 /* The same for a key as a person typed it at `origin`, in any case and with _ for -. */
-bool setting_find(struct arena *arena, const char *key, const char *origin, enum setting_id *id, struct error *error);
+bool setting_find(struct arena *arena, const char *key, const char *origin, enum setting_id end, enum setting_id *id,
+                  struct error *error);
 const char *setting_variable(struct arena *arena, enum setting_id id);
 bool setting_is(const struct settings *settings, enum setting_id id, const char *word);
 double setting_seconds(const struct settings *settings, enum setting_id id);

@@ -28,7 +28,7 @@ static bool take_key(struct file_line *line, const char *key, const char *value)
                fail(line->error, "%s: format %s is not one that this berth reads (" FILE_FORMAT ")", origin, text);
 
     enum setting_id id;
-    if (!setting_find(arena, key, origin, &id, line->error))
+    if (!setting_find(arena, key, origin, SETTING_COUNT, &id, line->error))
         return false;
     line->value.text = text;
     line->value.origin = text_format(arena, "%s: %s", origin, setting_table[id].name);
@@ -75,5 +75,5 @@ bool settings_load(struct arena *arena, environment from, struct settings *setti
     settings->user_file = folder ? path_join(arena, folder, "berth/config.ini") : NULL;
     return load_file(arena, settings, settings->site_file, "site", error) &&
            load_file(arena, settings, settings->user_file, "user", error) &&
-           settings_take_variables(arena, from, settings, error);
+           settings_take_variables(arena, from, SETTING_COUNT, settings, error);
 }

@@ -26,7 +26,7 @@ struct invocation {
     struct output *output;
     environment variables;
     struct settings settings;
-    variable_list options; /* as given, in order; a switch has the value "" */
+    variable_list options; /* as given, in order; a switch has the value "". Settings of TYPE_TEXT too. */
     strings operands;
     bool operands_are_command; /* they came after "--" */
     char **raw_arguments;      /* main's own */
@@ -35,17 +35,21 @@ struct invocation {
 struct command {
     const char *name, *question, *usage, *description, *examples;
     const struct option *options; /* ends with a NULL name */
-    unsigned settings;            /* a bit for each setting that it takes as a flag */
+    uint64_t settings;            /* a bit for each setting that it takes as a flag */
     int most_operands;
     bool takes_command; /* the first operand ends the options */
+    /* In place of options_parse, for a command that takes more spellings; or NULL. */
+    bool (*parse)(const struct command *command, strings words, struct invocation *invocation, struct error *error);
     int (*run)(struct invocation *invocation);
     /* A group, such as `env`, has these in place of `run`, with NULL at the end. Each one's name is whole: "env list".
      */
     const struct command *const *members;
 };
 
-#define SETTING_BIT(id) (1U << (id))
+#define SETTING_BIT(id) (UINT64_C(1) << (id))
 #define ALL_SETTINGS (SETTING_BIT(SETTING_COUNT) - 1)
+#define RUN_SETTINGS (SETTING_BIT(SETTING_FIRST_OF_SUBMIT) - 1)
+_Static_assert(SETTING_COUNT < 64, "a command's settings are bits of one word");
 #define ANY_NUMBER (-1)
 
 #define MACHINE_OPTIONS                                                                      \

@@ -48,7 +48,7 @@ static int run(struct invocation *invocation)
     PUSH(invocation->arena, table, ROW(invocation->arena, "SETTING", "VALUE", "FROM"));
     for (enum setting_id id = 0; id < SETTING_COUNT; id++)
         PUSH(invocation->arena, table,
-             ROW(invocation->arena, setting_table[id].name, settings->values[id].text,
+             ROW(invocation->arena, setting_table[id].name, text_or(settings->values[id].text, "-"),
                  text_or(settings->values[id].origin, "default")));
     say_table(invocation->output, table);
     say(invocation->output, "\nA flag beats a BERTH_* variable, which beats these files in turn:\n");

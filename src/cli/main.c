@@ -70,7 +70,7 @@ static int run_command(const struct command *command, strings words, struct invo
     struct error settings_error, error;
     bool settings_sound =
         settings_load(invocation->arena, invocation->variables, &invocation->settings, &settings_error);
-    bool sound = options_parse(command, words, invocation, &error);
+    bool sound = (command->parse ? command->parse : options_parse)(command, words, invocation, &error);
     invocation->output->json = option_value(invocation, "json");
     if (option_value(invocation, "help")) {
         options_print_help(command, invocation->output);

@@ -7,6 +7,7 @@ static const char *placeholder(const struct setting *setting)
 {
     switch (setting->type) {
     case TYPE_CHOICE:
+    case TYPE_TEXT:
         return setting->words;
     case TYPE_SWITCH:
         return NULL;
@@ -64,12 +65,15 @@ static bool take_option(const struct command *command, strings words, size_t *at
         return fail(error, "unknown option '%.*s%s'; did you mean '--%s'?", (int)(start - word), word, name,
                     strings_nearest(names, name));
 
-    enum setting_id id = setting_named(name);
+    /* A command may have an option of its own by the name of another's setting. */
+    enum setting_id id = command->settings & SETTING_BIT(setting_named(name)) ? setting_named(name) : SETTING_COUNT;
     bool has_next = *at + 1 < words.count && !text_starts(words.items[*at + 1], "--");
     if (!value && has_next && (option->value || (id != SETTING_COUNT && text_matches(words.items[*at + 1], "on off"))))
         value = words.items[++*at];
     if (option->value && !value)
         return fail(error, "--%s needs a value: --%s %s", name, name, option->value);
+    if (id != SETTING_COUNT && setting_table[id].type == TYPE_TEXT)
+        PUSH(arena, invocation->options, {option->name, value});
     if (id != SETTING_COUNT)
         return settings_set(arena, &invocation->settings, id,
                             (struct setting_value){value ? value : "on", "flag", text_format(arena, "--%s", name)},

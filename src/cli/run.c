@@ -286,7 +286,7 @@ const struct command command_run = {
                                 {"dry-run", NULL, "print the command and the changes, and run nothing"},
                                 STATS_OPTIONS,
                                 {NULL}},
-    .settings = ALL_SETTINGS,
+    .settings = RUN_SETTINGS,
     .most_operands = ANY_NUMBER,
     .takes_command = true,
     .run = run,

@@ -19,7 +19,8 @@ static bool take_text(struct arena *arena, const char *text, struct settings *se
         if (!value)
             return fail(error, ORIGIN ": expected name=value, found '%s'", word);
         enum setting_id id;
-        if (!setting_find(arena, text_slice(arena, word, (size_t)(value - word) - 1), ORIGIN, &id, error))
+        if (!setting_find(arena, text_slice(arena, word, (size_t)(value - word) - 1), ORIGIN, SETTING_FIRST_OF_SUBMIT,
+                          &id, error))
             return false;
         for (i++; i < words.count && !text_has(words.items[i], "="); i++)
             value = text_format(arena, "%s %s", value, words.items[i]);
@@ -68,7 +69,7 @@ static bool read_all(struct arena *arena, const char *text, struct options *opti
 {
     struct settings all, *settings = &all;
     settings_default(settings);
-    if (!settings_take_variables(arena, environment_own(arena), settings, error) ||
+    if (!settings_take_variables(arena, environment_own(arena), SETTING_FIRST_OF_SUBMIT, settings, error) ||
         !take_text(arena, text, settings, error))
         return false;
     *options = (struct options){
