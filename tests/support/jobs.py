@@ -18,11 +18,11 @@ PATIENCE = 60.0  # seconds; only a test that is about to fail waits this long
 T = TypeVar("T")
 
 
-def wait_until(condition: Callable[[], T], what: str) -> T:
+def wait_until(condition: Callable[[], T], what: str, pause: float = 0.01) -> T:
     deadline = time.monotonic() + PATIENCE
     while not (value := condition()):
         assert time.monotonic() < deadline, f"gave up waiting until {what}"
-        time.sleep(0.01)
+        time.sleep(pause)
     return value
 
 

@@ -70,3 +70,4 @@ target_link_options(pretend_old_cuda PRIVATE ${root}/old/libnvidia-fatbinaryload
 add_dependencies(pretend_old_cuda pretend_old_fatbinaryloader)
 
 pretend_library(pretend_module bin nvidia.ko nvidia.ko module.c)
+pretend_library(pretend_clock bin slurm-clock.so slurm-clock.so clock.c)
