@@ -26,6 +26,7 @@ struct partition {
     const char *qos;                                                    /* whose limits hold in it, or NULL */
     strings allowed_accounts, denied_accounts, allowed_qos, denied_qos; /* an empty list allows all */
     LIST(const struct cluster_node *) nodes;
+    bool has_unseen_nodes; /* that it names and the controller does not list, as with cloud nodes */
 };
 
 /* What one job may have under a QOS or an association. Resources are named "cpu", "mem" (megabytes), "node" and "gpu".
@@ -76,6 +77,10 @@ int64_t node_free_gpus(const struct cluster_node *node, const char *type);
 /* The types that the partition's GRES name. NULL stands for the whole cluster. */
 strings cluster_gpu_types(struct arena *arena, const struct cluster *cluster, const struct partition *partition);
 
+/* The compute capability of the card that a type or feature names, such as "nvidia_a100_3g.20gb"; or 0. */
+int gpu_type_sm(struct arena *arena, const char *type);
+bool feature_marks_gpus(struct arena *arena, const char *feature);
+
 enum gpu_form {
     GPUS_NOWHERE,       /* no GRES and no feature speaks of a GPU */
     GPUS_BY_GRES,       /* --gres=gpu:N, which every select plugin takes */
@@ -89,8 +94,8 @@ struct gpu_offer {
                               * GPUS_BY_CONSTRAINT the one that marks the GPU nodes; or NULL */
     const char *partition;   /* where none was named and the default has no such GPUs: the first that has; or NULL */
 };
-/* How to ask for GPUs in `partitions`, a list with commas. It and `type`, such as "A100", may be NULL. */
-struct gpu_offer cluster_gpu_offer(struct arena *arena, const struct cluster *cluster, const char *partitions,
+/* How to ask for GPUs in the partitions that `names` lists with commas. It and `type`, such as "A100", may be NULL. */
+struct gpu_offer cluster_gpu_offer(struct arena *arena, const struct cluster *cluster, const char *names,
                                    const char *type);
 
 #endif

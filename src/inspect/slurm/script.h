@@ -4,12 +4,17 @@
 
 #include "inspect/slurm/options.h"
 
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+
 /* A word of a directive, without its quotes. */
 struct directive_word {
     const char *text;
     int line;          /* from 1 */
     size_t start, end; /* in that line, with its quotes */
 };
+typedef LIST(struct directive_word) directive_words;
+/* Adds the words of line `number`, from a place in it on. Returns whether its quotes are closed. */
+bool directive_words_of(struct arena *arena, const char *line, size_t from, int number, directive_words *words);
 
 /* An option, from wherever it came. */
 struct directive {
@@ -19,6 +24,7 @@ struct directive {
     const char *written; /* as it was given: "-t 20", "SBATCH_TIMELIMIT=20" */
     int line;            /* from 1; 0 for a variable or the command line */
     size_t start, end;   /* in that line */
+    int value_line;      /* a later line whose first word it took as its value, or 0 */
     bool is_variable;
     bool is_foreign; /* from a #PBS or #BSUB line */
 };
@@ -35,6 +41,7 @@ struct batch_script {
     int first_command;                /* the line at which sbatch stops reading directives, or 0 */
     int last_directive;               /* that it reads, or 0 */
     int open_quote;                   /* a directive's line whose quote is never closed, or 0 */
+    bool has_foreign_directives;      /* which may ask for more than `parts` shows */
     LIST(struct batch_request) parts; /* at least one */
 };
 
