@@ -61,6 +61,19 @@ const char *quote_terminal(struct arena *arena, const char *text, bool ascii)
     return buffer_text(&safe);
 }
 
+const char *quote_bash(struct arena *arena, const char *word)
+{
+    if (!strchr(word, '\n') && text_is(quote_terminal(arena, word, false), word))
+        return quote_shell(arena, word);
+    const char *escaped = quote_terminal(arena, in_quotes(arena, word, '\'', "\\'"), false);
+    return text_format(arena, "$%s", text_replace(arena, escaped, "\n", "\\n"));
+}
+
+const char *quote_directive(struct arena *arena, const char *word)
+{
+    return quote_shell(arena, word) == word ? word : in_quotes(arena, word, '"', "\\\"");
+}
+
 const char *quote_utf8(struct arena *arena, const char *text)
 {
     struct buffer valid = {.arena = arena};

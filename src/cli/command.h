@@ -61,11 +61,13 @@ _Static_assert(SETTING_COUNT < 64, "a command's settings are bits of one word");
     }
 
 extern const struct command command_run, command_doctor, command_explain, command_verify, command_status,
-    command_machine, command_config, command_env, command_driver;
+    command_machine, command_config, command_env, command_driver, command_submit;
 extern const struct command command_env_create, command_env_add, command_env_export;
 
 /* Fills in the options, the operands and the settings' flags. It reads on after a mistake, so --json still counts. */
 bool options_parse(const struct command *command, strings words, struct invocation *invocation, struct error *error);
+/* The command's option or setting of that name, or NULL. */
+const struct option *option_named(struct arena *arena, const struct command *command, const char *name);
 /* The last value that was given, or NULL. */
 const char *option_value(const struct invocation *invocation, const char *name);
 strings option_values(const struct invocation *invocation, const char *name);

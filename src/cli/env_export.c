@@ -1,6 +1,7 @@
 /* berth env export */
 #include "base/file.h"
 #include "cli/command.h"
+#include "cli/own_executable.h"
 #include "provision/store/tree.h"
 #include "provision/use/export.h"
 
@@ -65,18 +66,6 @@ static bool read_run_options(const struct invocation *invocation, strings *optio
     return true;
 }
 
-/* /proc/self/exe is the loader where berth started through it, and the first argument is then berth's own path. A link
- * on PATH is preferred, since it outlasts an upgrade. */
-static const char *own_path(const struct invocation *invocation)
-{
-    struct arena *arena = invocation->arena;
-    const char *path = file_link_target(arena, "/proc/self/exe");
-    if (!path || text_matches(path_name(path), "ld-*.so* ld.so*"))
-        path = path_tidy(arena, path_absolute(arena, invocation->raw_arguments[0]));
-    const char *on_path = file_find_program(arena, "berth", environment_get(invocation->variables, "PATH"));
-    return text_starts(on_path, "/") && file_is_same(on_path, path) ? on_path : path;
-}
-
 static bool may_write(const struct export_job *job, bool is_forced, struct error *error)
 {
     struct arena *arena = job->arena;
@@ -128,7 +117,7 @@ static int run(struct invocation *invocation)
 {
     struct arena *arena = invocation->arena;
     const char *path = option_value(invocation, "output");
-    struct export_job job = {arena, invocation->variables, .berth = own_path(invocation), .text = {arena},
+    struct export_job job = {arena, invocation->variables, .berth = own_executable(invocation), .text = {arena},
                              .path = path && !text_is(path, "-") ? path_absolute(arena, path) : NULL};
     struct error error;
     const struct form *form = read_form(invocation, &job.dialect, &error);

@@ -6,9 +6,9 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-static const struct command *const commands[] = {&command_run,    &command_doctor, &command_explain,
-                                                 &command_verify, &command_status, &command_machine,
-                                                 &command_env,    &command_driver, &command_config};
+static const struct command *const commands[] = {&command_run,    &command_doctor,  &command_explain, &command_verify,
+                                                 &command_status, &command_machine, &command_env,     &command_driver,
+                                                 &command_submit, &command_config};
 
 static void print_help(struct output *output)
 {

@@ -36,6 +36,15 @@ static option_list all_options(struct arena *arena, const struct command *comman
     return all;
 }
 
+const struct option *option_named(struct arena *arena, const struct command *command, const char *name)
+{
+    option_list all = all_options(arena, command);
+    EACH (option, all)
+        if (text_is(option->name, name))
+            return option;
+    return NULL;
+}
+
 /* The few letters that people know from other programs. */
 static const char *long_form(option_list all, const char *word)
 {

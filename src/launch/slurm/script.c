@@ -1,0 +1,133 @@
+/* A job's directives and command, as a batch script. */
+#include "launch/slurm/script.h"
+
+#include "base/path.h"
+#include "base/quote.h"
+
+#define WIDTH 110
+#define ARRAY_INDEX "\"$SLURM_ARRAY_TASK_ID\""
+
+/* `module` is a function, which a job has only if the shell that submitted it had. A login shell would bring it too,
+ * but would also reset PATH. */
+#define FIND_MODULE                                                   \
+    "for profile in /etc/profile.d/{z00_lmod,lmod,modules}.sh; do\n"  \
+    "    if ! type module &>/dev/null && [ -r \"$profile\" ]; then\n" \
+    "        . \"$profile\"\n"                                        \
+    "    fi\n"                                                        \
+    "done\n"
+
+const char *job_script_directive(const struct job_script *script, const char *name)
+{
+    EACH (directive, script->directives)
+        if (text_is(directive->name, name))
+            return text_or(directive->value, "");
+    return NULL;
+}
+
+static void write_head(struct buffer *text, const struct job_script *script)
+{
+    struct arena *arena = text->arena;
+    buffer_format(text, "#!/bin/bash\n# Written by `berth submit`.\n");
+    EACH (directive, script->directives)
+        buffer_format(text, "#SBATCH --%s%s%s\n", directive->name, directive->value ? "=" : "",
+                      directive->value ? quote_directive(arena, directive->value) : "");
+    if (script->modules.count)
+        buffer_format(text, "\n" FIND_MODULE);
+    EACH (module, script->modules)
+        buffer_format(text, "module load %s || exit\n", quote_bash(arena, *module));
+}
+
+static const char *command_word(struct arena *arena, const char *word, const char *index_mark)
+{
+    if (!index_mark || !text_has(word, index_mark))
+        return quote_bash(arena, word);
+    struct buffer quoted = {.arena = arena};
+    for (const char *mark; (mark = strstr(word, index_mark)); word = mark + strlen(index_mark))
+        buffer_format(&quoted, "%s" ARRAY_INDEX,
+                      mark > word ? quote_bash(arena, text_slice(arena, word, (size_t)(mark - word))) : "");
+    buffer_format(&quoted, "%s", *word ? quote_bash(arena, word) : "");
+    return buffer_text(&quoted);
+}
+
+/* trace.json becomes trace.INDEX.TASK.json. */
+static const char *file_option(struct arena *arena, const struct job_script *script, const struct variable *file)
+{
+    const char *name = path_name(file->value), *dot = strrchr(name, '.');
+    const char *ending = dot && dot > name ? dot : name + strlen(name);
+    const char *start = text_format(arena, "--%s=%.*s", file->name, (int)(ending - file->value), file->value);
+    return text_format(arena, "%s%s%s%s", quote_bash(arena, start),
+                       job_script_directive(script, "array") ? "." ARRAY_INDEX : "",
+                       script->has_several ? ".\"$SLURM_PROCID\"" : "", *ending ? quote_bash(arena, ending) : "");
+}
+
+static strings run_words(struct arena *arena, const struct job_script *script)
+{
+    strings words = {0};
+    PUSH(arena, words, quote_bash(arena, script->berth));
+    PUSH(arena, words, "run");
+    EACH (option, script->run_options)
+        PUSH(arena, words, quote_bash(arena, *option));
+    EACH (file, script->run_files)
+        PUSH(arena, words, file_option(arena, script, file));
+    PUSH(arena, words, "--");
+    for (size_t i = 0; i < script->command.count; i++) {
+        PUSH(arena, words, command_word(arena, script->command.items[i], script->index_mark));
+        if (i + 1 == script->launcher.first_flag)
+            strings_append(arena, &words, script->rendezvous);
+    }
+    return words;
+}
+
+static const char *folded(struct arena *arena, strings words)
+{
+    struct buffer text = {.arena = arena};
+    size_t line_start = 0;
+    EACH (word, words) {
+        if (text.length && text.length - line_start + strlen(*word) > WIDTH) {
+            buffer_format(&text, " \\\n");
+            line_start = text.length;
+            buffer_format(&text, "   ");
+        }
+        buffer_format(&text, "%s%s", text.length ? " " : "", *word);
+    }
+    return buffer_text(&text);
+}
+
+/* The tasks get their lines as input. On srun's command line, an argument ":" would start another part of the job, and
+ * the accounts would keep every secret. No line of them can be END, since quoting leaves no line end in a word. */
+static const char *write_tasks(struct buffer *text, const struct job_script *script, const char *run)
+{
+    buffer_format(text, "\n# What each task does.\nread -r -d '' task <<'END'\n%sexec %s <%s\nEND\n",
+                  launcher_wants_ranks(&script->launcher) ? RANKS_OF_TASK : "", run,
+                  quote_bash(text->arena, text_or(job_script_directive(script, "input"), "/dev/null")));
+    /* srun does not take --cpus-per-task from the job in SLURM 22.05, and does take --export=NONE. */
+    return text_format(text->arena, "srun --export=ALL --input=all --kill-on-bad-exit=1%s%s bash <<<\"$task\"",
+                       job_script_directive(script, "cpus-per-task") ? " --cpus-per-task=\"$SLURM_CPUS_PER_TASK\"" : "",
+                       script->labels_lines ? " --label" : "");
+}
+
+const char *job_script_text(struct arena *arena, const struct job_script *script)
+{
+    struct buffer text = {.arena = arena};
+    const char *start = folded(arena, run_words(arena, script));
+    write_head(&text, script);
+    if (script->uses_srun || script->launcher.kind != LAUNCHER_NONE) {
+        bool is_remote = script->uses_srun || script->launcher.kind == LAUNCHER_OF_TASKS;
+        buffer_format(&text, "\n# The processes meet on this node, at a port that nothing else uses.\n%s%s",
+                      is_remote ? RANKS_ADDRESS : "", RANKS_PORT);
+    }
+    if (script->uses_srun)
+        start = write_tasks(&text, script, start);
+    buffer_format(&text, "\nexec %s\n", start);
+    return buffer_text(&text);
+}
+
+const char *job_script_outline(struct arena *arena, const struct job_script *script)
+{
+    struct buffer text = {.arena = arena};
+    struct job_script plain = *script;
+    plain.rendezvous.count = plain.run_files.count = 0;
+    write_head(&text, script);
+    buffer_format(&text, "\n%s\n", strings_join(arena, run_words(arena, &plain), " "));
+    return buffer_text(&text);
+}

@@ -1,0 +1,31 @@
+/* Writes the batch script of a command. It is bash, and for people to read and keep. */
+#ifndef BERTH_LAUNCH_SLURM_SCRIPT_H
+#define BERTH_LAUNCH_SLURM_SCRIPT_H
+
+#include "launch/slurm/ranks.h"
+
+struct job_script {
+    variable_list directives; /* sbatch's long options; a NULL value for a switch. None holds a control code. */
+    strings modules;
+
+    const char *berth; /* its path on the nodes */
+    strings run_options;
+    variable_list run_files; /* options of `run` that name a file, of which each task needs its own */
+
+    strings command;
+    const char *index_mark; /* stands for the array's index in the command; or NULL */
+    struct launcher launcher;
+    strings rendezvous; /* from launcher_rendezvous */
+
+    bool uses_srun;   /* otherwise the script's own process becomes `berth run` */
+    bool has_several; /* tasks */
+    bool labels_lines;
+};
+
+const char *job_script_text(struct arena *arena, const struct job_script *script);
+/* The same directives on the same lines, and then the command started plainly, for a check to read. */
+const char *job_script_outline(struct arena *arena, const struct job_script *script);
+/* The value of a directive, "" for a switch, or NULL. */
+const char *job_script_directive(const struct job_script *script, const char *name);
+
+#endif
