@@ -30,9 +30,11 @@ static option_list all_options(struct arena *arena, const struct command *comman
         PUSH(arena, all, *option);
     PUSH(arena, all, {"json", NULL, "print one JSON document"});
     PUSH(arena, all, {"help", NULL, "show this help"});
-    for (enum setting_id id = 0; id < SETTING_COUNT; id++)
+    for (int i = 0; i < SETTING_COUNT; i++) {
+        int id = (SETTING_FIRST_OF_SUBMIT + i) % SETTING_COUNT; /* submit's own before those that it hands on */
         if (command->settings & SETTING_BIT(id))
             PUSH(arena, all, {setting_table[id].name, placeholder(&setting_table[id]), setting_table[id].help});
+    }
     return all;
 }
 

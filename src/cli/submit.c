@@ -4,6 +4,7 @@
 #include "base/secret.h"
 #include "check/batch.h"
 #include "cli/findings.h"
+#include "cli/own_executable.h"
 #include "cli/run_stats.h"
 #include "cli/subject.h"
 #include "cli/submit_logs.h"
@@ -199,6 +200,10 @@ static int send_job(const struct submit *submit)
     struct error error;
     if (!logs_make_folders(invocation->arena, submit->new_folders, &error))
         return give_up(submit, error.message, false);
+    const struct job_script *script = &submit->order.script;
+    if (script->spare && !own_spare_make(invocation, script->spare, &error))
+        tell(invocation->output, "warning: the job will fail on a node that lacks %s: %s", script->berth,
+             error.message);
 
     /* Whoever breaks off now must still learn whether there is a job. The signal has its way afterwards. */
     sigset_t breaks, before, pending;

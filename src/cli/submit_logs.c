@@ -11,6 +11,12 @@ static const char *working_folder(struct arena *arena, const struct batch_reques
     return path_absolute(arena, text_or(batch_value(request, "chdir"), "."));
 }
 
+static const char *placed(struct arena *arena, const struct batch_request *request, const char *name)
+{
+    const char *path = path_join(arena, working_folder(arena, request), name);
+    return text_has(path, "/..") ? path : path_tidy(arena, path);
+}
+
 static const char *filled_in(const struct slurm *slurm, const struct batch_request *request, const char *pattern,
                              const char *name, const char *job)
 {
@@ -25,36 +31,46 @@ const char *logs_path(const struct slurm *slurm, const struct batch_request *req
     struct arena *arena = slurm->arena;
     const char *pattern =
         text_or(batch_value(request, "output"), batch_value(request, "array") ? "slurm-%A_%a.out" : "slurm-%j.out");
-    const char *path = path_join(arena, working_folder(arena, request), filled_in(slurm, request, pattern, name, job));
-    return text_has(path, "/../") ? path : path_tidy(arena, path);
+    return placed(arena, request, filled_in(slurm, request, pattern, name, job));
 }
 
-static bool can_be_made(struct arena *arena, const char *folder)
+/* Now, or once it is made. */
+static bool can_be_written(struct arena *arena, const char *folder)
 {
     const char *above = folder;
     while (!file_exists(above) && !text_is(above, "/"))
         above = path_folder(arena, above);
-    return above != folder && file_is_folder(above) && access(above, W_OK | X_OK) == 0;
+    return file_is_folder(above) && access(above, W_OK | X_OK) == 0;
+}
+
+/* NULL for one that is named after the job's number or its node, and so cannot be made in time. */
+static const char *folder_of(const struct slurm *slurm, const struct batch_request *request, const char *pattern)
+{
+    struct arena *arena = slurm->arena;
+    const char *name = batch_value(request, "job-name");
+    struct log_names all = {"1", name, user_name(arena, getuid()), "1", "1", "node"};
+    const char *folder = path_folder(arena, filled_in(slurm, request, pattern, name, NULL));
+    return text_is(folder, path_folder(arena, batch_log_path(arena, pattern, &all))) ? placed(arena, request, folder)
+                                                                                     : NULL;
 }
 
 strings logs_folders_to_make(const struct slurm *slurm, const struct batch_request *request, struct report *report)
 {
     struct arena *arena = slurm->arena;
-    const char *base = working_folder(arena, request), *name = batch_value(request, "job-name");
-    const struct directive *logs[] = {batch_directive(request, "output"), batch_directive(request, "error")};
+    const char *patterns[] = {batch_value(request, "output"), batch_value(request, "error")};
     strings folders = {0};
-    for (size_t i = 0; i < COUNT(logs) && file_is_folder(base); i++) {
-        if (!logs[i] || !logs[i]->value)
-            continue;
-        /* A folder that is named after the job's number or its node cannot be made in time. */
-        const char *inner = path_folder(arena, filled_in(slurm, request, logs[i]->value, name, NULL));
-        struct log_names all = {"1", name, user_name(arena, getuid()), "1", "1", "node"};
-        const char *folder = path_join(arena, base, inner);
-        if (!text_is(inner, path_folder(arena, batch_log_path(arena, logs[i]->value, &all))) ||
-            !can_be_made(arena, folder))
-            continue;
-        strings_add(arena, &folders, text_has(folder, "..") ? folder : path_tidy(arena, folder));
+    for (size_t i = 0; i < COUNT(patterns); i++) {
+        const char *folder = folder_of(slurm, request, text_or(patterns[i], text_or(patterns[0], "slurm.out")));
+        if (!folder || !file_is_folder(working_folder(arena, request)) || !can_be_written(arena, folder))
+            return (strings){0};
+        if (!file_exists(folder))
+            strings_add(arena, &folders, folder);
     }
+    size_t kept = 0;
+    EACH (finding, report->findings)
+        if (!folders.count || (*finding)->fault != FAULT_SLURM_LOG_PATH)
+            report->findings.items[kept++] = *finding;
+    report->findings.count = kept;
     return folders;
 }
 

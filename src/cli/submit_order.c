@@ -202,6 +202,7 @@ static bool order_command(const struct invocation *invocation, const struct clus
     struct arena *arena = invocation->arena;
     struct job_script *script = &order->script;
     *script = (struct job_script){.berth = own_executable(invocation),
+                                  .spare = own_spare_path(invocation),
                                   .command = invocation->operands,
                                   .launcher = launcher_of(arena, invocation->operands)};
     struct spread spread;

@@ -27,7 +27,8 @@ const char *job_script_directive(const struct job_script *script, const char *na
 static void write_head(struct buffer *text, const struct job_script *script)
 {
     struct arena *arena = text->arena;
-    buffer_format(text, "#!/bin/bash\n# Written by `berth submit`.\n");
+    buffer_format(text, "#!/bin/bash\n# Written by `berth submit`. The command starts under `berth run`, which logs "
+                        "any fault of the node.\n");
     EACH (directive, script->directives)
         buffer_format(text, "#SBATCH --%s%s%s\n", directive->name, directive->value ? "=" : "",
                       directive->value ? quote_directive(arena, directive->value) : "");
@@ -63,7 +64,7 @@ static const char *file_option(struct arena *arena, const struct job_script *scr
 static strings run_words(struct arena *arena, const struct job_script *script)
 {
     strings words = {0};
-    PUSH(arena, words, quote_bash(arena, script->berth));
+    PUSH(arena, words, script->spare ? "\"$berth\"" : quote_bash(arena, script->berth));
     PUSH(arena, words, "run");
     EACH (option, script->run_options)
         PUSH(arena, words, quote_bash(arena, *option));
@@ -93,12 +94,19 @@ static const char *folded(struct arena *arena, strings words)
     return buffer_text(&text);
 }
 
+static const char *finding_berth(struct arena *arena, const struct job_script *script)
+{
+    return script->spare ? text_format(arena, "berth=%s\n[ -x \"$berth\" ] || berth=%s\n",
+                                       quote_bash(arena, script->berth), quote_bash(arena, script->spare))
+                         : "";
+}
+
 /* The tasks get their lines as input. On srun's command line, an argument ":" would start another part of the job, and
  * the accounts would keep every secret. No line of them can be END, since quoting leaves no line end in a word. */
 static const char *write_tasks(struct buffer *text, const struct job_script *script, const char *run)
 {
-    buffer_format(text, "\n# What each task does.\nread -r -d '' task <<'END'\n%sexec %s <%s\nEND\n",
-                  launcher_wants_ranks(&script->launcher) ? RANKS_OF_TASK : "", run,
+    buffer_format(text, "\n# What each task does.\nread -r -d '' task <<'END'\n%s%sexec %s <%s\nEND\n",
+                  launcher_wants_ranks(&script->launcher) ? RANKS_OF_TASK : "", finding_berth(text->arena, script), run,
                   quote_bash(text->arena, text_or(job_script_directive(script, "input"), "/dev/null")));
     /* srun does not take --cpus-per-task from the job in SLURM 22.05, and does take --export=NONE. */
     return text_format(text->arena, "srun --export=ALL --input=all --kill-on-bad-exit=1%s%s bash <<<\"$task\"",
@@ -118,7 +126,7 @@ const char *job_script_text(struct arena *arena, const struct job_script *script
     }
     if (script->uses_srun)
         start = write_tasks(&text, script, start);
-    buffer_format(&text, "\nexec %s\n", start);
+    buffer_format(&text, "\n%sexec %s\n", script->uses_srun ? "" : finding_berth(arena, script), start);
     return buffer_text(&text);
 }
 
@@ -126,6 +134,7 @@ const char *job_script_outline(struct arena *arena, const struct job_script *scr
 {
     struct buffer text = {.arena = arena};
     struct job_script plain = *script;
+    plain.spare = NULL;
     plain.rendezvous.count = plain.run_files.count = 0;
     write_head(&text, script);
     buffer_format(&text, "\n%s\n", strings_join(arena, run_words(arena, &plain), " "));

@@ -9,6 +9,7 @@ struct job_script {
     strings modules;
 
     const char *berth; /* its path on the nodes */
+    const char *spare; /* and on a node that lacks that; or NULL */
     strings run_options;
     variable_list run_files; /* options of `run` that name a file, of which each task needs its own */
 
