@@ -1,4 +1,4 @@
-/* The only caller of dlopen. */
+/* Opens libraries for good. */
 #include "dynlib/dynlib.h"
 
 #include <dlfcn.h>

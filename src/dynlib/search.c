@@ -28,8 +28,9 @@ static const char *const python_folders[] = {
 static const char *const user_folders[] = {WHEELS("lib*/python3*/site-packages"), NULL};
 static const char *const home_folders[] = {WHEELS(".local/lib*/python3*/site-packages"), NULL};
 /* The last is where NVIDIA's HPC SDK keeps cuBLAS, seen from its compilers. */
-static const char *const toolkit_folders[] = {"lib64", "lib", "targets/*/lib", "../math_libs/lib64", NULL};
-static const char *const local_folders[] = {"cuda/lib64", "cuda*/lib64", NULL};
+static const char *const toolkit_folders[] = {
+    "lib64", "lib", "targets/*/lib", "extras/CUPTI/lib64", "../math_libs/lib64", NULL};
+static const char *const local_folders[] = {"cuda/lib64", "cuda*/lib64", "cuda*/extras/CUPTI/lib64", NULL};
 
 /* A prefix is named by a variable, or lies above a program's folder, or is fixed. */
 static const struct place {
@@ -149,6 +150,13 @@ bool dynlib_search(const char *name, bool (*take)(const char *way, void *user), 
     for (size_t i = 0; i < sizeof(places) / sizeof(places[0]) && !taken; i++)
         taken = search_place(&search, &places[i]);
     return taken;
+}
+
+bool dynlib_search_environment_of(const char *program, const char *name, bool (*take)(const char *way, void *user),
+                                  void *user)
+{
+    struct search search = {.name = name, .take = take, .user = user};
+    return *program == '/' && search_above(&search, program, python_folders);
 }
 
 void dynlib_load_beside(const char *way, const char *pattern)

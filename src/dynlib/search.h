@@ -15,6 +15,10 @@
  * site, CUDA_HOME, CUDA_PATH, the toolkit of the nvcc on PATH, and /usr/local/cuda*. No file is offered twice. */
 bool dynlib_search(const char *name, bool (*take)(const char *way, void *user), void *user);
 
+/* The same in the Python or conda environment that has `program` in its bin. `name` may be a shell pattern. */
+bool dynlib_search_environment_of(const char *program, const char *name, bool (*take)(const char *way, void *user),
+                                  void *user);
+
 /* Loads each file beside `way` that matches a shell pattern, such as "libnvrtc-builtins.so.*", so that the library gets
  * those copies when it asks for them by name. Call it before opening `way`. It does nothing for a bare name, and passes
  * over a file that does not load: the library may do without. */

@@ -18,6 +18,8 @@ trace_records stats_session_records(const struct stats_session *session, size_t 
         else
             ++*unreadable;
     }
+    if (session->folder && !*unreadable)
+        *unreadable = !file_exists(path_join(arena, session->folder, TRACE_INTACT_FILE));
     return records;
 }
 

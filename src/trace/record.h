@@ -21,6 +21,9 @@
 #define TRACE_DETAIL_VARIABLE "BERTH_TRACE_DETAIL" /* set: time allocations and synchronisation */
 #define TRACE_EVENTS_VARIABLE "BERTH_TRACE_EVENTS" /* how many events the whole job may keep */
 
+/* An empty file that the command makes, and a process removes when it cannot write: that takes no room on the disk. */
+#define TRACE_INTACT_FILE "intact"
+
 #define TRACE_MAGIC "berthrec"
 #define TRACE_NO_NAME UINT32_MAX
 

@@ -103,6 +103,13 @@ static void list_folders(struct finder *finder)
         add_roots(finder, environment_get(variables, "HOME"), in_home[i]);
 }
 
+strings library_folders_near(const struct scene *scene, const struct target *target)
+{
+    struct finder finder = {.scene = scene, .target = target};
+    list_folders(&finder);
+    return finder.folders;
+}
+
 /* Where the loader looked, or would have gone on to look; then everywhere else. */
 static strings folders_for(struct finder *finder, const struct library *library)
 {

@@ -6,6 +6,8 @@
 #include "inspect/program/target.h"
 
 void find_copies(const struct process *process, const struct target *target, components loaded);
+/* Those last places, the nearest to the job first. */
+strings library_folders_near(const struct scene *scene, const struct target *target);
 /* The version of a cuDNN file, from its name, its wheel or its header; or unknown. */
 struct version cudnn_version(const struct scene *scene, const struct python *python, const char *path);
 

@@ -1,0 +1,28 @@
+/* Opens CUPTI. */
+#include "dynlib/cupti.h"
+
+#include "dynlib/dynlib.h"
+
+#include <dlfcn.h>
+
+bool cupti_open(const char *way, struct cupti *cupti, struct error *error)
+{
+    static const struct dynlib_symbol symbols[] = {
+#define X(name, parameters) {#name, offsetof(struct cupti, name), true},
+        CUPTI_FUNCTIONS(X)
+#undef X
+    };
+    *cupti = (struct cupti){0};
+    /* A copy that stays loaded is the one that the job gets when it asks for that name. */
+    void *trial = dlopen(way, RTLD_LAZY | RTLD_LOCAL);
+    if (!trial)
+        return fail(error, "%s", dlerror());
+    int (*get_version)(uint32_t *) = (int (*)(uint32_t *))dlsym(trial, "cuptiGetVersion");
+    bool opened = get_version && get_version(&cupti->version) == 0 && cupti_is_known(cupti->version)
+                      ? dynlib_open(way, symbols, sizeof(symbols) / sizeof(symbols[0]), cupti, error)
+                      : fail(error, "berth does not know the records of CUPTI version %u (%s)", cupti->version, way);
+    dlclose(trial);
+    Dl_info found;
+    cupti->path = opened && dladdr((void *)get_version, &found) ? found.dli_fname : "";
+    return opened;
+}

@@ -1,0 +1,85 @@
+/* Finds CUPTI for a job, and recognises other profilers. */
+#include "stats/session_tools.h"
+
+#include "base/file.h"
+#include "inspect/program/copies.h"
+#include "trace/record.h"
+
+enum {
+    OLDEST_MAJOR = 11,
+    NEWEST_MAJOR = 13,
+    MOST_COPIES = 8,
+};
+
+/* Each brings its own injection, or takes CUPTI's one subscription. */
+#define PROFILERS "nsys ncu nv-nsight-cu-cli nvprof compute-sanitizer cuda-memcheck cuda-gdb"
+
+static int driver_major(const struct machine *machine)
+{
+    return machine->level.cuda.count ? machine->level.cuda.part[0] : NEWEST_MAJOR;
+}
+
+static void add_copies(const struct scene *scene, const char *folder, int major, strings *copies)
+{
+    strings paths = store_match(scene->store, folder, text_format(scene->arena, "libcupti*.so.%d*", major));
+    EACH (path, paths) {
+        bool is_wanted = copies->count < MOST_COPIES && **path == '/' && !strchr(*path, ':') &&
+                         store_elf(scene->store, *path)->state == ELF_SOUND;
+        EACH (known, *copies)
+            is_wanted &= !file_is_same(*known, *path);
+        if (is_wanted)
+            PUSH(scene->arena, *copies, *path);
+    }
+}
+
+strings cupti_copies(const struct scene *scene, const struct target *target)
+{
+    struct arena *arena = scene->arena;
+    /* The framework's own comes first whatever its release, since it will be loaded beside any other. */
+    strings own = {0}, copies = {0};
+    if (target->python) {
+        strings_append(arena, &own, target->python->library_folders);
+        EACH (site, target->python->sites)
+            PUSH(arena, own, path_join(arena, *site, "torch/lib"));
+    }
+    strings others = text_words(arena, environment_get(scene->variables, "LD_LIBRARY_PATH"), ":");
+    strings_append(arena, &others, library_folders_near(scene, target));
+    const strings groups[] = {own, others};
+    for (size_t group = 0; group < COUNT(groups); group++)
+        for (int major = driver_major(scene->machine); major >= OLDEST_MAJOR; major--)
+            EACH (folder, groups[group])
+                add_copies(scene, *folder, major, &copies);
+    return copies;
+}
+
+const char *cupti_advice(struct arena *arena, const struct machine *machine, const struct target *target)
+{
+    int major = driver_major(machine), minor = machine->level.cuda.part[1];
+    if (major < OLDEST_MAJOR)
+        return "berth driver plan";
+    if (target->python && target->python->is_conda && major > OLDEST_MAJOR)
+        return text_format(arena, "conda install -c conda-forge 'cuda-cupti=%d.%d'", major, minor);
+    if (major < NEWEST_MAJOR)
+        return text_format(arena, "pip install nvidia-cuda-cupti-cu%d", major);
+    return text_format(arena, "pip install 'nvidia-cuda-cupti==%d.%d.*'", major, minor);
+}
+
+const char *other_profiler(struct arena *arena, environment variables, strings command, const struct target *target)
+{
+    /* The second is the program behind wrappers such as env and timeout. */
+    const char *programs[] = {command.items[0], target->arguments.count ? target->arguments.items[0] : ""};
+    for (size_t i = 0; i < COUNT(programs); i++)
+        if (text_matches(path_name(programs[i]), PROFILERS))
+            return text_format(arena, "the job runs under %s", path_name(programs[i]));
+
+    const char *injected = text_or(environment_get(variables, INJECTION_VARIABLE), NULL);
+    const char *outer = environment_get(variables, TRACE_FOLDER_VARIABLE);
+    /* A batch job inherits the variables of a run that is over, or on another machine. */
+    if (outer && injected && (text_has(injected, "/libberth-trace.") || text_starts(injected, "/proc/")))
+        return file_is_folder(outer) ? "an outer `berth run --stats` is measuring this job" : NULL;
+    if (injected)
+        return text_format(arena, "another profiler is injected (" INJECTION_VARIABLE " is %s)", injected);
+    if (environment_get(variables, "NV_COMPUTE_PROFILER_PERFWORKS_DIR"))
+        return "the job runs under ncu";
+    return environment_get(variables, "NSYS_PROFILING_SESSION_ID") ? "the job runs under nsys" : NULL;
+}
