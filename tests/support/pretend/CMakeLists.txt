@@ -60,6 +60,13 @@ pretend_library(pretend_gpucomp lib64 libnvidia-gpucomp.so.${version} libnvidia-
 pretend_program(pretend_smi nvidia-smi smi.c)
 pretend_program(pretend_job gpu-job job.c)
 
+# CUPTI is no part of a driver, so a test puts it where it likes.
+pretend_library(pretend_cupti cupti libcupti.so.13 libcupti.so.13 cupti.c state.c)
+pretend_library(pretend_profiler cupti libprofiler.so libprofiler.so profiler.c)
+target_link_libraries(pretend_profiler PRIVATE pretend_cupti)
+target_link_options(pretend_profiler PRIVATE -Wl,-z,now -Wl,-z,relro)
+pretend_program(pretend_traced_job traced-job traced_job.c)
+
 # An installer gives these their version, as it does the others.
 pretend_library(pretend_old_cuda old libcuda.so.${version} libcuda.so.1 ${cuda_sources} state.c)
 pretend_library(pretend_old_nvml old libnvidia-ml.so.${version} libnvidia-ml.so.1 nvml.c state.c)

@@ -143,6 +143,18 @@ static void note_fork(void)
     forked = true;
 }
 
+/* See tracer.h. */
+PRETEND_API const struct pretend_tracer *pretend_tracer;
+
+static void inject(void)
+{
+    const char *path = getenv("CUDA_INJECTION64_PATH");
+    void *library = path ? dlopen(path, RTLD_NOW) : NULL;
+    void *entry = library ? dlsym(library, "InitializeInjection") : NULL;
+    if (entry)
+        ((int (*)(void))entry)();
+}
+
 static int initialize(void)
 {
     int result = module_result();
@@ -163,6 +175,8 @@ static int initialize(void)
         result = NO_DEVICE;
     if (result == 0 && pthread_atfork(NULL, NULL, note_fork) != 0)
         result = OUT_OF_MEMORY;
+    if (result == 0)
+        inject();
     initialized = result == 0;
     return result;
 }
