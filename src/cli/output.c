@@ -121,14 +121,24 @@ static void hide_secrets(const struct output *output, json_t *value)
         hide_secrets(output, json_object_iter_value(member));
 }
 
-void document_print(struct output *output, json_t *document, bool on_one_line)
+static void dump(const struct output *output, json_t *document, FILE *stream, bool on_one_line)
 {
     hide_secrets(output, document);
-    json_dumpf(document, stdout,
+    json_dumpf(document, stream,
                (on_one_line ? JSON_COMPACT : JSON_INDENT(2)) | JSON_ENSURE_ASCII | JSON_PRESERVE_ORDER |
                    JSON_REAL_PRECISION(12));
-    fputc('\n', stdout);
+    fputc('\n', stream);
     json_decref(document);
+}
+
+void document_print(struct output *output, json_t *document, bool on_one_line)
+{
+    dump(output, document, stdout, on_one_line);
+}
+
+void document_write(struct output *output, json_t *document, FILE *file)
+{
+    dump(output, document, file, false);
 }
 
 strings row_of(struct arena *arena, const char *const *cells)

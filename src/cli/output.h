@@ -43,6 +43,7 @@ struct runner *output_runner(struct output *output, environment variables, bool 
 json_t *document_new(bool ok);
 /* Prints the document and frees it. */
 void document_print(struct output *output, json_t *document, bool on_one_line);
+void document_write(struct output *output, json_t *document, FILE *file);
 
 /* Prints rows of cells, each column as wide as it needs to be. A row of one cell is a line of its own. */
 typedef LIST(strings) rows;
