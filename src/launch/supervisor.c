@@ -10,7 +10,7 @@ struct watcher {
     int channel, signals;
     pid_t keeper, job;
     int keeper_status;
-    bool ended, had_keyboard_signal;
+    bool ended, keeper_gone, had_keyboard_signal;
     struct job_end *end;
 };
 
@@ -93,8 +93,10 @@ static bool watch_children(struct watcher *watcher)
             take_status(watcher, status);
         else if (child == watcher->keeper && !WIFSTOPPED(status))
             watcher->keeper_status = status;
+        watcher->keeper_gone |= child == watcher->keeper && !WIFSTOPPED(status);
     }
-    return child >= 0;
+    /* run may have other children, such as the sampler of --stats. */
+    return child >= 0 && !(watcher->keeper_gone && (!watcher->job || (kill(watcher->job, 0) != 0 && errno == ESRCH)));
 }
 
 bool job_run(const struct job *job, struct job_end *end, struct error *error)
