@@ -4,6 +4,7 @@
 
 #include "diagnose/report.h"
 #include "inspect/machine/machine.h"
+#include "inspect/slurm/body.h"
 #include "inspect/slurm/cluster.h"
 #include "inspect/slurm/script.h"
 
@@ -18,6 +19,7 @@ struct batch_job {
      * partition, and failing that the GPU's type is taken from the GRES. */
     struct machine *machine;
     struct machine *(*recall)(const struct slurm *slurm, const struct cluster *cluster, const char *partition);
+    const struct body_tools *tools; /* &batch_tools, of provision/use/batch_tools.h */
     /* Also asks `sbatch --test-only`, which knows the site's own rules. For a job that will not be sent anyway. */
     bool asks_sbatch;
 };

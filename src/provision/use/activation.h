@@ -53,6 +53,8 @@ bool activation_flatten(struct arena *arena, struct activation *activation, envi
 /* Loads modules through Lmod or Environment Modules, and needs no `module` function. Fails, naming it, on one that
  * does not load. With no modules it does nothing. */
 bool modules_load(struct arena *arena, strings modules, environment *variables, struct error *error);
+/* Does what `module WORDS...` would. Fails with what it printed. */
+bool modules_do(struct arena *arena, const char *program, strings words, environment *variables, struct error *error);
 /* The program behind `module`, or NULL. Where `variables` do not name it, they get the site's settings for it. */
 const char *modules_program(struct arena *arena, environment *variables);
 

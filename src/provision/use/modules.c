@@ -61,6 +61,16 @@ static bool load_one(struct arena *arena, const char *program, const char *modul
     return is_loaded(arena, *variables, module) || !text_has(printed, "ERROR") || fail(error, "%s", printed);
 }
 
+bool modules_do(struct arena *arena, const char *program, strings words, environment *variables, struct error *error)
+{
+    static const char script[] = "berth_code=$(\"$@\") && eval \"$berth_code\" || exit";
+    strings command = WORDS(arena, program, "sh");
+    strings_append(arena, &command, words);
+    const char *printed = "";
+    return shell_follow(arena, script, command, variables, &printed, error) &&
+           (!text_has(printed, "ERROR") || fail(error, "%s", printed));
+}
+
 bool modules_load(struct arena *arena, strings modules, environment *variables, struct error *error)
 {
     environment changed = *variables;
