@@ -7,6 +7,7 @@
 #include "cli/subject.h"
 #include "inspect/machine/processes.h"
 #include "launch/decision.h"
+#include "launch/slurm/warning.h"
 #include "launch/supervisor.h"
 
 #include <errno.h>
@@ -195,9 +196,12 @@ static void look_deeper(const struct launch *launch, const struct job_end *end)
 static int supervise(const struct launch *launch, int lease_table)
 {
     const struct invocation *invocation = launch->invocation;
+    environment variables = launch->variables;
+    int warning_signal = warning_take(invocation->arena, &variables);
     struct job job = {
         .arguments = strings_vector(invocation->arena, invocation->operands),
-        .variables = strings_vector(invocation->arena, launch->variables),
+        .variables = strings_vector(invocation->arena, variables),
+        .warning_signal = warning_signal,
         .lease_table = lease_table,
         .grace_seconds = setting_seconds(&invocation->settings, SETTING_LEASE_GRACE),
         .leftovers_use_gpu = leftovers_use_gpu,

@@ -1,5 +1,6 @@
 /* `run`, while the job runs: it passes signals to the keeper, and stops and ends as the job does. */
 #include "launch/keeper.h"
+#include "launch/slurm/warning.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -9,7 +10,7 @@
 struct watcher {
     int channel, signals;
     pid_t keeper, job;
-    int keeper_status;
+    int keeper_status, warning_signal;
     bool ended, keeper_gone, had_keyboard_signal;
     struct job_end *end;
 };
@@ -75,7 +76,9 @@ static void watch_signals(struct watcher *watcher)
         watcher->had_keyboard_signal |= number == SIGINT && info.ssi_code == SI_KERNEL;
         if (watcher->ended)
             continue;
-        if (watcher->channel >= 0)
+        if (number == SIGURG && watcher->warning_signal && watcher->job)
+            warning_deliver(watcher->job, watcher->warning_signal);
+        else if (watcher->channel >= 0)
             send_message(watcher->channel, (struct message){PASS_ON, number, (pid_t)info.ssi_pid});
         else if (watcher->job && info.ssi_code != SI_KERNEL)
             kill(watcher->job, number);
@@ -112,7 +115,8 @@ bool job_run(const struct job *job, struct job_end *end, struct error *error)
     prctl(PR_SET_CHILD_SUBREAPER, 1);
 
     *end = (struct job_end){0};
-    struct watcher watcher = {channel[0], signalfd(-1, &all, SFD_CLOEXEC | SFD_NONBLOCK), .end = end};
+    struct watcher watcher = {channel[0], signalfd(-1, &all, SFD_CLOEXEC | SFD_NONBLOCK), .end = end,
+                              .warning_signal = job->warning_signal};
     pid_t run = getpid();
     watcher.keeper = watcher.signals < 0 ? -1 : fork();
     if (watcher.keeper == 0) {

@@ -19,6 +19,7 @@ struct job {
     bool (*leftovers_use_gpu)(const struct job *job);
     /* Says why the command could not be started. Called in the job's process. */
     void (*report_failure)(const struct job *job, int error_number);
+    int warning_signal; /* that the job gets for SIGURG, or 0 */
     const void *context;
     char *title; /* the bytes of berth's own command line that come before the job's */
     size_t title_size;

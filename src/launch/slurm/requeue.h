@@ -7,10 +7,13 @@
 #define REQUEUE_OPTIONS                                                                                   \
     {"requeue-on-timeout", NULL, "signal the job before its time limit, and queue it again"},             \
         {"max-requeues", "N", "at most this many times (5)"},                                             \
-        {"warn-signal", "NAME", "with this signal: USR1 or USR2 (USR1)"},                                 \
+        {"warn-signal", "NAME", "with this signal: USR1, USR2, TERM or HUP (USR1)"},                      \
     {                                                                                                     \
         "warn-before", "TIME", "this long before the limit (2m, or a quarter of a limit under 8 minutes)" \
     }
+
+/* What the script writes to the log when it gives up. */
+#define REQUEUE_LAST_WORDS "berth: the job is out of time, and is not queued again"
 
 struct requeue {
     int most;           /* times that the job is queued again; 0 where that was not asked for */
