@@ -59,11 +59,22 @@ void say_file(struct output *output, const char *text)
     fputs(isatty(fileno(output->stream)) ? printable(output, output->arena, text) : text, output->stream);
 }
 
+void say_log(struct output *output, FILE *stream, const char *bytes, size_t length)
+{
+    fwrite(bytes, 1, length, stream);
+    fflush(stream);
+    if (length && (stream == stderr || isatty(fileno(stream))))
+        output->is_in_line = bytes[length - 1] != '\n';
+}
+
 void tell(struct output *output, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
     fflush(stdout);
+    if (output->is_in_line)
+        fputc('\n', stderr);
+    output->is_in_line = false;
     fprintf(stderr, "berth: %s\n", printable(output, output->arena, text_vformat(output->arena, format, arguments)));
     va_end(arguments);
 }

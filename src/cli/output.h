@@ -14,6 +14,7 @@ struct output {
     FILE *stream; /* that `say` writes to */
     bool json, ascii;
     bool may_colour;
+    bool is_in_line; /* a log has left a line open where stderr goes */
     strings secrets;
 };
 
@@ -31,6 +32,8 @@ PRINTF(2, 3) void say(struct output *output, const char *format, ...);
 PRINTF(3, 4) void say_in(struct output *output, enum style style, const char *format, ...);
 /* A file's text, which the caller has kept free of secrets. Only a terminal gets it changed. */
 void say_file(struct output *output, const char *text);
+/* A piece of the user's own job's log, unchanged, as `run` leaves a job its streams. */
+void say_log(struct output *output, FILE *stream, const char *bytes, size_t length);
 /* A line on stderr, after "berth: ". */
 PRINTF(2, 3) void tell(struct output *output, const char *format, ...);
 /* Says why a command fails, as a line or as its JSON document. Returns `code`. */

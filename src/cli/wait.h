@@ -19,4 +19,9 @@ struct follower *wait_prepare(const struct slurm *slurm, const struct batch_requ
  * the outcome, sets "ok", and with --json prints it. Returns berth's exit code; after Ctrl-C it dies of that signal. */
 int wait_for_job(const struct invocation *invocation, struct follower *follower, const char *job, json_t *document);
 
+/* The parts of that, for a job of berth's own. The error says how to cancel the job. */
+bool wait_follow(struct output *output, struct follower *follower, const char *job, struct error *error);
+/* Returns `code`, unless a signal ended the following. */
+int wait_exit(const struct follower *follower, int code);
+
 #endif
