@@ -60,6 +60,11 @@ _Static_assert(SETTING_COUNT < 64, "a command's settings are bits of one word");
         "glibc", "VERSION", "and with this glibc"                                            \
     }
 
+#define PARTITION_OPTION                                                                                     \
+    {                                                                                                        \
+        "partition", "NAME", "answer for this SLURM partition, once `berth machine --partition` has seen it" \
+    }
+
 extern const struct command command_run, command_doctor, command_explain, command_verify, command_status,
     command_machine, command_config, command_env, command_driver, command_submit;
 extern const struct command command_env_create, command_env_add, command_env_export;

@@ -6,6 +6,7 @@
 #include "cli/findings.h"
 #include "cli/layers.h"
 #include "cli/library_list.h"
+#include "cli/partition.h"
 #include "cli/subject.h"
 #include "cli/toolkit_list.h"
 #include "inspect/machine/profile.h"
@@ -121,6 +122,9 @@ static int run(struct invocation *invocation)
     struct error error;
     if (invocation->operands_are_command && !invocation->operands.count)
         return refuse(output, EXIT_USAGE, "there is no command after --");
+    int refusal = partition_as_machine(invocation);
+    if (refusal)
+        return refusal;
     struct check *check = subject_check(invocation, invocation->operands, invocation->operands_are_command, &error);
     if (!check)
         return refuse(output, EXIT_USAGE, "%s", error.message);
@@ -142,12 +146,14 @@ const struct command command_doctor = {
                 "  berth doctor --env work\n"
                 "  berth doctor --tree ./a.out\n"
                 "  berth doctor --driver 535.104.05 --gpu A100 ~/venv\n"
+                "  berth doctor --partition gpu -- python train.py\n"
                 "  berth doctor --report > report.md\n",
     .options = (const struct option[]){{"tree", NULL,
                                         "show each library, why that copy wins, and where a missing one was sought"},
                                        {"report", NULL, "print Markdown to paste into a bug report"},
                                        ENV_OPTION,
                                        MACHINE_OPTIONS,
+                                       PARTITION_OPTION,
                                        {NULL}},
     .settings = SETTING_BIT(SETTING_PROBE_TIMEOUT),
     .most_operands = 1,

@@ -4,6 +4,7 @@
 #include "check/check.h"
 #include "cli/command.h"
 #include "cli/driver_report.h"
+#include "cli/partition.h"
 #include "inspect/machine/profile.h"
 
 #include <unistd.h>
@@ -166,6 +167,9 @@ static const char *install_command(const struct invocation *invocation)
 static int run_plan(struct invocation *invocation)
 {
     struct error error;
+    int refusal = partition_as_machine(invocation);
+    if (refusal)
+        return refusal;
     const struct driver_plan *plan = make_plan(invocation, &error);
     if (!plan)
         return refuse(invocation->output, EXIT_USAGE, "%s", error.message);
@@ -252,6 +256,7 @@ static const struct command command_driver_plan = {
         (const struct option[]){
             WISH_OPTIONS,
             {"machine", "PROFILE", "plan for the machine that `berth machine` described"},
+            PARTITION_OPTION,
             {"gpu", "NAME", "or for one with this GPU: sm_86, 8.6 or a name such as A100; may repeat"},
             {"driver", "VERSION", "that has this driver now"},
             {"glibc", "VERSION", "as for `berth doctor`; no plan depends on it"},

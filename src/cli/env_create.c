@@ -4,6 +4,7 @@
 #include "cli/env_health.h"
 #include "cli/env_order.h"
 #include "cli/env_plan.h"
+#include "cli/partition.h"
 #include "provision/store/store.h"
 
 #include <signal.h>
@@ -132,6 +133,9 @@ static int change(struct invocation *invocation, bool adds)
     if (!invocation->operands.count)
         return refuse(output, EXIT_USAGE, "name the environment and its packages: berth env %s NAME torch",
                       adds ? "add" : "create");
+    int refusal = partition_as_machine(invocation);
+    if (refusal)
+        return refusal;
     const char *name = invocation->operands.items[0];
     if (adds ? !store_find(arena, invocation->variables, name, &place, error)
              : !store_place(arena, invocation->variables, name, option_value(invocation, "prefix"), &place, error))
@@ -175,15 +179,16 @@ static int add(struct invocation *invocation)
     return change(invocation, true);
 }
 
-#define SHARED_OPTIONS                                                                                        \
-    {"requirement", "FILE", "add the packages of a requirements file; -r for short; may repeat"},             \
-        {"constraint", "FILE", "hold packages to the versions in this file; -c for short"},                   \
-        {"installer", "NAME", "uv or pip, for PyPI's builds; micromamba, mamba or conda, for conda-forge's"}, \
-        {"torch-index", "URL|none", "a mirror of PyTorch's own index, or none for PyPI's builds alone"},      \
-        {"module", "NAME", "load this module whenever the environment is used; may repeat"},                  \
-        {"dry-run", NULL, "show the choice and the commands, and change nothing"},                            \
-        {"no-verify", NULL, "do not try the result on a GPU"},                                                \
-        {"force", NULL, "go on where the disk looks too small, or the result fails its checks"}, MACHINE_OPTIONS
+#define SHARED_OPTIONS                                                                                            \
+    {"requirement", "FILE", "add the packages of a requirements file; -r for short; may repeat"},                 \
+        {"constraint", "FILE", "hold packages to the versions in this file; -c for short"},                       \
+        {"installer", "NAME", "uv or pip, for PyPI's builds; micromamba, mamba or conda, for conda-forge's"},     \
+        {"torch-index", "URL|none", "a mirror of PyTorch's own index, or none for PyPI's builds alone"},          \
+        {"module", "NAME", "load this module whenever the environment is used; may repeat"},                      \
+        {"dry-run", NULL, "show the choice and the commands, and change nothing"},                                \
+        {"no-verify", NULL, "do not try the result on a GPU"},                                                    \
+        {"force", NULL, "go on where the disk looks too small, or the result fails its checks"}, MACHINE_OPTIONS, \
+        PARTITION_OPTION
 
 const struct command command_env_create = {
     .name = "env create",

@@ -1,6 +1,7 @@
 /* berth explain */
 #include "base/secret.h"
 #include "cli/findings.h"
+#include "cli/partition.h"
 #include "cli/subject.h"
 #include "diagnose/explanation.h"
 
@@ -138,8 +139,8 @@ static int run(struct invocation *invocation)
     struct report seen = {.arena = invocation->arena};
     struct check *check = NULL;
     struct error error;
-    int code = read_question(invocation, &explanation);
-    if (code)
+    int code = partition_as_machine(invocation);
+    if (code || (code = read_question(invocation, &explanation)))
         return code;
     if (explanation.causes.count) {
         if (!(check = subject_check(invocation, option_values(invocation, "for"), false, &error)))
@@ -176,6 +177,7 @@ const struct command command_explain = {
     .options = (const struct option[]){{"for", "TARGET", "the program that failed, as `berth doctor` takes it"},
                                        ENV_OPTION,
                                        MACHINE_OPTIONS,
+                                       PARTITION_OPTION,
                                        {NULL}},
     .settings = SETTING_BIT(SETTING_PROBE_TIMEOUT),
     .most_operands = ANY_NUMBER,
