@@ -80,6 +80,9 @@ berth_pool berth_pool_new(const char *settings);
 berth_status berth_pool_free(berth_pool pool);
 /* How many contexts the pool has, or -1 on failure. */
 int berth_pool_size(berth_pool pool);
+/* The ordinal of the GPU that the pool's context `index` computes on, without opening it. -1 for the CPU and on
+ * failure. */
+int berth_pool_gpu(berth_pool pool, int index);
 
 #define BERTH_FOREVER (-1.0)
 /* Takes a context for the caller alone, waiting at most `seconds` for one: 0 only tries. Waiters are served in order.
@@ -382,6 +385,41 @@ berth_status berth_follow_stream(void *stream);
 /* Makes another stream wait until the tensor is computed. Its memory is not used again before the work that the stream
  * has when the tensor is freed, so the stream must last until then. Does not block. */
 berth_status berth_lend(berth_tensor tensor, void *stream);
+
+/* ---- Frameworks: tensors through DLPack, and memory for their allocators ----
+ *
+ * Shared memory may be changed by its other owner at any time and in any stream. So an operator on it runs at once,
+ * after all the work that the process has queued on that GPU and before all that it queues later. That blocks under a
+ * driver older than CUDA 12.5, and spoils a CUDA graph that is being captured. */
+
+enum {
+    BERTH_DLPACK_LEGACY = 1, /* a DLManagedTensor, and not a DLManagedTensorVersioned */
+    BERTH_DLPACK_COPY = 2,   /* share nothing */
+    /* These two are for berth_from_dlpack. */
+    BERTH_DLPACK_NO_COPY = 4, /* fail with BERTH_ERROR_UNSUPPORTED where the address is not aligned for the type */
+    BERTH_DLPACK_FROZEN = 8,  /* nobody will change it: it is read-only, and its operators are fused as usual */
+};
+
+/* A tensor on a framework's memory, which must be on the device of this thread's context. The deleter is called once:
+ * on failure, or when the tensor and all that needs it are freed. It is called outside the library's locks, and may
+ * call the library. A type or a major version that libberth lacks is BERTH_ERROR_UNSUPPORTED. */
+berth_tensor berth_from_dlpack(void *managed, unsigned flags);
+/* Computes a tensor of any context, and makes `stream` wait for it: the context's own asks for no order.
+ * The memory stays where it is until the deleter is called, from any thread, or the pool is freed. Read-only
+ * memory that came with that flag cannot leave as BERTH_DLPACK_LEGACY, which has none. */
+berth_status berth_to_dlpack(berth_tensor tensor, void *stream, unsigned flags, void **managed);
+
+#define BERTH_ANY_STREAM ((void *)-1)
+enum {
+    /* A whole allocation of the driver, as CUDA IPC and other GPUs' kernels need. */
+    BERTH_SHARED_WHOLE = 1,
+};
+/* As berth_allocate, but for work queued in `stream`, or, after blocking, in BERTH_ANY_STREAM. These two calls and
+ * berth_to_dlpack's deleter need no bound context, and leave the thread's CUDA context as it was. */
+berth_buffer berth_allocate_shared(berth_context context, size_t size, void *stream, unsigned flags);
+/* Work that is already queued in any stream may still use it. `stream` is the caller's present one. Where that of
+ * either call was being captured, the memory is not used again until the graph is destroyed. */
+berth_status berth_deallocate_shared(berth_buffer buffer, void *stream);
 
 /* ---- The caller's own kernels, on a GPU ---- */
 

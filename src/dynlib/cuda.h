@@ -21,6 +21,8 @@ enum {
     CUDA_ERROR_SYSTEM_NOT_READY = 802,
     CUDA_ERROR_SYSTEM_DRIVER_MISMATCH = 803,
     CUDA_ERROR_COMPAT_NOT_SUPPORTED_ON_DEVICE = 804,
+    CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED = 900,
+    CUDA_ERROR_STREAM_CAPTURE_IMPLICIT = 906,
     CUDA_ERROR_UNKNOWN = 999,
 };
 
@@ -40,6 +42,10 @@ enum {
 
 enum {
     CU_STREAM_NON_BLOCKING = 1,
+    CU_STREAM_CAPTURE_MODE_RELAXED = 2,
+    CU_STREAM_CAPTURE_STATUS_ACTIVE = 1,
+    CU_USER_OBJECT_NO_DESTRUCTOR_SYNC = 1,
+    CU_GRAPH_USER_OBJECT_MOVE = 1,
     CU_JIT_ERROR_LOG_BUFFER = 5,
     CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES = 6,
     CU_EVENT_DISABLE_TIMING = 2,
@@ -71,6 +77,8 @@ struct cuda_access {
 typedef struct cuda_context *cuda_context;
 typedef struct cuda_stream *cuda_stream;
 typedef struct cuda_event *cuda_event;
+typedef struct cuda_graph *cuda_graph;
+typedef struct cuda_user_object *cuda_user_object;
 typedef struct cuda_module *cuda_module;
 typedef struct cuda_function *cuda_function;
 
@@ -87,52 +95,64 @@ typedef struct cuda_function *cuda_function;
 
 /* What computing needs beyond those. All are in driver 352, unless optional. A CUdeviceptr is passed as a pointer: a
  * 64-bit process shares one address space with its GPUs. */
-#define CUDA_COMPUTE_FUNCTIONS(X)                                                                                     \
-    X(true, cuDevicePrimaryCtxRetain, (cuda_context * context, int device))                                           \
-    X(true, cuDevicePrimaryCtxRelease, (int device))                                                                  \
-    X(false, cuDevicePrimaryCtxRelease_v2, (int device))                                                              \
-    X(true, cuCtxSetCurrent, (cuda_context context))                                                                  \
-    X(true, cuStreamCreate, (cuda_stream * stream, unsigned flags))                                                   \
-    X(true, cuStreamSynchronize, (cuda_stream stream))                                                                \
-    X(true, cuStreamDestroy_v2, (cuda_stream stream))                                                                 \
-    X(true, cuEventCreate, (cuda_event * event, unsigned flags))                                                      \
-    X(true, cuEventRecord, (cuda_event event, cuda_stream stream))                                                    \
-    X(true, cuEventElapsedTime, (float *milliseconds, cuda_event start, cuda_event stop))                             \
-    X(true, cuEventQuery, (cuda_event event))                                                                         \
-    X(true, cuEventSynchronize, (cuda_event event))                                                                   \
-    X(true, cuStreamWaitEvent, (cuda_stream stream, cuda_event event, unsigned flags))                                \
-    X(true, cuEventDestroy_v2, (cuda_event event))                                                                    \
-    X(true, cuMemGetInfo_v2, (size_t * free_bytes, size_t * total_bytes))                                             \
-    X(true, cuMemAlloc_v2, (void **address, size_t size))                                                             \
-    X(true, cuMemFree_v2, (void *address))                                                                            \
-    X(true, cuMemAllocHost_v2, (void **address, size_t size))                                                         \
-    X(true, cuMemFreeHost, (void *address))                                                                           \
-    X(false, cuMemGetAllocationGranularity, (size_t * size, const struct cuda_allocation_properties *of, int option)) \
-    X(false, cuMemAddressReserve,                                                                                     \
-      (void **address, size_t size, size_t alignment, void *wish, unsigned long long flags))                          \
-    X(false, cuMemAddressFree, (void *address, size_t size))                                                          \
-    X(false, cuMemCreate,                                                                                             \
-      (unsigned long long *pages, size_t size, const struct cuda_allocation_properties *properties,                   \
-       unsigned long long flags))                                                                                     \
-    X(false, cuMemRelease, (unsigned long long pages))                                                                \
-    X(false, cuMemMap,                                                                                                \
-      (void *address, size_t size, size_t offset, unsigned long long pages, unsigned long long flags))                \
-    X(false, cuMemUnmap, (void *address, size_t size))                                                                \
-    X(false, cuMemSetAccess, (void *address, size_t size, const struct cuda_access *access, size_t count))            \
-    X(true, cuPointerGetAttribute, (void *value, int attribute, const void *address))                                 \
-    X(true, cuMemcpyPeerAsync,                                                                                        \
-      (void *to, cuda_context to_context, const void *from, cuda_context from_context, size_t size,                   \
-       cuda_stream stream))                                                                                           \
-    X(true, cuMemcpyAsync, (void *to, const void *from, size_t size, cuda_stream stream))                             \
-    X(true, cuMemsetD8Async, (void *address, unsigned char byte, size_t size, cuda_stream stream))                    \
-    X(true, cuModuleLoadDataEx,                                                                                       \
-      (cuda_module * module, const void *image, unsigned count, int *options, void **values))                         \
-    X(true, cuModuleGetFunction, (cuda_function * function, cuda_module module, const char *name))                    \
-    X(false, cuFuncSetAttribute, (cuda_function function, int attribute, int value))                                  \
-    X(false, cuFuncGetParamInfo, (cuda_function function, size_t index, size_t * offset, size_t * size))              \
-    X(true, cuModuleUnload, (cuda_module module))                                                                     \
-    X(true, cuLaunchKernel,                                                                                           \
-      (cuda_function function, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x, unsigned block_y, \
+#define CUDA_COMPUTE_FUNCTIONS(X)                                                                                      \
+    X(true, cuDevicePrimaryCtxRetain, (cuda_context * context, int device))                                            \
+    X(true, cuDevicePrimaryCtxRelease, (int device))                                                                   \
+    X(false, cuDevicePrimaryCtxRelease_v2, (int device))                                                               \
+    X(true, cuCtxSetCurrent, (cuda_context context))                                                                   \
+    X(true, cuCtxGetCurrent, (cuda_context * context))                                                                 \
+    X(true, cuCtxSynchronize, (void))                                                                                  \
+    X(false, cuCtxRecordEvent, (cuda_context context, cuda_event event))                                               \
+    X(false, cuCtxWaitEvent, (cuda_context context, cuda_event event))                                                 \
+    X(false, cuThreadExchangeStreamCaptureMode, (int *mode))                                                           \
+    X(false, cuStreamIsCapturing, (cuda_stream stream, int *status))                                                   \
+    X(false, cuStreamGetCaptureInfo_v2,                                                                                \
+      (cuda_stream stream, int *status, unsigned long long *id, cuda_graph *graph, const void **nodes, size_t *count)) \
+    X(false, cuUserObjectCreate,                                                                                       \
+      (cuda_user_object * object, void *user, void (*destroy)(void *user), unsigned references, unsigned flags))       \
+    X(false, cuGraphRetainUserObject,                                                                                  \
+      (cuda_graph graph, cuda_user_object object, unsigned references, unsigned flags))                                \
+    X(true, cuStreamCreate, (cuda_stream * stream, unsigned flags))                                                    \
+    X(true, cuStreamSynchronize, (cuda_stream stream))                                                                 \
+    X(true, cuStreamDestroy_v2, (cuda_stream stream))                                                                  \
+    X(true, cuEventCreate, (cuda_event * event, unsigned flags))                                                       \
+    X(true, cuEventRecord, (cuda_event event, cuda_stream stream))                                                     \
+    X(true, cuEventElapsedTime, (float *milliseconds, cuda_event start, cuda_event stop))                              \
+    X(true, cuEventQuery, (cuda_event event))                                                                          \
+    X(true, cuEventSynchronize, (cuda_event event))                                                                    \
+    X(true, cuStreamWaitEvent, (cuda_stream stream, cuda_event event, unsigned flags))                                 \
+    X(true, cuEventDestroy_v2, (cuda_event event))                                                                     \
+    X(true, cuMemGetInfo_v2, (size_t * free_bytes, size_t * total_bytes))                                              \
+    X(true, cuMemAlloc_v2, (void **address, size_t size))                                                              \
+    X(true, cuMemFree_v2, (void *address))                                                                             \
+    X(true, cuMemAllocHost_v2, (void **address, size_t size))                                                          \
+    X(true, cuMemFreeHost, (void *address))                                                                            \
+    X(false, cuMemGetAllocationGranularity, (size_t * size, const struct cuda_allocation_properties *of, int option))  \
+    X(false, cuMemAddressReserve,                                                                                      \
+      (void **address, size_t size, size_t alignment, void *wish, unsigned long long flags))                           \
+    X(false, cuMemAddressFree, (void *address, size_t size))                                                           \
+    X(false, cuMemCreate,                                                                                              \
+      (unsigned long long *pages, size_t size, const struct cuda_allocation_properties *properties,                    \
+       unsigned long long flags))                                                                                      \
+    X(false, cuMemRelease, (unsigned long long pages))                                                                 \
+    X(false, cuMemMap,                                                                                                 \
+      (void *address, size_t size, size_t offset, unsigned long long pages, unsigned long long flags))                 \
+    X(false, cuMemUnmap, (void *address, size_t size))                                                                 \
+    X(false, cuMemSetAccess, (void *address, size_t size, const struct cuda_access *access, size_t count))             \
+    X(true, cuPointerGetAttribute, (void *value, int attribute, const void *address))                                  \
+    X(true, cuMemcpyPeerAsync,                                                                                         \
+      (void *to, cuda_context to_context, const void *from, cuda_context from_context, size_t size,                    \
+       cuda_stream stream))                                                                                            \
+    X(true, cuMemcpyAsync, (void *to, const void *from, size_t size, cuda_stream stream))                              \
+    X(true, cuMemsetD8Async, (void *address, unsigned char byte, size_t size, cuda_stream stream))                     \
+    X(true, cuModuleLoadDataEx,                                                                                        \
+      (cuda_module * module, const void *image, unsigned count, int *options, void **values))                          \
+    X(true, cuModuleGetFunction, (cuda_function * function, cuda_module module, const char *name))                     \
+    X(false, cuFuncSetAttribute, (cuda_function function, int attribute, int value))                                   \
+    X(false, cuFuncGetParamInfo, (cuda_function function, size_t index, size_t * offset, size_t * size))               \
+    X(true, cuModuleUnload, (cuda_module module))                                                                      \
+    X(true, cuLaunchKernel,                                                                                            \
+      (cuda_function function, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x, unsigned block_y,  \
        unsigned block_z, unsigned shared_bytes, cuda_stream stream, void **parameters, void **extra))
 
 struct cuda {

@@ -34,6 +34,11 @@ static bool pages_suit(const struct device *device, enum memory_kind memory, str
            page <= limits.cached / LEAST_PAGES_CACHED && page <= limits.cached_block;
 }
 
+static size_t paged_bound(const struct heap *heap)
+{
+    return least(heap->largest_kept, MOST_PAGES_IN_A_BLOCK * heap->device->page_size);
+}
+
 berth_status heap_new(struct device *device, enum memory_kind memory, struct heap_limits limits, struct heap **heap)
 {
     struct heap *made = *heap = calloc(1, sizeof(*made));
@@ -46,7 +51,7 @@ berth_status heap_new(struct device *device, enum memory_kind memory, struct hea
     pieces_open(made);
     if (!pages_suit(device, memory, limits))
         return BERTH_OK;
-    made->largest_paged = least(made->largest_kept, MOST_PAGES_IN_A_BLOCK * device->page_size);
+    made->largest_paged = paged_bound(made);
     made->least_long = device->page_size / 4;
     made->pages[0] = pages_new(device, &made->counts);
     made->pages[1] = pages_new(device, &made->counts);
@@ -134,7 +139,7 @@ static inline bool has_ample_room(const struct heap *heap, size_t more)
 static inline void hold_cache_limit(struct heap *heap)
 {
     if (has_ample_room(heap, 0) && short_page_bytes(heap) <= heap->limits.held / SHELVED_SHARE) {
-        heap->largest_shelved = least(heap->least_long / 2, LARGEST_SHELVED);
+        heap->largest_shelved = least(least(heap->least_long / 2, LARGEST_SHELVED), heap->largest_paged);
         return;
     }
     if (heap->largest_shelved)
@@ -302,6 +307,16 @@ void heap_give(struct heap *heap, struct block *block)
         shelf->records[shelf->count++] = record;
     else
         give_unshelved(heap, record);
+}
+
+void heap_avoid_pages(struct heap *heap, bool on)
+{
+    if (!heap->pages[0])
+        return;
+    settle(heap);
+    heap->largest_paged = on ? 0 : paged_bound(heap);
+    heap->largest_shelved = 0;
+    hold_cache_limit(heap);
 }
 
 void heap_trim(struct heap *heap)

@@ -49,6 +49,8 @@ void heap_free(struct heap *heap);
 /* `size` is from 1 to PTRDIFF_MAX. Before it fails with BERTH_ERROR_OUT_OF_MEMORY, it has tried without its cache. A
  * pinned block may wait for the queue, when the host is far ahead of it. */
 berth_status heap_take(struct heap *heap, size_t size, struct block **block);
+/* While it is on, each block that is taken has a piece to itself. */
+void heap_avoid_pages(struct heap *heap, bool on);
 /* Leaves the message of berth_last_error as it is. */
 void heap_give(struct heap *heap, struct block *block);
 /* Gives the cache back to the driver. */

@@ -25,7 +25,7 @@ berth_status store_shortage(struct store *store, size_t wanted)
     struct holding operands = {0}, fixed = {0}, idle = {0};
     const struct storage *storage;
     TAILQ_FOREACH (storage, &store->by_use, by_use) {
-        struct holding *holding = storage->fixed ? &fixed : storage->locks ? &operands : &idle;
+        struct holding *holding = storage->fixed || storage->shares ? &fixed : storage->locks ? &operands : &idle;
         holding->tensors++;
         holding->bytes += storage->size;
         holding->largest = storage->size > holding->largest ? storage->size : holding->largest;

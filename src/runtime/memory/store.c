@@ -3,6 +3,7 @@
 
 #include "base/arena.h"
 #include "base/clock.h"
+#include "runtime/gpu/frameworks.h"
 #include "runtime/gpu/interop.h"
 #include "runtime/words.h"
 
@@ -58,7 +59,7 @@ static berth_status evict(struct store *store, struct storage *storage)
 
 static bool is_idle(const struct storage *storage)
 {
-    return !storage->locks && !storage->fixed;
+    return !storage->locks && !storage->fixed && !storage->shares;
 }
 
 /* Whether moving every idle tensor out could make the room. If not, none is moved in vain. */
@@ -108,6 +109,14 @@ berth_status store_take_buffer(struct store *store, size_t size, struct block **
     TRY(take_device_block(store, size ? size : 1, block));
     store->buffer_bytes += (*block)->size;
     return BERTH_OK;
+}
+
+berth_status store_take_whole_buffer(struct store *store, size_t size, struct block **block)
+{
+    heap_avoid_pages(store->heaps[MEMORY_DEVICE], true);
+    berth_status status = store_take_buffer(store, size, block);
+    heap_avoid_pages(store->heaps[MEMORY_DEVICE], false);
+    return status;
 }
 
 void store_give_buffer(struct store *store, struct block *block)
@@ -202,8 +211,18 @@ void storage_unhold(struct store *store, struct storage *storage)
     storage_drop(store, storage);
 }
 
+static bool meets_other_streams(const struct store *store, const struct use *uses, int count)
+{
+    for (int i = 0; store->has_shared && store->device->is_gpu && i < count; i++)
+        if (uses[i].storage->shares)
+            return true;
+    return false;
+}
+
 berth_status store_lock(struct store *store, const struct use *uses, int count)
 {
+    if (meets_other_streams(store, uses, count))
+        TRY(gpu_follow_all(store->device));
     size_t wanted = 0;
     for (int i = 0; i < count; i++) {
         struct storage *storage = uses[i].storage;
@@ -235,6 +254,8 @@ berth_status store_unlock(struct store *store, const struct use *uses, int count
         }
         storage->locks--;
     }
+    if (meets_other_streams(store, uses, count))
+        gpu_lead_all(store->device);
     return status;
 }
 

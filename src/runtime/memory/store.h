@@ -17,6 +17,12 @@ enum home {
     HOME_CALLER_HOST, /* the caller's host memory, which a GPU cannot use: it is never locked */
 };
 
+enum protection {
+    PROTECTION_NONE,
+    PROTECTION_FROZEN,    /* the caller promised that nobody changes it */
+    PROTECTION_READ_ONLY, /* its owner forbids changes */
+};
+
 struct storage {
     TAILQ_ENTRY(storage) by_use; /* while it has a block of device memory */
     /* It lasts while it has a view or a lock. A quiet view is known to be held by its handle alone. */
@@ -28,7 +34,9 @@ struct storage {
     void *host; /* a copy of its contents, or NULL */
     int locks, stage_users;
     bool fixed; /* its address was handed out */
-    bool lost;  /* the caller took its memory back, and no copy could be made */
+    int shares; /* the frameworks that may change it at any time, in any stream */
+    enum protection protection;
+    bool lost; /* the caller took its memory back, and no copy could be made */
     struct loan *loans;
     void (*release)(void *user);
     void *user;
@@ -68,7 +76,9 @@ struct store {
     TAILQ_HEAD(, storage) by_use; /* the longest unused first */
     struct block *scratch_blocks[16];
     size_t evicted_bytes, buffer_bytes;
-    bool has_exposed; /* some storage has been within the caller's reach */
+    bool has_exposed;        /* some storage has been within the caller's reach */
+    bool has_shared;         /* some storage has been shared with a framework */
+    struct import *returned; /* memory that goes back to its framework once the context is unlocked */
     struct event *marks[2];
     struct spares spares;
     struct store_counts counts;
@@ -83,6 +93,8 @@ berth_status store_wait(struct store *store);
 
 /* Device memory that is no tensor's, and never moves. */
 berth_status store_take_buffer(struct store *store, size_t size, struct block **block);
+/* The same, in a piece of its own. */
+berth_status store_take_whole_buffer(struct store *store, size_t size, struct block **block);
 void store_give_buffer(struct store *store, struct block *block);
 
 /* It has no memory until it is first locked, unless the caller sets `address` or `host` for a home of its own. */

@@ -71,7 +71,11 @@ void context_lock(struct context *context)
 
 void context_unlock(struct context *context)
 {
+    struct import *returned = context->store.returned;
+    context->store.returned = NULL;
     lock_give(&slots[context->objects.slot].lock);
+    if (returned)
+        imports_return(returned);
 }
 
 bool context_is_bound(const struct context *context)

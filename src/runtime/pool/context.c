@@ -29,6 +29,7 @@ static berth_status open_device(struct context *context)
 void context_close(struct context *context)
 {
     objects_free(context);
+    imports_return(context->store.returned);
     spares_free(&context->spare_tensors);
     close_device(context);
 }
@@ -128,6 +129,7 @@ berth_status berth_wait(void)
 berth_status berth_trim(void)
 {
     struct call call = call_begin(__func__);
+    graph_buffers_collect(&call);
     if (CALL_DO(&call, store_wait(&call.context->store))) {
         heap_trim(call.context->store.heaps[MEMORY_DEVICE]);
         heap_trim(call.context->store.heaps[MEMORY_PINNED]);

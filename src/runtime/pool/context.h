@@ -77,6 +77,9 @@ void *call_object(struct call *call, uint64_t id, enum handle_kind kind);
 /* Fails for a handle of another kind. */
 berth_status handle_check_kind(uint64_t id, enum handle_kind kind);
 
+/* shared_buffers.c: frees the buffers that were kept only for CUDA graphs which are now gone. */
+void graph_buffers_collect(struct call *call);
+
 static inline bool call_ok(const struct call *call)
 {
     return call->status == BERTH_OK;

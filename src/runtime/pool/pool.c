@@ -99,6 +99,19 @@ int berth_pool_size(berth_pool pool)
     return size;
 }
 
+int berth_pool_gpu(berth_pool pool, int index)
+{
+    struct pool *found = NULL;
+    pthread_mutex_lock(&pools_lock);
+    struct call call = {__func__, find(pool.id, &found)};
+    int ordinal = CALL_NEEDS(&call, index >= 0 && index < found->size, "the pool has no context %d", index)
+                      ? found->contexts[index].ordinal
+                      : -1;
+    pthread_mutex_unlock(&pools_lock);
+    call_end(&call);
+    return ordinal;
+}
+
 static size_t share(size_t limit, int among)
 {
     return limit == SIZE_MAX ? limit : limit / (size_t)among;

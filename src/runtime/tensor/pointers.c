@@ -16,8 +16,8 @@ static bool measure_reach(struct call *call, const struct tensor *tensor, int64_
     return CALL_NEEDS(call, !overflows, "the strides of %s overflow", TENSOR_TEXT(tensor));
 }
 
-static struct tensor *wrap(struct call *call, berth_type type, const berth_shape *shape, const int64_t *strides,
-                           char *address)
+struct tensor *wrapped(struct call *call, berth_type type, const berth_shape *shape, const int64_t *strides,
+                       char *address)
 {
     CALL_NEEDS(call, type != BERTH_DEFAULT, "name the type that the memory holds");
     struct tensor *tensor = tensor_stored(call, HOME_DEVICE, type, shape);
@@ -37,7 +37,6 @@ static struct tensor *wrap(struct call *call, berth_type type, const berth_shape
     struct storage *storage = tensor->storage;
     char *start = address - (size_t)before * type_size(type);
     tensor->offset = before;
-    call->context->store.has_exposed = true;
     storage->size = (size_t)(before + after + 1) * type_size(type);
     storage->home = is_host ? HOME_CALLER_HOST : HOME_CALLER;
     storage->host = is_host ? start : NULL;
@@ -49,9 +48,10 @@ berth_tensor berth_wrap(berth_type type, berth_shape shape, const int64_t *strid
                         void (*release)(void *user), void *user)
 {
     struct call call = call_begin(__func__);
-    struct tensor *tensor = wrap(&call, type, &shape, strides, address);
+    struct tensor *tensor = wrapped(&call, type, &shape, strides, address);
     uint64_t id = tensor_own(&call, tensor);
     if (call_ok(&call)) {
+        call.context->store.has_exposed = true;
         tensor->storage->release = release;
         tensor->storage->user = user;
     }

@@ -22,6 +22,8 @@ uint64_t tensor_own(struct call *call, struct tensor *tensor)
 
 berth_tensor call_give(struct call *call, struct tensor *tensor)
 {
+    if (call_ok(call) && call->context->store.has_shared)
+        compute_if_shared(call, tensor);
     uint64_t id = tensor_own(call, tensor);
     return (berth_tensor){call_end_with(call, id)};
 }

@@ -171,6 +171,19 @@ struct tensor *reshaped(struct call *call, struct tensor *x, const berth_shape *
 /* `count` places along an axis of a stored tensor. */
 struct tensor *sliced(struct call *call, const struct tensor *x, int axis, int64_t start, int64_t count, int64_t step);
 
+/* ---- pointers.c ---- */
+
+/* A tensor on the caller's memory, of which nothing is read. `strides` may be NULL. */
+struct tensor *wrapped(struct call *call, berth_type type, const berth_shape *shape, const int64_t *strides,
+                       char *address);
+
+/* ---- dlpack.c ---- */
+
+/* Computes a call's result if the call made it from memory that a framework may change. */
+void compute_if_shared(struct call *call, struct tensor *result);
+/* Calls the deleters of a list, with no lock held. Takes NULL. */
+void imports_return(struct import *returned);
+
 /* ---- reading.c ---- */
 
 /* These copy `size` bytes, `at` bytes into a stored, dense tensor. */

@@ -146,7 +146,10 @@ static struct tensor *call_stored(struct call *call, berth_tensor handle)
     struct tensor *tensor = computed(call, call_tensor(call, handle));
     if (tensor)
         tensor->weak = false;
-    return tensor;
+    return CALL_NEEDS(call, tensor->storage->protection == PROTECTION_NONE, "%s is read-only: change a copy of it",
+                      TENSOR_TEXT(tensor))
+               ? tensor
+               : NULL;
 }
 
 struct tensor *call_writable(struct call *call, berth_tensor handle)
@@ -180,6 +183,10 @@ berth_status berth_assign(berth_tensor to, berth_tensor from)
                     "%s is a view that shows some elements more than once, as a broadcast does", TENSOR_TEXT(place)))
         return call_end(&call);
 
+    /* A framework may have given the same memory twice. */
+    if (place->storage->shares && is_stored(value) && value->storage->shares && value->storage != place->storage &&
+        !(value = computed(&call, cast_to(&call, value, value->type, &value->shape))))
+        return call_end(&call);
     bool is_direct = value->operation == OP_ROUTINE && value->type == place->type && is_dense(place) &&
                      shapes_equal(&value->shape, &place->shape);
     if (!is_direct)

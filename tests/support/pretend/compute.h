@@ -56,6 +56,7 @@ struct cuda_context {
     int card, device, references, fault;
     double clock;
     struct queue queue; /* that of the default stream, and of every blocking one */
+    struct queue joint; /* where cuCtxRecordEvent waits for all the others */
 };
 
 enum handle_kind {
@@ -105,6 +106,11 @@ int submit(struct queue *queue, struct work *work);
 /* These do all the work that is queued. The first gives the context's fault. */
 int drain(struct queue *queue);
 void drain_context(struct cuda_context *context);
+
+/* ---- cuda_graphs.c ---- */
+
+/* Refuses, with a complaint, what would spoil a capture: a call on `stream`, or for NULL on the whole context. */
+int check_capture(cuda_stream stream);
 
 /* ---- cuda_memory.c ---- */
 

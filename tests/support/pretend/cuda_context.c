@@ -125,7 +125,8 @@ int cuDevicePrimaryCtxRetain(cuda_context *context, int device)
     ENTER(GIVES_BACK);
     *context = &contexts[card];
     if (!contexts[card].references++)
-        contexts[card] = (struct cuda_context){card, device, 1, .queue = {contexts[card].queue.next, *context}};
+        contexts[card] = (struct cuda_context){card, device, 1, .queue = {contexts[card].queue.next, *context},
+                                               .joint = {NULL, *context}};
     held.handles++;
     return 0;
 }
@@ -156,6 +157,12 @@ int cuCtxSetCurrent(cuda_context context)
     if (result == 0)
         current = context;
     return result;
+}
+
+int cuCtxGetCurrent(cuda_context *context)
+{
+    *context = current;
+    return pretend_init_result();
 }
 
 /* ---- For tests. They work before cuInit too. ---- */

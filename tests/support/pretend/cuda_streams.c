@@ -56,6 +56,7 @@ void drain_context(struct cuda_context *context)
 {
     for (struct queue *queue = &context->queue; queue; queue = queue->next)
         drain(queue);
+    drain(&context->joint);
 }
 
 int submit(struct queue *queue, struct work *work)
@@ -171,12 +172,8 @@ int cuEventCreate(cuda_event *event, unsigned flags)
     return 0;
 }
 
-int cuEventRecord(cuda_event event, cuda_stream stream)
+static int record_in(struct queue *queue, cuda_event event)
 {
-    ENTER(IN_CONTEXT);
-    struct queue *queue = queue_of(stream);
-    if (!queue || !is_handle(HANDLE_EVENT, event) || event->context != current)
-        return INVALID_HANDLE;
     struct mark *mark = malloc(sizeof *mark);
     struct marked_work *record = mark ? malloc(sizeof *record) : NULL;
     if (!record) {
@@ -190,12 +187,8 @@ int cuEventRecord(cuda_event event, cuda_stream stream)
     return submit(queue, &record->work);
 }
 
-int cuStreamWaitEvent(cuda_stream stream, cuda_event event, unsigned flags)
+static int wait_in(struct queue *queue, cuda_event event)
 {
-    ENTER(IN_CONTEXT);
-    struct queue *queue = queue_of(stream);
-    if (flags || !queue || !is_handle(HANDLE_EVENT, event))
-        return flags ? INVALID_VALUE : INVALID_HANDLE;
     if (!event->mark)
         return 0;
     struct marked_work *wait = malloc(sizeof *wait);
@@ -205,6 +198,56 @@ int cuStreamWaitEvent(cuda_stream stream, cuda_event event, unsigned flags)
     event->mark->references++;
     return submit(queue, &wait->work);
 }
+
+int cuEventRecord(cuda_event event, cuda_stream stream)
+{
+    ENTER(IN_CONTEXT);
+    struct queue *queue = queue_of(stream);
+    if (!queue || !is_handle(HANDLE_EVENT, event) || event->context != current)
+        return INVALID_HANDLE;
+    return record_in(queue, event);
+}
+
+int cuStreamWaitEvent(cuda_stream stream, cuda_event event, unsigned flags)
+{
+    ENTER(IN_CONTEXT);
+    struct queue *queue = queue_of(stream);
+    if (flags || !queue || !is_handle(HANDLE_EVENT, event))
+        return flags ? INVALID_VALUE : INVALID_HANDLE;
+    int result = stream ? check_capture(stream) : 0;
+    return result ? result : wait_in(queue, event);
+}
+
+int cuCtxSynchronize(void)
+{
+    ENTER(IN_CONTEXT);
+    int result = check_capture(NULL);
+    if (result == 0)
+        drain_context(current);
+    return result ? result : current->fault;
+}
+
+#ifndef PRETEND_OLD_DRIVER
+int cuCtxRecordEvent(cuda_context context, cuda_event event)
+{
+    ENTER(ANY_CONTEXT);
+    int result = is_handle(HANDLE_EVENT, event) && event->context == context ? check_capture(NULL) : INVALID_HANDLE;
+    for (struct queue *queue = &context->queue; queue && result == 0; queue = queue->next)
+        if ((result = record_in(queue, event)) == 0)
+            result = wait_in(&context->joint, event);
+    return result ? result : record_in(&context->joint, event);
+}
+
+/* The real one holds back streams that are made later too. */
+int cuCtxWaitEvent(cuda_context context, cuda_event event)
+{
+    ENTER(ANY_CONTEXT);
+    int result = is_handle(HANDLE_EVENT, event) ? check_capture(NULL) : INVALID_HANDLE;
+    for (struct queue *queue = &context->queue; queue && result == 0; queue = queue->next)
+        result = wait_in(queue, event);
+    return result;
+}
+#endif
 
 int cuEventQuery(cuda_event event)
 {
