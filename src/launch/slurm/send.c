@@ -144,6 +144,8 @@ struct receipt submission_send(const struct slurm *slurm, const struct submissio
     if (mark && seek_mark(slurm, submission, mark, &receipt.job, &error) && receipt.job)
         return receipt;
     bool is_kept = mark && record && keep_record(arena, record, mark);
+    if (call.end == SLURM_SILENT && text_has(call.complaint, "retrying"))
+        call.trouble = "SLURM takes no more jobs for now, and sbatch was still trying when its time was up";
     const char *trouble =
         text_format(arena, "%s. The job may be queued all the same, so it was not sent again. %s",
                     text_or(call.trouble, "sbatch named no job"),

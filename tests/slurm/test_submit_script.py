@@ -1,0 +1,80 @@
+"""`berth submit SCRIPT`: it is checked, and queued unchanged."""
+
+import pytest
+
+from support.binaries import program
+from support.rig import HOME
+from support.submitting import held, log_of, submit
+
+GOOD = '#!/bin/sh\n#SBATCH --gres=gpu:1\n#SBATCH -t 7\n# Gr\udcfc\udcdfe\nprintf "[%s]" "$@"'
+OVER_TIME = "#!/bin/sh\n#SBATCH --gres=gpu:1\n#SBATCH -t 2-0\ntrue\n"
+
+
+@pytest.fixture(autouse=True)
+def scripts(cluster):
+    cluster.write("good.sh", GOOD.encode(errors="surrogateescape"))
+    cluster.write("long.sh", OVER_TIME)
+
+
+def test_it_is_queued_byte_for_byte_with_its_arguments_and_no_default(cluster):
+    cluster.write(f"{HOME}/.config/berth/config.ini", "time = 1\npartition = short\n")
+    job = submit(cluster, "good.sh", "two words", "--time", "3", "", "a\nb")
+    assert cluster.log(job) == "[two words][--time][3][][a\nb]"
+    fields = cluster.job(job)
+    assert (fields["JobName"], fields["TimeLimit"], fields["Partition"]) == ("good.sh", "00:07:00", "gpu")
+    cluster.slurm("scontrol", "write", "batch_script", str(job), "kept")
+    assert cluster.path("kept").read_bytes() == cluster.path("good.sh").read_bytes()
+
+
+def test_flags_beat_its_directives(cluster):
+    job = held(cluster, "--partition", "short", "--time", "20m", "--gpus", "2", "long.sh")
+    assert (job["Partition"], job["TimeLimit"], job["TresPerNode"]) == ("short", "00:20:00", "gres:gpu:2")
+
+
+@pytest.mark.parametrize("words", ["--check good.sh", "good.sh --check", "--test-only good.sh", "good.sh x --dry-run"])
+def test_a_check_queues_nothing(cluster, words):
+    assert cluster.berth("submit", *words.split()).expect().out and cluster.queue() == []
+
+
+def test_after_two_dashes_every_word_is_the_scripts(cluster):
+    assert log_of(cluster, "good.sh", "--", "--check", "--") == "[--check][--]"
+    assert "put -- before" in cluster.berth("submit", "good.sh", "--lr", "3", "--check").expect(2).err
+
+
+def test_an_error_stops_it_unless_it_is_forced(cluster):
+    assert "slurm-request-impossible" in cluster.berth("submit", "--check", "long.sh").expect(1).out
+    done = cluster.berth("submit", "long.sh").expect(1)
+    assert "slurm-request-impossible" in done.err and "--force" in done.err and cluster.queue() == []
+    assert cluster.job(submit(cluster, "--force", "long.sh"))["TimeLimit"] == "2-00:00:00"
+
+
+def test_what_sbatch_refuses_is_told_in_its_words(cluster):
+    document = cluster.berth("submit", "--json", "--force", "--partition", "none", "good.sh").expect(1).json
+    assert "nvalid partition" in document["error"] and document["queued"] is False
+
+
+@pytest.mark.parametrize("words", [["uses.sh"], ["--", "./uses"]])
+def test_the_program_is_checked_for_the_described_machine(cluster, words):
+    cluster.write("uses", program("libabsent.so.1"), 0o755)
+    cluster.write("uses.sh", "#!/bin/sh\n#SBATCH --gres=gpu:1\n./uses\n")
+    cluster.write("node.json", cluster.nodes["n1"].berth("machine").expect().out)
+    assert "libabsent.so.1" in cluster.berth("submit", "--machine", "node.json", *words).expect(1).err
+    assert "none.json" in cluster.berth("submit", "--machine", "none.json", *words).expect(2).err
+    assert cluster.queue() == []
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("", "nothing to submit"),
+        ("--", "nothing to submit"),
+        ("none.sh", "No such file"),
+        ("python3 train.py", "put -- before a command"),
+        ("/bin/true", "put -- before a command"),
+        ("--stats good.sh", "queued unchanged"),
+        ("--module cuda good.sh", "queued unchanged"),
+        ("good.sh a : b", "would drop"),
+    ],
+)
+def test_wrong_usage(cluster, words, message):
+    assert message in cluster.berth("submit", "--json", *words.split()).expect(2).json["error"]
