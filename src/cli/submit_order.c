@@ -184,6 +184,25 @@ static environment job_variables(const struct invocation *invocation, job_wishes
     return variables;
 }
 
+/* SLURM puts the working folder before a relative name, and then reads patterns in the whole. A backslash anywhere
+ * turns them all off, and is dropped unless it is doubled. */
+static bool shield_folder(struct arena *arena, job_wishes wishes, struct error *error)
+{
+    const char *folder = path_tidy(arena, path_absolute(arena, text_or(wish_value(wishes, "chdir"), ".")));
+    EACH (wish, wishes) {
+        if (!text_matches(wish->name, "output error") || *wish->value == '/' || !strpbrk(folder, "%\\"))
+            continue;
+        bool is_literal = strchr(folder, '\\') || strchr(wish->value, '\\');
+        if (strchr(folder, '\n') || (strchr(folder, '\\') && strchr(wish->value, '%')))
+            return fail(error, "%s: SLURM cannot make sense of this name under %s; give a path elsewhere", wish->origin,
+                        folder);
+        wish->value = path_join(
+            arena, is_literal ? text_replace(arena, folder, "\\", "\\\\") : text_replace(arena, folder, "%", "%%"),
+            wish->value);
+    }
+    return true;
+}
+
 /* The request for resources reads best in one piece, after the job's name. */
 static void write_directives(struct arena *arena, job_wishes wishes, struct job_script *script)
 {
@@ -221,7 +240,7 @@ static bool order_command(const struct invocation *invocation, const struct clus
     if (!wishes_ask_for_gpus(invocation, cluster, &wishes, &spread, &by_constraint, &order->notes, error) ||
         !lay_out_tasks(arena, &wishes, spread, script, error) ||
         !launcher_rendezvous(arena, &script->launcher, spread, invocation->variables, &script->rendezvous, error) ||
-        !read_modules(invocation, &script->modules, error) ||
+        !shield_folder(arena, wishes, error) || !read_modules(invocation, &script->modules, error) ||
         !read_index_mark(invocation, wish_among(wishes, "array"), order, error) ||
         !hand_on(invocation, text_or(wish_value(wishes, "chdir"), "."), script, error))
         return false;

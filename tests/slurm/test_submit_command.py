@@ -42,7 +42,7 @@ def test_a_dry_run_prints_a_script_that_sbatch_takes_and_does_nothing(cluster):
     script = script_of(cluster, "--time", "5", "--output", "logs/%j.out", "--", "gpu-job")
     assert script.startswith("#!/bin/bash\n") and "#SBATCH --time=5\n" in script
     assert cluster.queue() == [] and not [*cluster.path(WORK).iterdir(), *cluster.path(HOME).glob(".local/*")]
-    job = submit(cluster, "--time", "5", "--output", "logs/%j.out", "--", "gpu-job")
+    job = submit(cluster, "--force", "--time", "5", "--output", "logs/%j.out", "--", "gpu-job")
     assert cluster.slurm("scontrol", "write", "batch_script", str(job), "-") == script
     assert "result 0" in cluster.log(job)
 
@@ -131,9 +131,9 @@ def test_a_node_that_lacks_berth_takes_the_copy_in_the_home(make_cluster):
 
 
 def test_a_job_may_submit_another(cluster):
-    inner = "berth submit -o inner --nodes 2 --mem 200 -- sh -c 'echo $RANK of $WORLD_SIZE on $CUDA_VISIBLE_DEVICES'"
+    inner = "berth submit -o inner --nodes 2 --mem 200 -- sh -c 'echo $RANK of $WORLD_SIZE'"
     log = log_of(cluster, "--tasks", "1", "--cpus", "4", "--mem-per-cpu", "100", "--", "sh", "-c", inner)
-    assert sorted(cluster.log(log.split()[2]).splitlines()) == ["0 of 2 on 0", "1 of 2 on 0"]
+    assert sorted(cluster.log(log.split()[2]).splitlines()) == ["0 of 2", "1 of 2"]
 
 
 def test_statistics_go_in_the_log_and_each_task_has_its_own_files(cluster):

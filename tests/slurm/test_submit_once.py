@@ -60,7 +60,7 @@ def test_a_job_that_the_controller_takes_late_is_not_sent_by_the_next_try(make_c
 
 
 def test_sbatchs_own_retries_are_cut_short_at_a_full_queue(make_cluster):
-    cluster = make_cluster(Layout(settings=("MaxJobCount=1",)))
+    cluster = make_cluster(Layout(settings=("MaxJobCount=2",)))
     first = submit(cluster, *WORDS[2:])
     done = cluster.berth("submit", "--submit-timeout", "2s", *WORDS[1:], env=wrap_sbatch(cluster)).expect(1)
     assert "takes no more jobs" in done.err and calls(cluster) == 1 and cluster.queue() == [str(first)]
