@@ -39,7 +39,14 @@ berth_python_file(${PROJECT_BINARY_DIR}/berth.pc lib/pkgconfig/berth.pc)
 file(GENERATE OUTPUT ${PROJECT_BINARY_DIR}/libberth.ld CONTENT "INPUT(libberth.so.0)\n")
 berth_python_file(${PROJECT_BINARY_DIR}/libberth.ld lib/libberth.so)
 
+# Without the sanitizers, since any Python must be able to load it. Only an RPATH comes before LD_LIBRARY_PATH.
+add_library(opener MODULE python/opener.c)
+target_link_libraries(opener PRIVATE ${CMAKE_DL_LIBS})
+target_link_options(opener PRIVATE -Wl,--disable-new-dtags)
+set_target_properties(opener PROPERTIES BUILD_RPATH $ORIGIN/links)
+berth_python_file(opener lib/libberth-opener.so)
+
 # The executable itself goes on PATH, where a Python script would cost each call the interpreter's start.
 if(SKBUILD_SCRIPTS_DIR)
-  install(TARGETS berth RUNTIME DESTINATION ${SKBUILD_SCRIPTS_DIR} COMPONENT python EXCLUDE_FROM_ALL)
+  install(PROGRAMS ${package}/bin/berth DESTINATION ${SKBUILD_SCRIPTS_DIR} COMPONENT python EXCLUDE_FROM_ALL)
 endif()

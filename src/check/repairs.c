@@ -15,8 +15,10 @@ static struct analysis analyse(struct check *check, const struct plan *plan)
     *scene = (struct scene){check->arena, &check->store, check->machine, .links = plan->links};
     scene->link_folder = plan_folders(check->arena, plan, check->variables).items[0];
     scene->variables = plan_environment(check->arena, plan, scene->link_folder, check->variables);
-    if (check->target)
+    if (check->target) {
         scene->variables = target_environment(check->arena, check->target, scene->variables);
+        scene->resident = check->target->resident;
+    }
     const struct facts *facts = facts_gather(scene, &check->installs, check->target);
     return (struct analysis){facts, diagnose(facts)};
 }
@@ -102,7 +104,7 @@ void check_analyse(struct check *check, const struct target *target)
     check->report.findings.capacity = 0; /* so that growing copies it */
 
     struct report tried = {.arena = check->arena};
-    for (int budget = MOST_ANALYSES; budget > 0;) {
+    for (int budget = target && target->is_beyond_repair ? 0 : MOST_ANALYSES; budget > 0;) {
         struct report fresh = {.arena = check->arena};
         EACH (finding, check->repaired.report.findings) {
             const struct finding *cause = (*finding)->cause;

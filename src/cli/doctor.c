@@ -3,6 +3,7 @@
 #include "base/secret.h"
 #include "cli/bug_report.h"
 #include "cli/checkup.h"
+#include "cli/doctor_process.h"
 #include "cli/findings.h"
 #include "cli/layers.h"
 #include "cli/library_list.h"
@@ -32,8 +33,14 @@ static void say_layers(struct output *output, const struct check *check)
     }
 }
 
-static void say_verdict(struct output *output, const struct check *check)
+struct conclusion {
+    enum style style;
+    const char *text;
+};
+
+static struct conclusion conclusion_of(const struct check *check)
 {
+    struct arena *arena = check->arena;
     size_t errors = 0, warnings = 0, mended = 0;
     EACH (finding, check->report.findings) {
         const struct finding *cause = (*finding)->cause ? report_twin(&check->report, (*finding)->cause) : NULL;
@@ -44,20 +51,32 @@ static void say_verdict(struct output *output, const struct check *check)
         warnings += (*finding)->severity == SEVERITY_WARNING;
         mended += (*finding)->severity == SEVERITY_ERROR && (*finding)->automatic;
     }
-    const char *also = warnings ? text_format(output->arena, ", %zu warning%s", warnings, plural(warnings)) : "";
+    const char *also = warnings ? text_format(arena, ", %zu warning%s", warnings, plural(warnings)) : "";
     bool partly = check->target && check->bare.facts->program.unchecked.count && !check->target->is_default;
-    say(output, "\n");
     if (!errors)
-        say_in(output, STYLE_GOOD, "No error%s%s%s.", partly ? " in what was checked" : "", also,
-               check->machine->gpus.count ? "" : "; no GPU, so jobs run on the CPU");
-    else if (mended == errors)
-        say_in(output, STYLE_WARNING, "%zu error%s%s: a job fails when started bare, and works under `berth run`.",
-               errors, plural(errors), also);
-    else
-        say_in(output, STYLE_ERROR, "%zu error%s%s: %s.", errors, plural(errors), also,
-               mended ? text_format(output->arena, "`berth run` mends %zu, and the rest need the fixes above", mended)
-                      : "`berth run` cannot mend this");
-    say(output, "\n");
+        return (struct conclusion){STYLE_GOOD,
+                                   text_format(arena, "No error%s%s%s.", partly ? " in what was checked" : "", also,
+                                               check->machine->gpus.count ? "" : "; no GPU, so jobs run on the CPU")};
+    bool runs = check->target && check->target->running;
+    const char *mender = runs ? "berth.setup()" : "`berth run`";
+    const char *outlook =
+        mended == errors
+            ? (runs ? "berth.setup() mends this" : "a job fails when started bare, and works under `berth run`")
+        : report_find(&check->report, FAULT_RESTART_NEEDED, SEVERITY_ERROR) ? "it must be restarted, as said above"
+        : mended ? text_format(arena, "%s mends %zu, and the rest need the fixes above", mender, mended)
+                 : text_format(arena, "%s cannot mend this", mender);
+    return (struct conclusion){mended == errors ? STYLE_WARNING : STYLE_ERROR,
+                               text_format(arena, "%zu error%s%s: %s.", errors, plural(errors), also, outlook)};
+}
+
+static json_t *layers_json(const struct check *check)
+{
+    json_t *list = json_array();
+    layer_lines lines = layer_lines_of(check);
+    EACH (line, lines)
+        json_array_append_new(
+            list, json_pack("{ss ss so}", "name", line->name, "verdict", line->verdict, "text", json_text(line->text)));
+    return list;
 }
 
 static json_t *document_of(const struct check *check, const char *command, bool with_report)
@@ -69,6 +88,8 @@ static json_t *document_of(const struct check *check, const char *command, bool 
         document, "target",
         !target ? json_null()
                 : json_pack("{so so}", "name", json_text(target->name), "description", json_text(target->description)));
+    json_object_set_new(document, "summary", json_text(conclusion_of(check).text));
+    json_object_set_new(document, "layers", layers_json(check));
     json_object_set_new(document, "findings", findings_json(check->arena, &check->report, command));
     json_object_set_new(document, "libraries", libraries_json(check->bare.facts));
     json_object_set_new(document, "unchecked", json_texts(check->bare.facts->program.unchecked));
@@ -98,7 +119,10 @@ static json_t *present(const struct invocation *invocation, struct check *check,
         const strings *unchecked = &check->bare.facts->program.unchecked;
         EACH (line, *unchecked)
             say(output, "%snot checked: %s\n", line == unchecked->items ? "\n" : "", *line);
-        say_verdict(output, check);
+        struct conclusion conclusion = conclusion_of(check);
+        say(output, "\n");
+        say_in(output, conclusion.style, "%s", conclusion.text);
+        say(output, "\n");
     }
     json_t *document = output->json ? document_of(check, command, option_value(invocation, "report"))
                                     : document_new(!report_has_error(&check->report));
@@ -116,10 +140,23 @@ int checkup_doctor(const struct invocation *invocation, const struct activation 
                          "doctor");
 }
 
+static int check_process(const struct invocation *invocation)
+{
+    struct in_place state;
+    int code = process_check(invocation, &state);
+    if (code != EXIT_FINE)
+        return code;
+    json_t *process = process_json(&state), *document = present(invocation, state.check, NULL);
+    json_object_set_new(document, "process", process);
+    return checkup_print(invocation->output, document);
+}
+
 static int run(struct invocation *invocation)
 {
     struct output *output = invocation->output;
     struct error error;
+    if (process_is_asked_about(invocation))
+        return check_process(invocation);
     if (invocation->operands_are_command && !invocation->operands.count)
         return refuse(output, EXIT_USAGE, "there is no command after --");
     int refusal = partition_as_machine(invocation);
@@ -144,6 +181,7 @@ const struct command command_doctor = {
     .examples = "  berth doctor\n"
                 "  berth doctor -- python train.py\n"
                 "  berth doctor --env work\n"
+                "  berth doctor --pid 4242\n"
                 "  berth doctor --tree ./a.out\n"
                 "  berth doctor --driver 535.104.05 --gpu A100 ~/venv\n"
                 "  berth doctor --partition gpu -- python train.py\n"
@@ -151,6 +189,7 @@ const struct command command_doctor = {
     .options = (const struct option[]){{"tree", NULL,
                                         "show each library, why that copy wins, and where a missing one was sought"},
                                        {"report", NULL, "print Markdown to paste into a bug report"},
+                                       PROCESS_OPTIONS,
                                        ENV_OPTION,
                                        MACHINE_OPTIONS,
                                        PARTITION_OPTION,

@@ -51,6 +51,7 @@ enum layer {
     X(LIB_SHADOWED, "lib-shadowed", PROGRAM, "Another copy of a library loads first, and lacks what the program needs.", "`berth run` mends this. For good, take the other copy off LD_LIBRARY_PATH.") \
     X(UNVERSIONED_SO_MISSING, "unversioned-so-missing", PROGRAM, "libcuda.so or libnvrtc.so is asked for by its bare name, and only the versioned file exists.", "`berth run` mends this.") \
     X(ENV_NOT_INHERITED, "env-not-inherited", PROGRAM, "A variable that the shell has, or seems to have, does not reach the notebook or job.", "Export it, or put it in the kernel's kernel.json or in the batch script.") \
+    X(RESTART_NEEDED, "restart-needed", PROGRAM, "A running process has a fault that only a new start can cure, such as a wrong library that is already loaded.", "Restart it under `berth run`, or call berth.setup() before anything uses the GPU.") \
     X(GLIBC_TOO_OLD, "glibc-too-old", PROGRAM, "A library needs a newer glibc than the system has.", "Use an older build, build it here, or use a container. Never put another glibc on LD_LIBRARY_PATH.") \
     X(LIBSTDCXX_TOO_OLD, "libstdcxx-too-old", PROGRAM, "An old libstdc++ loads first.", "`berth run` mends this where a newer one is installed.") \
     X(ABI_MISMATCH, "abi-mismatch", PROGRAM, "A symbol is undefined: the file was built against another version of a library, such as torch.", "Build it again against the installed version, or install the wheel that matches.") \

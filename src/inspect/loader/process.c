@@ -122,7 +122,7 @@ static struct library *request(const struct load *load, struct library *requeste
     if (!later && strchr(name, '$'))
         name = search_folders(process, name, "", requester ? requester->origin : NULL).items[0];
     struct library *library = process_find(process, name);
-    if (library)
+    if (library && !scene_loaded_first(process->scene, name))
         return library;
     library = NEW(process->scene->arena, struct library);
     *library = (struct library){.name = name, .requester = requester, .opened_later = later};
@@ -131,7 +131,7 @@ static struct library *request(const struct load *load, struct library *requeste
 
     EACH (loaded, process->loaded) {
         if (library->elf && (*loaded)->elf == library->elf) {
-            PUSH(process->scene->arena, (*loaded)->aliases, name);
+            strings_add(process->scene->arena, &(*loaded)->aliases, name);
             return *loaded;
         }
     }

@@ -26,6 +26,8 @@ struct scene {
     /* A repair's folder need not exist: the model sees these links in it. */
     const char *link_folder;
     links links;
+    /* For a process that already runs: the path of the file that answers to each name. It loads the links by path. */
+    const struct map *resident;
 };
 
 enum route {
@@ -47,6 +49,7 @@ struct library {
     const char *via;           /* the route in words: "RPATH of libtorch_cuda.so" */
     struct library *requester; /* NULL for the program, and for what a script opens by path */
     bool opened_later;         /* with dlopen, and not as another's dependency */
+    bool is_resident;          /* the running process has it already */
     const struct component *component;
     LIST(struct library *) needs;
     const char *system_twin;     /* for a part of a foreign glibc: the file that the loader belongs with */

@@ -229,7 +229,7 @@ static void try_cache(const struct process *process, struct library *library)
         try_path(process, library, path);
 }
 
-void search_library(const struct process *process, struct library *library)
+static void search_files(const struct process *process, struct library *library)
 {
     struct arena *arena = process->scene->arena;
     if (strchr(library->name, '/')) {
@@ -265,6 +265,48 @@ void search_library(const struct process *process, struct library *library)
         PUSH(arena, library->sought,
              text_format(arena, "%s (%s)",
                          place->folder ? path_tidy(arena, place->folder) : process->system->cache_path, place->via));
+}
+
+/* The link of that name, unless the process has another file under the link's soname. */
+static const char *link_to_load(const struct scene *scene, const char *name)
+{
+    EACH (link, scene->links) {
+        const struct elf *elf = text_is(link->name, name) ? store_elf(scene->store, link->target) : NULL;
+        const char *rival = elf && elf->soname ? map_get(scene->resident, elf->soname) : NULL;
+        if (elf && (!rival || store_elf(scene->store, rival) == elf))
+            return path_join(scene->arena, scene->link_folder, name);
+    }
+    return NULL;
+}
+
+const char *scene_loaded_first(const struct scene *scene, const char *name)
+{
+    return !scene->resident ? NULL : text_or(map_get(scene->resident, name), link_to_load(scene, name));
+}
+
+/* What is loaded answers to its name before any search. Where the search gives the same file, that says how it came. */
+static void prefer_resident(const struct process *process, struct library *library)
+{
+    const struct scene *scene = process->scene;
+    const char *path = scene_loaded_first(scene, library->name);
+    struct library found = {.name = library->name, .requester = library->requester, .route = ROUTE_PATH};
+    if (path)
+        try_path(process, &found, path);
+    if (found.elf && found.elf != library->elf) {
+        found.via = path_inside(path, scene->link_folder) ? "a repair" : "an earlier load";
+        found.opened_later = library->opened_later;
+        *library = found;
+    }
+    const char *same =
+        library->elf ? map_get(scene->resident, text_or(library->elf->soname, path_name(library->path))) : NULL;
+    library->is_resident = same && store_elf(scene->store, same) == library->elf;
+}
+
+void search_library(const struct process *process, struct library *library)
+{
+    search_files(process, library);
+    if (process->scene->resident)
+        prefer_resident(process, library);
 }
 
 void search_hidden_copies(const struct process *process, struct library *library)

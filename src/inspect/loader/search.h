@@ -38,6 +38,8 @@ void search_hidden_copies(const struct process *process, struct library *library
 strings configured_folders(struct store *store);
 /* The folders of an RPATH or RUNPATH, with $ORIGIN and $LIB filled in. */
 strings search_folders(const struct process *process, const char *list, const char *separators, const char *origin);
+/* What a running process has under this name, or will load for a repair, before any import; or NULL. */
+const char *scene_loaded_first(const struct scene *scene, const char *name);
 /* The file behind a path, through the repair's links. */
 const char *scene_resolve(const struct scene *scene, const char *path);
 

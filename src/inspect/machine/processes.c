@@ -28,6 +28,16 @@ const char *process_command(struct arena *arena, int pid)
     return text_replace(arena, text, "\n", " ");
 }
 
+strings process_vector(struct arena *arena, int pid, const char *name)
+{
+    size_t length = 0;
+    const char *bytes = file_read(arena, text_format(arena, "/proc/%d/%s", pid, name), &length);
+    strings items = {0};
+    for (size_t at = 0; bytes && at < length; at += strlen(bytes + at) + 1)
+        PUSH(arena, items, bytes + at);
+    return items;
+}
+
 const char *user_name(struct arena *arena, uid_t user)
 {
     const struct passwd *entry = getpwuid(user);

@@ -9,6 +9,8 @@
 /* These two return NULL where there is no such process here. The command has its secrets hidden. */
 const char *process_command(struct arena *arena, int pid);
 const char *process_user(struct arena *arena, int pid);
+/* Its "cmdline" or "environ", whole. Empty where that cannot be read. */
+strings process_vector(struct arena *arena, int pid, const char *name);
 /* The number, where the user has no name. */
 const char *user_name(struct arena *arena, uid_t user);
 /* False where the process with this number plainly has not loaded the driver: in a container, the driver's numbers

@@ -5,6 +5,7 @@
 #include "base/json.h"
 #include "base/quote.h"
 #include "base/secret.h"
+#include "inspect/machine/processes.h"
 
 static strings kernel_folders(const struct scene *scene)
 {
@@ -37,16 +38,6 @@ strings kernel_names(const struct scene *scene)
     return names;
 }
 
-static strings read_vector(struct arena *arena, const char *pid, const char *name)
-{
-    size_t length = 0;
-    const char *bytes = file_read(arena, text_format(arena, "/proc/%s/%s", pid, name), &length);
-    strings items = {0};
-    for (size_t at = 0; bytes && at < length; at += strlen(bytes + at) + 1)
-        PUSH(arena, items, bytes + at);
-    return items;
-}
-
 /* Two specifications may share an interpreter, and differ only in their variables. */
 static bool was_started_with(environment variables, json_t *settings)
 {
@@ -66,11 +57,12 @@ static bool adopt_running_kernel(struct arena *arena, struct target *target, con
 {
     strings processes = folder_list(arena, "/proc");
     EACH (pid, processes) {
-        strings command = text_matches(*pid, "[0-9]*") ? read_vector(arena, *pid, "cmdline") : (strings){0};
+        long long number = 0;
+        strings command = text_to_integer(*pid, &number) ? process_vector(arena, (int)number, "cmdline") : (strings){0};
         if (!command.count || !text_is(command.items[0], interpreter) ||
             !text_has(strings_join(arena, command, " "), "ipykernel"))
             continue;
-        strings variables = read_vector(arena, *pid, "environ");
+        strings variables = process_vector(arena, (int)number, "environ");
         if (!variables.count || !was_started_with(variables, settings))
             continue;
         PUSH(arena, target->changes, {NULL, NULL, false});

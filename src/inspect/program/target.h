@@ -41,6 +41,10 @@ struct target {
     struct java *java;
     struct startup_file *startup;
 
+    const struct running *running; /* where it is a process that already runs; else NULL */
+    const struct map *resident;    /* as in struct scene */
+    bool is_beyond_repair;
+
     LIST(struct defect) defects;
     strings unchecked; /* what berth could not see into */
     strings secrets;   /* met on the way, and never to be shown */

@@ -6,6 +6,7 @@
 #include "inspect/program/copies.h"
 #include "inspect/program/java.h"
 #include "inspect/program/loading.h"
+#include "inspect/program/running.h"
 
 /* NVIDIA's own libraries compile or pick their kernels in ways that their fatbins do not show. */
 static void read_gpu_code(const struct scene *scene, const struct target *target, components loaded)
@@ -31,6 +32,25 @@ static void note_unread(const struct scene *scene, struct target_view *view)
                             text_format(scene->arena, "%s, which %s", (*library)->path, (*library)->elf->trouble));
 }
 
+/* No table says what an unknown program opens, but one that runs shows it. */
+static void open_residents(struct process *process, const struct running *running)
+{
+    EACH (path, running->loaded)
+        if (is_library_name(path_name(*path)))
+            process_open(process, NULL, text_or(store_elf(process->scene->store, *path)->soname, *path), OPEN_LAZY,
+                         NEED_OPTIONAL);
+}
+
+/* What has loaded found all that it needs to, if by a way that the model does not know. */
+static void excuse_residents(components loaded)
+{
+    EACH (component, loaded)
+        EACH (problem, (*component)->problems)
+            if (problem->user && problem->user->is_resident && problem->kind == PROBLEM_SYMBOL &&
+                !problem->at_first_call)
+                problem->need = NEED_OPTIONAL;
+}
+
 struct target_view target_view_of(const struct scene *scene, const struct target *target)
 {
     struct arena *arena = scene->arena;
@@ -49,12 +69,16 @@ struct target_view target_view_of(const struct scene *scene, const struct target
         process->assumed_symbols = "Py* _Py* JNI_* napi_*";
         process_open(process, NULL, target->path, 0, NEED_START);
     }
+    if (target->running && !target->python)
+        open_residents(process, target->running);
     load_later_libraries(process, (struct mark){0});
     if (target->python)
         python_load(process, target->python, &view.components);
     if (target->java)
         java_load(process, target->java, &view.components);
 
+    if (target->running)
+        excuse_residents(view.components);
     read_gpu_code(scene, target, view.components);
     find_copies(process, target, view.components);
     note_unread(scene, &view);

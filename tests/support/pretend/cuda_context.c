@@ -131,6 +131,14 @@ int cuDevicePrimaryCtxRetain(cuda_context *context, int device)
     return 0;
 }
 
+PRETEND_API int cuDevicePrimaryCtxGetState(int device, unsigned *flags, int *active)
+{
+    int card = pretend_card_of(device), result = pretend_init_result();
+    *flags = 0;
+    *active = result == 0 && card >= 0 && contexts[card].references;
+    return result ? result : card < 0 ? CUDA_ERROR_INVALID_DEVICE : 0;
+}
+
 /* The real one frees what is left in the context. Here that stays held, so that a test sees it. */
 int cuDevicePrimaryCtxRelease(int device)
 {

@@ -1,0 +1,210 @@
+"""berth.lease(): `berth run --for-process` chooses, waits and holds, and this is its other end."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import selectors
+import socket
+import subprocess
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from ._command import WRONG_USAGE, Document, duration, flags, parse, tell
+from ._driver import started_devices
+from ._errors import BusyError, Error, TooLateError
+from ._files import get_command
+from ._findings import record
+from ._variables import set_variables
+
+NO_GPU_FREE = 124
+RESTART = "Restart the kernel or program, and take the lease before anything uses the GPU."
+
+
+@dataclass(frozen=True)
+class LeasedGpu:
+    """`index` is the machine's number for the card. CUDA counts the leased ones from 0."""
+
+    index: int
+    name: str
+    uuid: str | None
+
+
+class _Keeper:
+    """The command that holds the cards. It sends the lease itself down the socket, where that stays unread."""
+
+    def __init__(self, options: Sequence[str], variables: Mapping[str, str]) -> None:
+        command = [get_command(), "run", "--json", f"--for-process={os.getpid()}", *options]
+        self.socket, theirs = socket.socketpair()
+        _keepers.add(self)
+        try:
+            # In a session of its own, out of reach of an interrupt that a cell handles.
+            self.process = subprocess.Popen(
+                command,
+                stdin=theirs.fileno(),
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
+                env=variables,
+                start_new_session=True,
+            )
+        except BaseException:
+            self.forget()
+            raise
+        finally:
+            theirs.close()
+
+    def answer(self) -> Document:
+        """Waits for the document, and meanwhile passes on what the command says."""
+        assert self.process.stdout and self.process.stderr
+        output, messages = self.process.stdout.fileno(), self.process.stderr.fileno()
+        received = {output: b"", messages: b""}
+        with selectors.DefaultSelector() as selector:
+            for stream in received:
+                selector.register(stream, selectors.EVENT_READ)
+            while selector.get_map():
+                # A refusal's document has several lines, and ends when the command does.
+                answered = received[output].endswith(b"}\n")
+                ready = selector.select(0 if answered else None)
+                if answered and not ready:
+                    break
+                for key, _ in ready:
+                    part = os.read(key.fd, 65536)
+                    received[key.fd] += part
+                    if not part:
+                        selector.unregister(key.fd)
+                *lines, received[messages] = received[messages].split(b"\n")
+                for line in lines:
+                    tell(line.decode(errors="replace"))
+        return parse(received[output], None if received[output] else self.process.wait())
+
+    def end(self) -> None:
+        """The cards are free when this returns."""
+        with contextlib.suppress(OSError):
+            self.socket.send(b"\n", socket.MSG_NOSIGNAL)
+        self.forget()
+        self.process.communicate()
+
+    def forget(self) -> None:
+        self.socket.close()
+        _keepers.discard(self)
+
+
+# Also keeps alive a lease whose object the caller has dropped.
+_keepers: set[_Keeper] = set()
+
+
+def _leave_to_parent() -> None:
+    for keeper in list(_keepers):
+        keeper.forget()
+
+
+os.register_at_fork(after_in_child=_leave_to_parent)
+
+
+class Lease:
+    """Cards for this process, from `acquire` to `release` or for a `with` block. berth.lease() makes one."""
+
+    def __init__(self, count: int | str | None, options: Sequence[str]) -> None:
+        self.gpus: tuple[LeasedGpu, ...] = ()
+        self._count, self._options = count, options
+        self._keeper: _Keeper | None = None
+        self._changes: dict[str, str | None] = {}
+        self._before: dict[str, str | None] = {}
+
+    @property
+    def held(self) -> bool:
+        return self._keeper in _keepers
+
+    def _variables_for_choice(self) -> dict[str, str]:
+        """Once CUDA has started, its cards are the only ones that this process can ever use."""
+        started = [device.uuid for device in started_devices()]
+        if not started:
+            return dict(os.environ)
+        if isinstance(self._count, int) and 0 < self._count != len(started):
+            raise TooLateError(
+                f"it is too late to lease {self._count} GPU{'s' * (self._count > 1)}: CUDA has already started in this "
+                f"process with {len(started)}, and cannot change to others. {RESTART}"
+            )
+        return {**os.environ, "CUDA_VISIBLE_DEVICES": ",".join(started)}
+
+    def _accept(self, document: Document, keeper: _Keeper) -> None:
+        if not document["ok"]:
+            code = document.get("exit_code", WRONG_USAGE)
+            raise {WRONG_USAGE: ValueError, NO_GPU_FREE: BusyError}.get(code, Error)(document["error"])
+        gpus = tuple(record(LeasedGpu, entry) for entry in document["gpus"])
+        # Another thread may have started CUDA during the wait.
+        started, leased = {device.uuid for device in started_devices()}, {gpu.uuid for gpu in gpus}
+        if started and leased and None not in leased and started != leased:
+            raise TooLateError(f"it is too late: CUDA has already started in this process on other cards. {RESTART}")
+        self._changes = document["environment"]
+        self._before = {name: os.environ.get(name) for name in self._changes}
+        set_variables(self._changes)
+        self.gpus, self._keeper = gpus, keeper
+
+    def acquire(self) -> Lease:
+        """Waits for the cards, and sets the variables that lead CUDA and this process's children to them."""
+        if self.held:
+            raise Error("this lease is already held")
+        keeper = _Keeper(self._options, self._variables_for_choice())
+        try:
+            self._accept(keeper.answer(), keeper)
+        except BaseException:
+            keeper.end()
+            raise
+        return self
+
+    def release(self) -> None:
+        """Gives the cards back, and restores the variables. It does nothing a second time, or in a forked child."""
+        keeper, self._keeper = self._keeper, None
+        if keeper is None or keeper not in _keepers:
+            return
+        ours = [name for name, value in self._changes.items() if os.environ.get(name) == value]
+        set_variables({name: self._before[name] for name in ours})
+        keeper.end()
+        occupied = {device.uuid for device in started_devices() if device.has_context}
+        cards = ", ".join(f"GPU {gpu.index}" for gpu in self.gpus if gpu.uuid in occupied)
+        self.gpus = ()
+        if cards and not _keepers:
+            tell(
+                f"berth: the lease has ended, but this process keeps a CUDA context and its memory on {cards} until it "
+                "exits; take a lease again before computing there"
+            )
+
+    def __enter__(self) -> Lease:
+        return self if self.held else self.acquire()
+
+    def __exit__(self, *_: object) -> None:
+        self.release()
+
+    def __repr__(self) -> str:
+        if not self.held:
+            return "<lease, not held: use it in `with`, or call acquire()>"
+        return f"<lease of {', '.join(f'GPU {gpu.index} ({gpu.name})' for gpu in self.gpus) or 'no GPU'}>"
+
+
+def lease(
+    gpus: int | Literal["all"] | None = None,
+    *,
+    memory: int | str | None = None,
+    gpu_type: str | None = None,
+    share: bool = False,
+    wait: bool = True,
+    timeout: float | str | None = None,
+) -> Lease:
+    """`with berth.lease(gpus=1):` holds cards for this process, chosen and queued for as `berth run` does.
+
+    `memory` is in bytes or such as "20G", and `timeout` in seconds or such as "10m". It raises BusyError if no card
+    comes free in time, and TooLateError if CUDA has already started with other cards.
+    """
+    if isinstance(gpus, bool):
+        raise TypeError("gpus is a number of cards, or 'all'")
+    options = flags(
+        gpus=gpus,
+        memory=f"{memory}B" if isinstance(memory, int) else memory,
+        gpu_type=gpu_type,
+        share=bool(share),
+        no_wait=not wait,
+        timeout=duration(timeout),
+    )
+    return Lease(gpus, options)
