@@ -11,8 +11,8 @@
 #include <errno.h>
 #include <unistd.h>
 
-#define MOST_NODES 100000
 #define TASK_OPTIONS "ntasks ntasks-per-* tasks-per-node"
+#define RIVALS_OF_REQUEUE "signal no-requeue"
 #define FILE_OPTIONS "stats-json trace"
 /* What belongs to the place of submission, and would mislead the job. */
 #define LOCAL_VARIABLES "CUDA_VISIBLE_DEVICES " LEASE_VARIABLE " RANK LOCAL_RANK WORLD_SIZE LOCAL_WORLD_SIZE"
@@ -20,20 +20,6 @@
 #define OUTER_JOB_VARIABLES                                                                                \
     "SLURM_CPU* SLURM_MEM_* SLURM_GPU* SLURM_TRES_* SLURM_NTASKS* SLURM_NPROCS SLURM_STEP* SLURM_ARRAY_* " \
     "SLURM_JOB_GPUS SLURM_DISTRIBUTION SLURM_LABELIO SLURM_THREADS_PER_CORE SLURM_RESTART_COUNT SRUN_CPUS_PER_TASK"
-
-/* "2", or a range such as "2-4". */
-static bool read_nodes(struct arena *arena, job_wishes wishes, struct spread *spread, struct error *error)
-{
-    const struct job_wish *wish = wish_among(wishes, "nodes");
-    strings ends = text_split(arena, wish ? wish->value : "1", "-");
-    long long least, most;
-    if (wish && (ends.count > 2 || !text_to_integer(ends.items[0], &least) ||
-                 !text_to_integer(ends.items[ends.count - 1], &most) || least < 1 || most < least || most > MOST_NODES))
-        return fail(error, "%s: '%s' is not a number of nodes such as 2 or 2-4", wish->origin, wish->value);
-    spread->least_nodes = wish ? (int)least : 1;
-    spread->most_nodes = wish ? (int)most : 1;
-    return true;
-}
 
 /* "train", for `python train.py`. It is plain, since %x puts it in the names of files. */
 static const char *name_of(struct arena *arena, strings command)
@@ -164,6 +150,25 @@ static bool read_index_mark(const struct invocation *invocation, bool is_array, 
     return true;
 }
 
+static bool read_requeue(const struct invocation *invocation, job_wishes *wishes, struct requeue *requeue,
+                         struct error *error)
+{
+    struct arena *arena = invocation->arena;
+    if (!requeue_read(arena, invocation->options, wish_value(*wishes, "time"), requeue, error))
+        return false;
+    const struct job_wish *rival = requeue->most ? wish_among(*wishes, RIVALS_OF_REQUEUE) : NULL;
+    if (rival && rival->weight == WEIGHT_FLAG)
+        return fail(error, "--requeue-on-timeout cannot go with --%s", rival->name);
+    if (rival)
+        wishes_drop(wishes, RIVALS_OF_REQUEUE);
+    strings words = requeue_directives(arena, requeue);
+    EACH (word, words)
+        wish_put(arena, wishes,
+                 (struct job_wish){text_slice(arena, *word + 2, strcspn(*word + 2, "=")), text_after(*word, "="),
+                                   WEIGHT_VARIABLE});
+    return true;
+}
+
 /* A variable would beat the script's directive. */
 static environment job_variables(const struct invocation *invocation, job_wishes wishes)
 {
@@ -229,7 +234,7 @@ static bool order_command(const struct invocation *invocation, const struct clus
         wish_put(arena, &wishes,
                  (struct job_wish){"nodes", text_format(arena, "%d", launcher_nodes(&script->launcher)), WEIGHT_DEFAULT,
                                    script->launcher.name});
-    if (!read_nodes(arena, wishes, &spread, error))
+    if (!wishes_nodes(arena, wishes, &spread, error))
         return false;
     int named = launcher_processes(&script->launcher, spread.least_nodes);
     bool on_cpu = setting_is(&invocation->settings, SETTING_BACKEND, "cpu"), by_constraint = false;
@@ -237,7 +242,8 @@ static bool order_command(const struct invocation *invocation, const struct clus
     if ((named || on_cpu) && !option_value(invocation, "gpus"))
         wishes_drop(&wishes, "own-gpus");
     bool is_counted = wish_among(wishes, "own-gpus") || named;
-    if (!wishes_ask_for_gpus(invocation, cluster, &wishes, &spread, &by_constraint, &order->notes, error) ||
+    if (!read_requeue(invocation, &wishes, &script->requeue, error) ||
+        !wishes_ask_for_gpus(invocation, cluster, &wishes, &spread, &by_constraint, &order->notes, error) ||
         !lay_out_tasks(arena, &wishes, spread, script, error) ||
         !launcher_rendezvous(arena, &script->launcher, spread, invocation->variables, &script->rendezvous, error) ||
         !shield_folder(arena, wishes, error) || !read_modules(invocation, &script->modules, error) ||
@@ -259,36 +265,9 @@ static bool order_command(const struct invocation *invocation, const struct clus
     if (wish_among(wishes, "mail-user") && !wish_among(wishes, "mail-type"))
         wish_put(arena, &wishes, (struct job_wish){"mail-type", "END,FAIL"});
     write_directives(arena, wishes, script);
+    order->text = job_script_text(arena, script);
+    order->length = strlen(order->text);
     order->variables = job_variables(invocation, wishes);
-    return true;
-}
-
-static bool order_script(const struct invocation *invocation, const struct cluster *cluster, job_wishes wishes,
-                         struct job_order *order, struct error *error)
-{
-    struct arena *arena = invocation->arena;
-    strings for_commands = text_words(arena, "env module array-index " FILE_OPTIONS, " ");
-    for (enum setting_id id = 0; id < SETTING_FIRST_OF_SUBMIT; id++)
-        if (id != SETTING_PROBE_TIMEOUT && text_is(invocation->settings.values[id].source, "flag"))
-            return fail(error, "--%s is for a command after --; a script is queued unchanged", setting_table[id].name);
-    EACH (name, for_commands)
-        if (option_value(invocation, *name))
-            return fail(error, "--%s is for a command after --; a script is queued unchanged", *name);
-    order->path = invocation->operands.items[0];
-    order->arguments = strings_from(invocation->operands, 1);
-    order->variables = invocation->variables;
-    if (strings_have(order->arguments, ":"))
-        return fail(error, "sbatch would drop the script's argument ':'");
-
-    struct spread spread = {.gpus = 1};
-    bool by_constraint = false;
-    if (!read_nodes(arena, wishes, &spread, error) ||
-        (wish_among(wishes, "own-gpus gpu-type") &&
-         !wishes_ask_for_gpus(invocation, cluster, &wishes, &spread, &by_constraint, &order->notes, error)))
-        return false;
-    EACH (wish, wishes)
-        PUSH(arena, order->options,
-             text_format(arena, "--%s%s%s", wish->name, wish->value ? "=" : "", text_or(wish->value, "")));
     return true;
 }
 

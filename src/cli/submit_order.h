@@ -40,6 +40,8 @@ const char *wish_value(job_wishes wishes, const char *name);
 /* Unless there is a stronger one of that name. */
 void wish_put(struct arena *arena, job_wishes *wishes, struct job_wish wish);
 void wishes_drop(job_wishes *wishes, const char *names);
+/* One node, where no wish names them. */
+bool wishes_nodes(struct arena *arena, job_wishes wishes, struct spread *spread, struct error *error);
 
 /* Turns berth's "own-gpus" and "gpu-type" into the options that the cluster takes, and fills in `spread->gpus`, which
  * comes in as the default. `cluster` may be NULL. `by_constraint` is set where SLURM will not count the GPUs. */
@@ -49,13 +51,18 @@ bool wishes_ask_for_gpus(const struct invocation *invocation, const struct clust
 struct job_order {
     const char *path;         /* of the user's script, or NULL */
     struct job_script script; /* where there is none */
+    const char *text;
+    size_t length;
     strings options, arguments;
     environment variables; /* sbatch's, and so the job's */
     strings notes;         /* choices that the user should know of */
 };
 
-/* All but the reading of a user's script. `cluster` may be NULL. A failure is one of usage. */
+/* `cluster` may be NULL. A failure is one of usage. */
 bool order_make(const struct invocation *invocation, const struct cluster *cluster, struct job_order *order,
                 struct error *error);
+/* Its part for a user's script, whose directives the flags override. */
+bool order_script(const struct invocation *invocation, const struct cluster *cluster, job_wishes wishes,
+                  struct job_order *order, struct error *error);
 
 #endif

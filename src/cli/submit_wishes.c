@@ -5,6 +5,7 @@
 #include "inspect/program/shell_words.h"
 #include "inspect/slurm/options.h"
 
+#define MOST_NODES 100000
 #define MEGABYTE ((int64_t)1 << 20)
 #define MEMORY_OPTIONS "mem mem-per-cpu mem-per-gpu"
 
@@ -199,4 +200,18 @@ bool wishes_read(const struct invocation *invocation, bool flags_only, job_wishe
             return false;
     return keep_strongest(arena, wishes, MEMORY_OPTIONS, error) &&
            keep_strongest(arena, wishes, "cpus-per-task cpus-per-gpu", error);
+}
+
+/* "2", or a range such as "2-4". */
+bool wishes_nodes(struct arena *arena, job_wishes wishes, struct spread *spread, struct error *error)
+{
+    const struct job_wish *wish = wish_among(wishes, "nodes");
+    strings ends = text_split(arena, wish ? wish->value : "1", "-");
+    long long least, most;
+    if (wish && (ends.count > 2 || !text_to_integer(ends.items[0], &least) ||
+                 !text_to_integer(ends.items[ends.count - 1], &most) || least < 1 || most < least || most > MOST_NODES))
+        return fail(error, "%s: '%s' is not a number of nodes such as 2 or 2-4", wish->origin, wish->value);
+    spread->least_nodes = wish ? (int)least : 1;
+    spread->most_nodes = wish ? (int)most : 1;
+    return true;
 }

@@ -31,6 +31,18 @@ def test_flags_beat_its_directives(cluster):
     assert (job["Partition"], job["TimeLimit"], job["TresPerNode"]) == ("short", "00:20:00", "gres:gpu:2")
 
 
+def test_a_flag_for_gpus_keeps_the_rest_of_its_request(cluster):
+    cluster.write("own.sh", "#!/bin/sh\n#SBATCH -p short -C nvd --gres=gpu:2\ntrue\n")
+    job = held(cluster, "--gpu-type", "H100", "own.sh")
+    assert (job["Partition"], job["Features"], job["TresPerNode"]) == ("short", "nvd", "gres:gpu:h100:2")
+    assert "TresPerNode" not in held(cluster, "--force", "--gpus", "0", "own.sh")
+
+
+def test_sbatchs_own_wait_is_berths(cluster):
+    cluster.write("waits.sh", "#!/bin/sh\n#SBATCH --wait --gres=gpu:1\necho ran; exit 4\n")
+    assert cluster.berth("submit", "waits.sh").expect(4).out == "ran\n"
+
+
 @pytest.mark.parametrize("words", ["--check good.sh", "good.sh --check", "--test-only good.sh", "good.sh x --dry-run"])
 def test_a_check_queues_nothing(cluster, words):
     assert cluster.berth("submit", *words.split()).expect().out and cluster.queue() == []

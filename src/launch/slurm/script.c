@@ -126,7 +126,9 @@ const char *job_script_text(struct arena *arena, const struct job_script *script
     }
     if (script->uses_srun)
         start = write_tasks(&text, script, start);
-    buffer_format(&text, "\n%sexec %s\n", script->uses_srun ? "" : finding_berth(arena, script), start);
+    buffer_format(&text, "\n%s%s", script->uses_srun ? "" : finding_berth(arena, script),
+                  script->requeue.most ? requeue_script(arena, &script->requeue, start)
+                                       : text_format(arena, "exec %s\n", start));
     return buffer_text(&text);
 }
 

@@ -3,6 +3,7 @@
 #define BERTH_LAUNCH_SLURM_SCRIPT_H
 
 #include "launch/slurm/ranks.h"
+#include "launch/slurm/requeue.h"
 
 struct job_script {
     variable_list directives; /* sbatch's long options; a NULL value for a switch. None holds a control code. */
@@ -18,6 +19,7 @@ struct job_script {
     struct launcher launcher;
     strings rendezvous; /* from launcher_rendezvous */
 
+    struct requeue requeue;
     bool uses_srun;   /* otherwise the script's own process becomes `berth run` */
     bool has_several; /* tasks */
     bool labels_lines;
