@@ -3,6 +3,7 @@
 #include "base/units.h"
 #include "check/check.h"
 #include "cli/command.h"
+#include "cli/status_cluster.h"
 #include "inspect/machine/processes.h"
 #include "launch/occupancy.h"
 
@@ -142,12 +143,14 @@ static int show_once(const struct invocation *invocation, struct arena *arena, b
     const char *trouble = check->machine->nvml.end == CALL_HUNG
                               ? "the driver did not answer in time; `berth doctor` says more"
                               : "the driver gives no readings; `berth doctor` says why";
+    json_t *cluster = status_cluster(invocation, check->machine->gpus.count);
     if (output.json) {
         json_t *document = document_new(ok);
         json_object_set_new(document, "driver", json_text(check->machine->driver_version));
         json_object_set(document, "gpus", gpus);
         if (!ok)
             json_object_set_new(document, "error", json_text(trouble));
+        status_add_cluster(invocation, document, cluster);
         document_print(&output, document, watching);
     } else {
         if (watching)
@@ -156,9 +159,11 @@ static int show_once(const struct invocation *invocation, struct arena *arena, b
             say_table(&output, status.table);
         else
             say(&output, "This machine has no NVIDIA GPU.\n");
+        status_say_cluster(invocation, &output, cluster);
     }
     if (!ok)
         tell(&output, "%s", trouble);
+    ok &= status_cluster_is_ok(invocation, &output, cluster);
     json_decref(gpus);
     check_end(check);
     return ok ? EXIT_FINE : EXIT_FAULT;
@@ -193,6 +198,7 @@ const struct command command_status = {
     .options =
         (const struct option[]){{"watch", NULL, "show it again until interrupted; with --json, a document a line"},
                                 {"interval", "TIME", "how often --watch does so (1s)"},
+                                CLUSTER_OPTION,
                                 {NULL}},
     .settings = SETTING_BIT(SETTING_PROBE_TIMEOUT),
     .run = run,

@@ -25,6 +25,7 @@ OWN_FOLDERS = (
 )
 EMPTIED_WHERE_PRESENT = ("/etc/modprobe.d", "/lib/modprobe.d", "/lib/modules")
 HIDDEN = ("/.dockerenv", "/.singularity.d", "/run/.containerenv", "/run/nvidia", "/run/opengl-driver", "/usr/lib/wsl")
+SLURM_FILES = ("/etc/slurm/slurm.conf", "/etc/slurm-llnl/slurm.conf", "/run/slurm/conf", "/run/munge/munge.socket.2")
 SEARCHED_FOR_CUDA = (
     "/opt",
     "/usr",
@@ -61,7 +62,7 @@ class Filesystem:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.extra_mounts: list[str] = []  # bubblewrap's arguments, applied last
-        self._changes: dict[str, Path | None] = dict.fromkeys([*HIDDEN, *_host_cuda()])
+        self._changes: dict[str, Path | None] = dict.fromkeys([*HIDDEN, *filter(os.path.exists, SLURM_FILES), *_host_cuda()])
         for path in (*OWN_FOLDERS, *filter(os.path.isdir, EMPTIED_WHERE_PRESENT)):
             self.make_folder(path)
 

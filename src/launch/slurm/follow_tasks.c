@@ -30,6 +30,7 @@ static const struct {
     TEXT_FIELD("TimeLimit", time_limit),
     TEXT_FIELD("tres-alloc", resources),
     TEXT_FIELD("tres-per-node", node_resources),
+    TEXT_FIELD("tres-per-job", job_resources),
 };
 
 enum number_field {

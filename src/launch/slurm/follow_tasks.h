@@ -15,7 +15,8 @@ struct task {
     const char *first_node, *nodes;
     const char *name, *user, *folder, *partition;
     const char *time_used, *time_limit;
-    const char *resources, *node_resources; /* in all, and asked for on each node */
+    const char *resources;                      /* that it has or would have, as far as the site tracks them */
+    const char *job_resources, *node_resources; /* that it asks for, in all and on each node */
     int node_count;
     int exit_code, signal;
     int restarts;
