@@ -184,6 +184,7 @@ static int run_fetch(const struct invocation *invocation, const struct fetch *fe
             ->parts.items;
     struct follower *follower = wait_prepare(&slurm, submission.request);
     struct error error;
+    output->stream = stderr; /* for the job's log: stdout is the profile's */
     const char *job = send_fetch(invocation, &slurm, fetch, &submission, &error);
     if (!job || !wait_follow(output, follower, job, &error))
         return wait_exit(follower, refuse(output, EXIT_FAULT, "%s", error.message));
@@ -215,7 +216,6 @@ int partition_show(struct invocation *invocation)
     struct error error;
     bool is_dry = option_value(invocation, "dry-run"), refreshes = option_value(invocation, "refresh");
     const char *path = path_of(invocation, &error), *script = NULL;
-    output->json |= !is_dry; /* the profile is JSON with or without the flag */
     if (path && !refreshes && !is_dry && file_exists(path))
         return option_value(invocation, "gpu-type") || option_value(invocation, "constraint")
                    ? refuse(output, EXIT_USAGE, "a profile is remembered already; add --refresh to replace it")

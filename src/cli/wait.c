@@ -8,7 +8,7 @@
 static void show_log(void *listener, enum log_stream stream, const char *bytes, size_t length)
 {
     struct output *output = listener;
-    say_log(output, stream == LOG_ERROR || output->json ? stderr : stdout, bytes, length);
+    say_log(output, stream == LOG_ERROR || output->json ? stderr : output->stream, bytes, length);
 }
 
 static void tell_news(void *listener, const char *line)

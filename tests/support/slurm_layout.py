@@ -48,6 +48,11 @@ TYPED = Layout()
 UNTYPED = Layout(nodes=(Node(gres="gpu"), Node(gres="gpu")))
 CONSTRAINT_ONLY = Layout(nodes=(Node(gres=None), Node(cards=(), gres=None, features="plain")))
 BROKEN = Layout(nodes=(Node(prepare=_lose_driver_libraries),))
+# With no cgroup, SLURM samples a job's memory and cancels it.
+MEMORY_WATCHED = Layout(
+    nodes=(Node(),),
+    settings=("JobAcctGatherType=jobacct_gather/linux", "JobAcctGatherParams=OverMemoryKill", "JobAcctGatherFrequency=1"),
+)
 
 SETTINGS = f"""
 SlurmctldHost=login({LOGIN_ADDRESS})
