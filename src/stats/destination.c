@@ -1,0 +1,105 @@
+/* Checking and writing a file of statistics. */
+#include "stats/destination.h"
+
+#include "base/clock.h"
+#include "base/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <unistd.h>
+
+#define MOST_LINKS 40
+
+static bool is_open_here(const struct stat *file)
+{
+    for (int descriptor = STDOUT_FILENO; descriptor <= STDERR_FILENO; descriptor++) {
+        struct stat stream;
+        if (fstat(descriptor, &stream) == 0 && stream.st_dev == file->st_dev && stream.st_ino == file->st_ino)
+            return true;
+    }
+    return false;
+}
+
+static int open_draft(const char *draft)
+{
+    return open(draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+}
+
+/* Only making a file tells for sure: access() knows nothing of quotas, or of what root may do on /proc and NFS. */
+static bool can_make(struct arena *arena, const char *draft, bool only_look)
+{
+    if (only_look)
+        return access(path_folder(arena, draft), W_OK | X_OK) == 0;
+    int descriptor = open_draft(draft);
+    return descriptor >= 0 && close(descriptor) == 0 && unlink(draft) == 0;
+}
+
+/* Returns an errno, or 0. */
+static int plan(struct arena *arena, bool only_look, struct destination *destination)
+{
+    struct stat status;
+    const char *path = destination->path = destination->given;
+    bool exists = stat(path, &status) == 0;
+    if (!exists && errno != ENOENT)
+        return errno;
+    if (text_ends(path, "/") || (exists && S_ISDIR(status.st_mode)))
+        return EISDIR;
+    if (exists && access(path, W_OK) != 0)
+        return errno;
+    if (exists && S_ISSOCK(status.st_mode))
+        return ENXIO;
+    if (exists && (!S_ISREG(status.st_mode) || is_open_here(&status) || text_matches(path, "/dev/fd/* /proc/*/fd/*"))) {
+        destination->appends = true;
+        return 0;
+    }
+    const char *target;
+    for (int links = 0; links < MOST_LINKS && (target = file_link_target(arena, path)); links++)
+        path = path_join(arena, path_folder(arena, path), target);
+    const char *folder = file_real_path(arena, path_folder(arena, path));
+    if (!folder)
+        return ENOENT;
+    destination->path = path_join(arena, folder, path_name(path));
+    /* Other machines may be writing to the same folder. */
+    uint64_t unique = text_hash(path, (uint64_t)(1e9 * clock_seconds()) + (uint64_t)getpid());
+    const char *draft = path_join(arena, folder, text_format(arena, ".berth-%016" PRIx64, unique));
+    bool can_draft = can_make(arena, draft, only_look);
+    if (!exists && !can_draft)
+        return errno;
+    /* A new file would not have the old one's owner, or its other names. */
+    if (can_draft && (!exists || (status.st_uid == geteuid() && status.st_nlink == 1)))
+        destination->draft = draft;
+    return 0;
+}
+
+bool destination_check(struct arena *arena, const char *given, bool only_look, struct destination *destination,
+                       struct error *error)
+{
+    *destination = (struct destination){given};
+    if (!*given || text_is(given, "-"))
+        return fail(error, "'%s' names no file; for the standard output, give /dev/stdout", given);
+    int failure = plan(arena, only_look, destination);
+    return !failure || fail(error, "cannot write %s: %s", given, strerror(failure));
+}
+
+FILE *destination_open(const struct destination *destination)
+{
+    struct stat old;
+    /* A pipe that nobody reads must fail, and not wait. */
+    int flags = O_WRONLY | O_CREAT | O_CLOEXEC | O_NOCTTY | O_NONBLOCK | (destination->appends ? O_APPEND : O_TRUNC);
+    int descriptor = destination->draft ? open_draft(destination->draft) : open(destination->path, flags, 0666);
+    if (descriptor < 0)
+        return NULL;
+    if (destination->draft && stat(destination->path, &old) == 0)
+        fchmod(descriptor, old.st_mode & 0777);
+    fcntl(descriptor, F_SETFL, destination->appends ? O_APPEND : 0);
+    return fdopen(descriptor, "w");
+}
+
+bool destination_close(const struct destination *destination, FILE *stream)
+{
+    bool failed = ferror(stream);
+    if (fclose(stream) != 0 || failed)
+        return false;
+    return !destination->draft || rename(destination->draft, destination->path) == 0;
+}

@@ -1,0 +1,159 @@
+"""The files of --stats-json and --trace, and the job's exit status whatever becomes of the statistics."""
+
+import json
+import os
+import signal
+
+import pytest
+
+from support import stats_records as made
+from support.jobs import kill, parent_of
+from support.rig import WORK
+from support.stats_records import LEAVE, Event, Gpu, Record, document_of, lay_out, measure
+
+FLAGS = ("--stats-json", "--trace")
+WORKED = [Record([Gpu(0, {b"step": (42, 1.0)}, [(1, 2)])], finished=False)]
+
+
+@pytest.fixture
+def work(rig):
+    return rig.files.path(WORK)
+
+
+@pytest.mark.parametrize("flag", FLAGS)
+def test_a_path_that_cannot_be_written_is_refused_before_the_job_and_the_queue(rig, work, flag):
+    rig.hold("--gpus", "1")
+    rig.drop_root()
+    (work / "closed").mkdir(0o555)
+    (work / "kept").write_text("mine")
+    (work / "kept").chmod(0o444)
+    (work / "dangling").symlink_to("nowhere/file")
+    (work / "loop").symlink_to("loop")
+    for path in ("no/file", ".", "new/", "closed/file", "kept", "kept/file", "dangling", "loop", "x" * 300, "", "-"):
+        outcome = rig.berth("run", "--gpus", "1", f"{flag}={path}", "--", "echo", "ran").expect(2)
+        assert outcome.out == "" and outcome.err.startswith(f"berth: {flag}: ") and path in outcome.err
+    assert (work / "kept").read_text() == "mine"
+
+
+def test_one_file_cannot_be_both(rig):
+    assert "same file" in rig.berth("run", "--stats-json", "a", "--trace", "./a", "--", "true").expect(2).err
+
+
+@pytest.mark.parametrize("words", [("--", "no-such-program"), ("--gpus", "9", "--", "true"), ("--dry-run", "true")])
+def test_no_file_changes_if_the_job_never_starts(rig, work, words):
+    (work / "old.json").write_text("mine")
+    outcome = rig.berth("run", "--stats-json", "old.json", "--trace", "new.json", *words)
+    assert [(each.name, each.read_text()) for each in work.iterdir()] == [("old.json", "mine")]
+    assert "statistics" not in outcome.err
+
+
+def test_an_old_file_stays_while_the_job_runs_and_keeps_its_link_and_mode(rig, work):
+    (work / "real").write_text("mine")
+    (work / "real").chmod(0o600)
+    (work / "link").symlink_to("real")
+    assert rig.berth("run", "--stats-json", "link", "--", "cat", "link").expect().out == "mine"
+    assert (work / "link").is_symlink() and (work / "real").stat().st_mode & 0o777 == 0o600
+    assert document_of(rig, "real")["exit_code"] == 0 and sorted(os.listdir(work)) == ["link", "real"]
+
+
+def test_the_standard_output_is_added_to(rig, work):
+    rig.run("sh", "-c", "berth run --stats-json /dev/stdout -- echo first > log").expect()
+    first, _, rest = (work / "log").read_text().partition("\n")
+    assert first == "first" and json.loads(rest)["schema"] == 1
+
+
+def test_a_file_that_fails_at_the_end_costs_a_line(rig, work):
+    (work / "gone").mkdir()
+    os.mkfifo(work / "unread")
+    outcome = rig.berth("run", "--stats-json", "gone/a", "--trace", "unread", "--", "sh", "-c", "rmdir gone; exit 3")
+    assert "cannot write gone/a" in outcome.expect(3).err and "cannot write unread" in outcome.err
+
+
+def test_a_file_that_is_cut_short_does_not_replace_the_old_one(rig, work):
+    (work / "old").write_text("mine")
+    job = rig.start("berth", "run", "--stats-json", "old", "--", "sh", "-c", "echo ready; cat")
+    job.expect("ready")
+    made_small = rig.run("prlimit", f"--pid={job.pid}", "--fsize=600")
+    assert "cannot write old: File too large" in job.finish().expect().err and made_small.status == 0
+    assert (work / "old").read_text() == "mine" and os.listdir(work) == ["old"]
+
+
+@pytest.mark.parametrize(("end", "status"), [("exit 7", 7), ("kill -SEGV $$", 139), ("kill -KILL $$", 137)])
+def test_a_job_that_fails_gets_its_summary(rig, end, status):
+    lay_out(rig, WORKED)
+    outcome = rig.berth("run", "--stats-json", "stats.json", "--", "sh", "-c", f"{LEAVE}; {end}").expect(status)
+    assert "42  step" in outcome.err and document_of(rig)["exit_code"] == status
+
+
+def test_so_does_one_that_is_told_to_end(rig):
+    lay_out(rig, WORKED)
+    job = rig.start("berth", "run", "--stats", "--", "sh", "-c", f"{LEAVE}; echo ready; exec cat")
+    job.expect("ready")
+    os.killpg(job.pid, signal.SIGTERM)
+    assert "42  step" in job.wait().expect(143).err
+
+
+def test_so_does_one_that_ctrl_c_ends(rig):
+    lay_out(rig, WORKED)
+    job = rig.terminal("berth", "run", "--stats", "--", "sh", "-c", f"{LEAVE}; echo ready; exec cat")
+    job.expect("ready")
+    job.type("\x03")
+    assert "42  step" in job.wait().expect(-signal.SIGINT).out
+
+
+@pytest.mark.parametrize("stderr", ["2>&-", "2>/dev/full", "2>&4"])
+def test_without_a_stderr_the_status_and_the_files_stay(rig, work, stderr):
+    os.mkfifo(work / "pipe")
+    broken = "exec 3<>pipe 4>pipe 3<&-"
+    rig.run("sh", "-c", f"{broken}; berth run --stats-json stats.json -- sh -c 'exit 5' {stderr}").expect(5)
+    assert document_of(rig)["exit_code"] == 5
+
+
+def test_a_report_that_hangs_gives_way_to_a_signal(rig, work):
+    os.mkfifo(work / "pipe")
+    reader = os.open(work / "pipe", os.O_RDONLY | os.O_NONBLOCK)
+    lay_out(rig, [Record(WORKED[0].gpus, [Event(i, i + 1, b"step") for i in range(5000)])])
+    job = rig.start("sh", "-c", f"exec berth run --trace pipe -- sh -c '{LEAVE}' 2>&1")
+    job.expect("42  step")
+    os.kill(job.pid, signal.SIGTERM)
+    job.wait().expect(0)
+    os.close(reader)
+
+
+def test_a_job_that_removes_the_records_keeps_its_status(rig):
+    rig.berth("run", "--trace", "t", "--", "sh", "-c", 'rm -r "${BERTH_TRACE_FOLDER:?}"; exit 4').expect(4)
+
+
+def test_the_job_outlives_its_keeper(rig):
+    holder = rig.hold("--stats")
+    kill(parent_of(holder.pid))
+    assert "berth statistics" in holder.finish().expect().err
+
+
+def test_the_timeline_has_every_event_on_a_track_of_its_own_stream(rig2):
+    gpus = [Gpu(1, {b"_Z4stepPf": (3, 1.0)}, [(10, 11)]), Gpu(0, {b'"odd\n\xff': (1, 1.0)}, [(10, 11)])]
+    events = [
+        Event(12, 13, b"_Z4stepPf"),
+        Event(10, 10.5, b"_Z4stepPf"),
+        Event(10.25, 11.000000001, b"_Z4stepPf"),
+        Event(10, 11, b'"odd\n\xff', gpu=1),
+        Event(9, 10, kind=made.COPY, which=made.TO_HOST, size=123, stream=8),
+        Event(9, 13, kind=made.CALL, which=made.SYNCHRONIZE, stream=4000),
+    ]
+    records = [Record(gpus, events, left_out=5), Record(gpus, events[:1])]
+    outcome, _ = measure(rig2, records, "--gpus", "2", "--trace", "trace.json")
+    written = document_of(rig2, "trace.json")["traceEvents"]
+    tracks = {each["tid"]: each["args"]["name"] for each in written if each["name"] == "thread_name"}
+    slices = [each for each in written if each["ph"] == "X" and each["cat"] != "job"]
+    assert sorted((each["pid"], tracks[each["tid"]], each["name"], each["dur"]) for each in slices) == [
+        (4000, "CPU thread 4000", "synchronise", 4e6),
+        (4000, "GPU 0 stream 7", '"odd\\x0a\\xff', 1e6),
+        (4000, "GPU 1 stream 7", "step", 500000),
+        (4000, "GPU 1 stream 7", "step", 750000.001),
+        (4000, "GPU 1 stream 7", "step", 1e6),
+        (4000, "GPU 1 stream 8", "copy to the host", 1e6),
+        (4001, "GPU 1 stream 7", "step", 1e6),
+    ]
+    for one, other in ((one, other) for one in slices for other in slices if one is not other):
+        assert one["tid"] != other["tid"] or not one["ts"] <= other["ts"] < one["ts"] + one["dur"]
+    assert "5 later events are not in it" in outcome.err
