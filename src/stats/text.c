@@ -125,7 +125,7 @@ static void add_gpu_row(struct page *page, const struct usage *gpu, double avail
 {
     struct arena *arena = page->arena;
     bool is_traced = page->summary->source == SOURCE_CUPTI;
-    add_line(page, LINE_PLAIN, "  %-4s%9s %8s %4s %9s %20s %20s", gpu->card ? gpu->card->label + strlen("GPU ") : "all",
+    add_line(page, LINE_PLAIN, "  %-4s%10s %7s %4s %8s %20s %20s", gpu->card ? gpu->card->label + strlen("GPU ") : "all",
              seconds_figure(arena, gpu->first_kernel), seconds_figure(arena, gpu->busy_seconds),
              share_figure(arena, gpu->busy_seconds < 0 ? UNKNOWN : share_of(gpu->busy_seconds, available)),
              bytes_figure(arena, gpu->peak_bytes), is_traced ? copies_cell(arena, &gpu->copies[TRACE_TO_DEVICE]) : "",
@@ -136,7 +136,7 @@ static void add_gpu_table(struct page *page)
 {
     const struct summary *summary = page->summary;
     bool is_traced = summary->source == SOURCE_CUPTI;
-    add_line(page, LINE_HEADING, "  GPU%11s %12s %9s %20s %20s", is_traced ? "1st kernel" : "1st load", "busy",
+    add_line(page, LINE_HEADING, "  GPU%11s %12s %8s %20s %20s", is_traced ? "1st kernel" : "1st load", "busy",
              "peak mem", is_traced ? "to the GPU" : "", is_traced ? "to the host" : "");
     EACH (gpu, summary->gpus)
         add_gpu_row(page, gpu, summary->elapsed);

@@ -6,7 +6,6 @@ import re
 import time
 
 import pytest
-from pytest import approx
 
 from support import stats_records as made
 from support.cards import GIB, H100, MIB, uuid
@@ -35,16 +34,16 @@ def test_processes_are_added_up_for_each_gpu_and_for_all(rig2):
     assert (document["schema"], document["source"], document["processes"]) == (1, "cupti", 3) and document["complete"]
     assert [(gpu["index"], gpu["uuid"], gpu["leased"]) for gpu in document["gpus"]] == [(i, uuid(i), 1) for i in (0, 1)]
     assert 0 < document["elapsed_seconds"] < took and 90 - took < document["first_kernel_seconds"] < 90
-    assert first["first_kernel_seconds"] - second["first_kernel_seconds"] == approx(10)
-    assert [each["busy_seconds"] for each in (first, second, document)] == approx([3, 1, 4])
+    assert first["first_kernel_seconds"] - second["first_kernel_seconds"] == pytest.approx(10)
+    assert [each["busy_seconds"] for each in (first, second, document)] == pytest.approx([3, 1, 4])
     assert [each["peak_memory_bytes"] for each in (first, second, document)] == [3 * GIB, GIB, 4 * GIB]
     assert first["transfers"]["to_device"]["count"] == 3
-    assert document["transfers"]["to_device"]["bytes_per_second"] == approx(4 * GIB)
+    assert document["transfers"]["to_device"]["bytes_per_second"] == pytest.approx(4 * GIB)
     assert (first["transfers"]["to_host"]["bytes"], second["transfers"]["to_host"]["bytes"]) == (0, GIB)
     assert [(kernel["name"], kernel["count"], kernel["share"]) for kernel in document["kernels"]] == [
-        (f"gemm {GEMM.decode()}", 15, approx(0.7)),
-        ("ncclDevKernel_AllReduce_Sum_bf16_RING_LL", 3, approx(0.2)),
-        ("elementwise<add, f32>", 7, approx(0.1)),
+        (f"gemm {GEMM.decode()}", 15, pytest.approx(0.7)),
+        ("ncclDevKernel_AllReduce_Sum_bf16_RING_LL", 3, pytest.approx(0.2)),
+        ("elementwise<add, f32>", 7, pytest.approx(0.1)),
     ]
     assert [kernel["symbol"] for kernel in second["kernels"]] == [ALL_REDUCE.decode()]
     assert outcome.out == "" and "    3.50 s   70%       15  gemm nvjet" in outcome.err
@@ -69,7 +68,7 @@ def test_the_summary_of_one_gpu(rig):
 
 def test_eight_gpus_after_days_fit_one_screen(make_rig):
     kernels = {b"k" * 100 + b"%d" % i + b"e" * 100: (987_654_321, 23456.0) for i in range(300)}
-    copies = {direction: (10**9, 99999.0, 1023 << 40) for direction in range(4)}
+    copies = dict.fromkeys(range(4), (10**9, 99999.0, 1023 << 40))
     records = [Record([Gpu(i, kernels, [(999, 300_000)], [(1, 79 * GIB)], copies)]) for i in range(7)]
     rig = make_rig(*[H100] * 8)
     assert len(summary_of(measure(rig, records, "--gpus", "8", "--stats-top", "10")[0])) == 27
@@ -93,7 +92,9 @@ def test_detail_adds_families_allocations_and_waits(rig):
     assert "family" not in plain.err and "allocations" not in document
     outcome, document = measure(rig, records, "--stats-detail")
     shares = {name: family["share"] for name, family in document["families"].items() if family["count"]}
-    assert shares == approx({"matrix-product": 0.4, "convolution": 0.3, "element-wise": 0.2, "communication": 0.1})
+    assert shares == pytest.approx(
+        {"matrix-product": 0.4, "convolution": 0.3, "element-wise": 0.2, "communication": 0.1}
+    )
     assert document["allocations"] == {"count": 5, "seconds": 0.5, "bytes": GIB}
     assert document["gpus"][0]["synchronisations"] == {"count": 6, "seconds": 7}
     rows = [" ".join(line.split()) for line in summary_of(outcome)]
