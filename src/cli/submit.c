@@ -87,9 +87,9 @@ static int send_job(const struct submit *submit)
     return code;
 }
 
-static bool prepare(struct submit *submit, const struct cluster *cluster, struct error *error)
+static bool prepare(struct submit *submit, const struct invocation *invocation, const struct cluster *cluster,
+                    struct error *error)
 {
-    const struct invocation *invocation = submit->invocation;
     struct job_order *order = &submit->order;
     if (!order_make(invocation, cluster, order, error))
         return false;
@@ -104,6 +104,23 @@ static bool prepare(struct submit *submit, const struct cluster *cluster, struct
     return true;
 }
 
+/* A site's plugin may forbid --gres, and only a trial shows that. */
+static void suit_plugin(struct submit *submit, const struct cluster *cluster)
+{
+    struct invocation otherwise = *submit->invocation;
+    struct submit other = *submit;
+    struct error unused;
+    if (!cluster || !cluster->rewrites_jobs || submit->order.path ||
+        !setting_is(&otherwise.settings, SETTING_GPU_REQUEST, "auto") ||
+        !job_script_directive(&submit->order.script, "gres"))
+        return;
+    otherwise.settings.values[SETTING_GPU_REQUEST].text = "gpus";
+    if (prepare(&other, &otherwise, cluster, &unused) && !text_is(other.order.text, submit->order.text) &&
+        submission_try(&submit->slurm, &submit->submission) == SLURM_REFUSED &&
+        submission_try(&other.slurm, &other.submission) == SLURM_ANSWERED)
+        *submit = other;
+}
+
 static int run(struct invocation *invocation)
 {
     struct output *output = invocation->output;
@@ -114,8 +131,9 @@ static int run(struct invocation *invocation)
     if (only_checks && is_dry)
         return refuse(output, EXIT_USAGE, "give --check or --dry-run, not both; a dry run checks too");
     struct cluster *cluster = invocation->operands.count ? cluster_read(&submit.slurm, &end, &silence) : NULL;
-    if (!prepare(&submit, cluster, &error))
+    if (!prepare(&submit, invocation, cluster, &error))
         return refuse(output, EXIT_USAGE, "%s", error.message);
+    suit_plugin(&submit, cluster);
     /* A script can be written and read on a laptop. */
     bool is_elsewhere = end == SLURM_ABSENT || end == SLURM_UNCONFIGURED;
     if (!cluster && !(is_elsewhere && (only_checks || is_dry)))

@@ -35,11 +35,11 @@ typedef LIST(struct job_wish) job_wishes;
 /* The strongest wish of each name. With `flags_only`, for a script, no default or variable counts. */
 bool wishes_read(const struct invocation *invocation, bool flags_only, job_wishes *wishes, struct error *error);
 /* The strongest whose name fits one of the patterns, or NULL. It lasts until the list changes. */
-const struct job_wish *wish_among(job_wishes wishes, const char *names);
+const struct job_wish *wish_among(job_wishes wishes, const char *patterns);
 const char *wish_value(job_wishes wishes, const char *name);
 /* Unless there is a stronger one of that name. */
 void wish_put(struct arena *arena, job_wishes *wishes, struct job_wish wish);
-void wishes_drop(job_wishes *wishes, const char *names);
+void wishes_drop(job_wishes *wishes, const char *patterns);
 /* One node, where no wish names them. */
 bool wishes_nodes(struct arena *arena, job_wishes wishes, struct spread *spread, struct error *error);
 

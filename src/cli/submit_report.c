@@ -15,6 +15,8 @@ static const char *shown_script(const struct submit *submit)
     struct arena *arena = submit->invocation->arena;
     struct job_script script = submit->order.script;
     script.command = secrets_hidden_in_command(arena, script.command);
+    EACH (word, script.command) /* before quoting can break a secret up */
+        *word = secrets_hidden(arena, *word, submit->invocation->output->secrets);
     const char *text = submit->order.path ? submit->submission.text : job_script_text(arena, &script);
     return secrets_hidden(arena, text, submit->invocation->output->secrets);
 }

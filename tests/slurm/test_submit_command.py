@@ -49,8 +49,8 @@ def test_a_dry_run_prints_a_script_that_sbatch_takes_and_does_nothing(cluster):
 
 def test_a_secret_reaches_the_job_and_no_output(cluster):
     cluster.write("record", RECORD, 0o755)
-    command = ["./record", "--api-key", "open sesame", "https://me:hunter22@example.org/", "from-the-variable"]
-    env = {"HF_TOKEN": "from-the-variable"}
+    command = ["./record", "--api-key", "open sesame", "https://me:hunter22@example.org/", "from-the-'variable"]
+    env = {"HF_TOKEN": "from-the-'variable"}
     for mode in (["--dry-run"], ["--dry-run", "--json"], ["--check", "--json"], ["--json"]):
         done = cluster.berth("submit", *mode, "--", *command, env=env).expect()
         assert "***" in done.out and not [s for s in ("sesame", "hunter22", "from-the") if s in done.out + done.err]

@@ -4,7 +4,7 @@ import pytest
 
 from support.cards import H100
 from support.rig import HOME, WORK
-from support.slurm_layout import CONSTRAINT_ONLY, Layout, Node
+from support.slurm_layout import CONFIGURATION, CONSTRAINT_ONLY, SLURM, Layout, Node
 from support.submitting import directives, held, log_of, script_of, submit
 
 USER_FILE = f"{HOME}/.config/berth/config.ini"
@@ -13,6 +13,16 @@ MIXED = Layout(
     nodes=(Node(cards=(), gres=None, features="plain"), Node(cards=(H100,), gres="gpu", features="h100,fast")),
     partitions=("batch Nodes=n1 Default=YES", "cards Nodes=n2"),
 )
+NO_GRES = """
+function slurm_job_submit(job, partitions, user)
+    if job.tres_per_job == nil then
+        slurm.log_user("ask for GPUs with --gpus")
+        return slurm.ERROR
+    end
+    return slurm.SUCCESS
+end
+function slurm_job_modify() return slurm.SUCCESS end
+"""
 
 
 def part(fields, *names):
@@ -74,7 +84,9 @@ def test_wrong_usage_queues_nothing(cluster, words, message):
 
 def test_each_default_beats_the_one_below(make_cluster):
     cluster = make_cluster()
-    site = "[slurm]\npartition = short\ntime = 10m\nmem = 1G\naccount = site\ngpus = 2\nsbatch = --nice=3 --no-requeue\n"
+    site = (
+        "[slurm]\npartition = short\ntime = 10m\nmem = 1G\naccount = site\ngpus = 2\nsbatch = --nice=3 --no-requeue\n"
+    )
     cluster.login.files.write("/etc/berth/config.ini", site)
     names = "Partition", "TimeLimit", "MinMemoryNode", "Account", "TresPerNode", "Nice"
     assert part(held(cluster, "--", "true"), *names) == ["short", "00:10:00", "1G", "site", "gres:gpu:2", "3"]
@@ -86,7 +98,13 @@ def test_each_default_beats_the_one_below(make_cluster):
     assert held(cluster, "--", "true", env=env)["Account"] == "variable"
     flags = "--account", "flag", "--partition=", "--gpus", "2", "--sbatch=--nice=5"
     job = held(cluster, *flags, "--", "true", env=env)
-    assert part(job, "Account", "Partition", "TresPerNode", "Nice", "Requeue") == ["flag", "gpu", "gres:gpu:2", "5", "0"]
+    assert part(job, "Account", "Partition", "TresPerNode", "Nice", "Requeue") == [
+        "flag",
+        "gpu",
+        "gres:gpu:2",
+        "5",
+        "0",
+    ]
 
 
 def test_a_bad_default_names_its_line(cluster):
@@ -140,3 +158,13 @@ def test_the_partition_with_gpus_and_a_type_that_is_a_feature(make_cluster):
     job = cluster.job(done.json["job"])
     assert part(job, "Partition", "Features", "TresPerNode") == ["cards", "(fast|plain)&h100", "gres:gpu:1"]
     assert "berth:" not in log_of(cluster, "--gpus", "0", "--", "true")
+
+
+def test_a_site_whose_plugin_wants_the_other_form_gets_it(make_cluster):
+    cluster = make_cluster()
+    cluster.stop_controller()
+    cluster.write(f"{SLURM}/job_submit.lua", NO_GRES)
+    cluster.write(CONFIGURATION, cluster.path(CONFIGURATION).read_text() + "JobSubmitPlugins=lua\n")
+    cluster.start_controller()
+    assert held(cluster, "--gpus", "2", "--", "true")["TresPerJob"] == "gres:gpu:2" and len(cluster.queue()) == 1
+    assert "with --gpus" in cluster.berth("submit", "--gpu-request", "gres", "--", "true").expect(1).err

@@ -80,7 +80,7 @@ def test_jobs_on_one_node_get_ports_of_their_own_that_nothing_uses(cluster):
     [
         ("-- torchrun --nproc-per-node 2 t.py", "1 gpu:2", "--master_port", "srun"),
         ("-- torchrun --standalone t.py", "1 gpu:1", "--nproc_per_node=1", "--master_port"),
-        ("-- python -u -m torch.distributed.run --nnodes=2 t.py", "2 gpu:1", "--node_rank", "--nnodes=\""),
+        ("-- python -u -m torch.distributed.run --nnodes=2 t.py", "2 gpu:1", "--node_rank", '--nnodes="'),
         ("-N2 -- uv run torchrun --rdzv-backend c10d -m t", "2 gpu:1", "--rdzv_endpoint", "--node_rank"),
         ("-N2 -- accelerate launch --num_processes 4 --use_fsdp t.py", "2 gpu:2", "--machine_rank", "--multi_gpu"),
         ("-N2 -- python t.py torchrun", "2 gpu:1", "export RANK", "--node_rank"),

@@ -119,7 +119,7 @@ struct receipt submission_send(const struct slurm *slurm, const struct submissio
     struct receipt receipt = {RECEIPT_FOUND_EARLIER, .remarks = ""};
     struct error error;
     const char *record = record_path(slurm, submission), *kept = record ? file_read_value(arena, record) : NULL;
-    if (text_starts(kept, RECORD_FORMAT)) {
+    if (record && text_starts(kept, RECORD_FORMAT)) {
         if (!seek_mark(slurm, submission, kept + strlen(RECORD_FORMAT), &receipt.job, &error))
             return (struct receipt){
                 RECEIPT_IN_DOUBT,
@@ -152,4 +152,14 @@ struct receipt submission_send(const struct slurm *slurm, const struct submissio
                     is_kept ? "The same command again looks for it first, and sends it only if it is not there"
                             : "Look at `squeue -u $USER` before you try again");
     return (struct receipt){RECEIPT_IN_DOUBT, .trouble = trouble};
+}
+
+enum slurm_end submission_try(const struct slurm *slurm, const struct submission *submission)
+{
+    struct slurm_call call = {.words = SLURM_WORDS("sbatch", "--test-only"),
+                              .input = submission->text,
+                              .input_length = submission->length,
+                              .keeps_variables = true};
+    slurm_run(slurm, &call, NULL);
+    return call.end;
 }

@@ -37,5 +37,7 @@ struct receipt {
 };
 
 struct receipt submission_send(const struct slurm *slurm, const struct submission *submission);
+/* What `sbatch --test-only` says to one that has no path. It queues nothing. */
+enum slurm_end submission_try(const struct slurm *slurm, const struct submission *submission);
 
 #endif
