@@ -137,7 +137,7 @@ def test_a_job_may_submit_another(cluster):
 
 
 def test_statistics_go_in_the_log_and_each_task_has_its_own_files(cluster):
-    assert "elapsed" in log_of(cluster, "--stats", "--", "true").lower()
+    assert "berth statistics" in log_of(cluster, "--stats", "--", "gpu-job")
     words = "--nodes", "2", "--array", "7", "--stats-json", "s.json", "--trace", "trace", "--output", "log"
     cluster.wait(submit(cluster, *words, "--", "true"), "COMPLETED")
     lines = cluster.path("log").read_text().splitlines()

@@ -3,6 +3,7 @@
 import pytest
 
 from support.cards import H100
+from support.jobs import wait_until
 from support.rig import HOME, WORK
 from support.slurm_layout import CONFIGURATION, CONSTRAINT_ONLY, SLURM, Layout, Node
 from support.submitting import directives, held, log_of, script_of, submit
@@ -166,5 +167,7 @@ def test_a_site_whose_plugin_wants_the_other_form_gets_it(make_cluster):
     cluster.write(f"{SLURM}/job_submit.lua", NO_GRES)
     cluster.write(CONFIGURATION, cluster.path(CONFIGURATION).read_text() + "JobSubmitPlugins=lua\n")
     cluster.start_controller()
+    cluster.start_node("n1")
+    wait_until(lambda: not cluster.run("sbatch", "--test-only", "--gpus=2", "--wrap=true").status, "n1 is back")
     assert held(cluster, "--gpus", "2", "--", "true")["TresPerJob"] == "gres:gpu:2" and len(cluster.queue()) == 1
     assert "with --gpus" in cluster.berth("submit", "--gpu-request", "gres", "--", "true").expect(1).err
