@@ -33,6 +33,14 @@ endforeach()
 
 berth_python_file(berth bin/berth)
 berth_python_file(libberth lib/libberth.so.0)
+# The interpreter provides the few Python functions that this calls.
+file(GLOB sources CONFIGURE_DEPENDS src/python/*.c)
+add_library(python_binding MODULE ${sources})
+target_link_libraries(python_binding PRIVATE libberth berth_dynlib Threads::Threads)
+target_link_options(python_binding PRIVATE -Wl,-z,nodelete -Wl,--as-needed)
+set_target_properties(python_binding PROPERTIES OUTPUT_NAME berth-python BUILD_WITH_INSTALL_RPATH ON
+                                                INSTALL_RPATH "$ORIGIN")
+berth_python_file(python_binding lib/libberth-python.so)
 berth_python_file(${PROJECT_SOURCE_DIR}/include/berth.h include/berth.h)
 berth_python_file(${PROJECT_BINARY_DIR}/berth.pc lib/pkgconfig/berth.pc)
 # A wheel cannot hold a link, so -lberth finds a linker script.
