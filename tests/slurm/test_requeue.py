@@ -98,6 +98,18 @@ def test_a_job_that_is_cancelled_after_the_warning_has_time_to_end_and_stays_can
     assert cluster.wait(job)["Restarts"] == "0"
 
 
+def test_a_task_with_no_handler_is_left_alone_while_another_saves(cluster):
+    body = """[ $RANK = 0 ] && trap 'sleep 0.2; echo saved; touch go' USR1
+    echo ready; until [ -e go ]; do sleep 0.05; done; echo "end of $RANK"
+    """
+    waiter, job = start(cluster, "--requeue-on-timeout", "--nodes=2", "--", "sh", "-c", body)
+    for _ in range(2):
+        waiter.expect("ready")
+    cluster.slurm("scancel", "--batch", "--signal=USR1", job)
+    waiter.expect("saved")
+    waiter.expect("end of 1")
+
+
 def test_a_program_that_ends_unwarned_keeps_its_status_and_its_signals(cluster):
     body = "grep SigIgn /proc/self/status; exit 3"
     done = cluster.berth("submit", "--wait", "--requeue-on-timeout", "--", "sh", "-c", body).expect(3)

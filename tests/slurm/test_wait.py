@@ -37,9 +37,10 @@ def test_the_log_comes_as_it_is_written_and_unchanged(cluster):
 
 
 def test_two_logs_go_to_two_streams_whatever_their_names(cluster):
-    cluster.path("in here").mkdir()
-    name = script(cluster, "echo good; echo bad >&2", "-J 'a|b c'", "-D 'in here'", "-o %x-%6j-%N-%u-%%.out", "-e %A.%a")
-    done = cluster.berth("submit", "--wait", name).expect()
+    cluster.path("in %u").mkdir()
+    cluster.path("in root").mkdir()
+    name = script(cluster, "echo good; echo bad >&2", "-J 'a|b c'", "-D 'in %u'", "-o %x-%6j-%N-%u-%%.out", "-e %A.%a")
+    done = cluster.berth("submit", "--wait", "--force", name).expect()
     assert done.out == "good\n" and "\nbad\n" in done.err and "finished after 0:0" in done.err
 
 
@@ -74,7 +75,7 @@ def test_one_log_of_a_whole_array_is_shown_once(cluster):
 
 
 def test_a_waiting_task_that_is_cancelled_is_counted(cluster):
-    waiter, job = start(cluster, "--json", script(cluster, "true", "--array=1-3", "--hold"))
+    waiter, job = start(cluster, "--json", script(cluster, "true", "--array=1-3", "--hold", "-o %j.log"))
     told(waiter, "waits")
     cluster.slurm("scancel", f"{job}_2")
     cluster.slurm("scontrol", "release", job)
@@ -168,8 +169,16 @@ def test_a_controller_that_is_away_is_waited_out(make_cluster):
     assert done.out == "before\nafter\n" and done.err.count("goes on waiting") == 1
 
 
-def test_a_broken_squeue_ends_the_wait_and_not_the_job(cluster):
-    env = wrap(cluster, "squeue", "echo not for users >&2; exit 1")
+def test_ctrl_c_ends_a_question_that_has_no_answer(cluster):
+    waiter, _ = start(cluster, script(cluster, "true"), env=wrap(cluster, "squeue", "touch asked; sleep 600"))
+    wait_until(cluster.path("asked").exists, "it has asked")
+    os.killpg(waiter.pid, signal.SIGINT)
+    assert "does not answer" not in waiter.wait().expect(-signal.SIGINT).err
+
+
+@pytest.mark.parametrize("rest", [">&2; exit 1", ""])
+def test_a_broken_squeue_ends_the_wait_and_not_the_job(cluster, rest):
+    env = wrap(cluster, "squeue", f"echo not for users {rest}")
     done = cluster.berth("submit", "--wait", script(cluster, UNTIL_GO), env=env).expect(1)
     assert "not for users" in done.err and f"scancel {cluster.queue()[0]}" in done.err
 

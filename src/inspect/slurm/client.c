@@ -260,6 +260,8 @@ void slurm_run_all(const struct slurm *slurm, struct slurm_call *calls, size_t c
     for (;;) {
         int pause = -1;
         for (size_t i = 0; i < count; i++) {
+            if (slurm->interruption && *slurm->interruption)
+                all[i].deadline = 0;
             if (all[i].pid) {
                 exchange(&all[i]);
                 finish_if_over(arena, &all[i]);

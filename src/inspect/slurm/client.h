@@ -5,13 +5,16 @@
 
 #include "base/environment.h"
 
+#include <signal.h>
+
 /* SLURM's own commands go on trying for 10 to 60 seconds. */
 #define SLURM_USUAL_TIME_LIMIT 5.0
 
 struct slurm {
     struct arena *arena;
-    environment variables; /* the user's */
-    double time_limit;     /* for a call that gives none; 0 for the usual one */
+    environment variables;                     /* the user's */
+    double time_limit;                         /* for a call that gives none; 0 for the usual one */
+    const volatile sig_atomic_t *interruption; /* once a handler sets it, time is up; may be NULL */
 };
 
 enum slurm_end {

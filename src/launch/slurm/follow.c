@@ -90,7 +90,7 @@ static void note_start(struct follower *follower, struct followed *followed)
     find_logs(follower, followed);
     if (!task_index(task)) {
         report(follower, "job %s started on %s", task->id, task->nodes);
-        follower->told_reason = NULL;
+        follower->told_reasons.count = 0;
     } else if (!follower->told_start) {
         report(follower, "the first task of job %s started on %s", follower->job, task->nodes);
     }
@@ -143,9 +143,11 @@ static void tell_reason(struct follower *follower, struct arena *scratch)
     bool is_suspended = text_is(task->state, "SUSPENDED");
     const char *reason = is_suspended ? task->state : task->reason;
     const char *words = is_suspended ? "it has been suspended" : reason_in_words(scratch, reason);
-    if (!words || text_is(reason, follower->told_reason))
+    if (!words || strings_have(follower->told_reasons, reason))
         return;
-    follower->told_reason = reason;
+    if (!task_index(task)) /* an array's reason goes round and round as its tasks take turns */
+        follower->told_reasons.count = 0;
+    PUSH(follower->slurm.arena, follower->told_reasons, reason);
     int64_t left = task->start - time(NULL);
     const char *outlook = "";
     if (reason_is_lasting(reason))
@@ -233,7 +235,7 @@ static void take_answer(struct follower *follower, const struct slurm *slurm, st
 static bool ask(struct follower *follower, struct error *error)
 {
     struct arena scratch = {0};
-    struct slurm slurm = {&scratch, follower->slurm.variables, ANSWER_LIMIT};
+    struct slurm slurm = {&scratch, follower->slurm.variables, ANSWER_LIMIT, &interruption};
     strings filters = {0}, every_task = {0};
     PUSH(&scratch, filters, text_format(&scratch, "--jobs=%s", follower->job));
     if (follower->cluster)
@@ -243,7 +245,7 @@ static bool ask(struct follower *follower, struct error *error)
     task_list tasks;
     enum slurm_end end = tasks_queued(&slurm, every_task, &tasks, error);
     bool is_away = end == SLURM_UNREACHABLE || end == SLURM_SILENT;
-    if (is_away && !follower->is_cut_off)
+    if (is_away && !follower->is_cut_off && !interruption)
         report(follower, "%s. Job %s is not harmed by that, and berth goes on waiting", error->message, follower->job);
     if (end == SLURM_ANSWERED && follower->is_cut_off)
         report(follower, "the SLURM controller answers again");

@@ -22,7 +22,7 @@ struct follower {
     const char *job, *cluster;
     LIST(struct followed *) tasks;
     struct map by_id;
-    const char *told_reason;
+    strings told_reasons;
     bool told_start, is_cut_off;
     int refusals; /* in a row */
 

@@ -35,7 +35,7 @@ static void note_old_files(struct logs *logs, const char *folder, const char *pa
     if (names_differ(arena, pattern, (struct log_names){.job = "1"}, (struct log_names){.job = "2"}))
         return;
     struct log_names any = {.name = "*", .user = "*", .array_task = ANYTHING, .node = "*"};
-    const char *wanted = text_replace(arena, path_join(arena, folder, batch_log_path(arena, pattern, &any)), "[", "?");
+    const char *wanted = text_replace(arena, batch_log_path(arena, path_join(arena, folder, pattern), &any), "[", "?");
     glob_t found;
     if (glob(wanted, GLOB_NOSORT | GLOB_NOESCAPE, NULL, &found) != 0)
         return;
@@ -46,13 +46,12 @@ static void note_old_files(struct logs *logs, const char *folder, const char *pa
 
 struct logs logs_before(struct arena *arena, const struct batch_request *request)
 {
-    const char *usual = batch_value(request, "array") ? "slurm-%A_%a.out" : "slurm-%j.out";
     struct logs logs = {
         .arena = arena,
-        .patterns = {text_or(batch_value(request, "output"), usual), text_or(batch_value(request, "error"), NULL)},
+        .patterns = {text_or(batch_value(request, "output"), NULL), text_or(batch_value(request, "error"), NULL)},
         .appends = text_matches(batch_value(request, "open-mode"), "[aA]*"),
     };
-    if (text_is(logs.patterns[LOG_ERROR], logs.patterns[LOG_OUTPUT]))
+    if (text_is(logs.patterns[LOG_ERROR], text_or(logs.patterns[LOG_OUTPUT], "slurm-%j.out")))
         logs.patterns[LOG_ERROR] = NULL;
     const char *folder = path_absolute(arena, text_or(batch_value(request, "chdir"), "."));
     for (int stream = 0; stream < LOG_STREAMS; stream++)
@@ -61,12 +60,26 @@ struct logs logs_before(struct arena *arena, const struct batch_request *request
     return logs;
 }
 
+/* An array's task gets its own number only when it starts. */
+static bool is_named_yet(struct arena *arena, const char *pattern, const struct task *task)
+{
+    struct log_names any = {.array_job = "1"}, on_node = any, numbered = any;
+    on_node.node = numbered.job = "2";
+    bool has_number = !task_index(task) || task->restarts || !text_is(task->state, "PENDING");
+    return *task->folder && (*task->first_node || !names_differ(arena, pattern, any, on_node)) &&
+           (has_number || !names_differ(arena, pattern, any, numbered));
+}
+
 struct log *log_of(struct logs *logs, const struct task *task, enum log_stream stream)
 {
     struct arena *arena = logs->arena;
     const char *pattern = logs->patterns[stream], *index = task_index(task);
-    if (!pattern || text_matches(pattern, "/dev/* [Nn][Oo][Nn][Ee]") || !*task->folder ||
-        (!*task->first_node && names_differ(arena, pattern, (struct log_names){0}, (struct log_names){.node = "n"})))
+    if (pattern ? text_matches(pattern, "/dev/* [Nn][Oo][Nn][Ee]") : stream == LOG_ERROR)
+        return NULL;
+    /* SLURM fills in the working folder's name too, unless the log has its usual name. */
+    const char *folder = pattern ? "/" : task->folder;
+    pattern = pattern ? path_join(arena, task->folder, pattern) : index ? "slurm-%A_%a.out" : "slurm-%j.out";
+    if (!is_named_yet(arena, pattern, task))
         return NULL;
     struct log_names names = {.job = task->number,
                               .name = task->name,
@@ -74,7 +87,7 @@ struct log *log_of(struct logs *logs, const struct task *task, enum log_stream s
                               .array_job = text_slice(arena, task->id, strcspn(task->id, "_+")),
                               .array_task = text_or(index, NO_TASK),
                               .node = task->first_node};
-    struct log *log = log_at(logs, path_join(arena, task->folder, batch_log_path(arena, pattern, &names)));
+    struct log *log = log_at(logs, path_join(arena, folder, batch_log_path(arena, pattern, &names)));
     struct log_names sibling = names;
     sibling.job = sibling.array_task = "another";
     log->is_shared = index && !names_differ(arena, pattern, names, sibling);

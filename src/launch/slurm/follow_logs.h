@@ -28,7 +28,7 @@ struct log {
 
 struct logs {
     struct arena *arena;
-    const char *patterns[LOG_STREAMS]; /* the second is NULL where both streams go to one file */
+    const char *patterns[LOG_STREAMS]; /* NULL for the usual name, and for errors that go with the output */
     bool appends;
     struct map by_path;
     void (*show)(void *listener, enum log_stream stream, const char *bytes, size_t length);

@@ -103,6 +103,11 @@ enum slurm_end tasks_queued(const struct slurm *slurm, strings filters, task_lis
         fields.items[0] = line ? line + 1 : fields.items[0];
         PUSH(arena, *tasks, read_queued(fields));
     }
+    strings lines = text_words(arena, call.output, "\n");
+    if (!tasks->count && lines.count > (size_t)text_starts(call.output, "CLUSTER: ")) {
+        fail(error, "berth cannot read what squeue printed: %.200s", lines.items[0]);
+        return SLURM_REFUSED;
+    }
     return SLURM_ANSWERED;
 }
 

@@ -171,8 +171,9 @@ const char *partition_script(struct arena *arena, const struct fetch *fetch, str
     if (!write_gpu_request(&text, fetch, error))
         return NULL;
     write_directive(&text, "chdir", path_folder(arena, fetch->path));
-    const char *name = path_name(fetch->path);
-    write_directive(&text, "output", text_format(arena, "%.*s.log", (int)(strlen(name) - strlen(".json")), name));
+    const char *log = text_format(arena, "%.*s.log", (int)(strlen(fetch->path) - strlen(".json")), fetch->path);
+    write_directive(&text, "output",
+                    strchr(log, '\\') ? text_replace(arena, log, "\\", "\\\\") : text_replace(arena, log, "%", "%%"));
     buffer_format(&text, "set -e\nberth=%s\n", quote_shell(arena, fetch->berth));
     if (fetch->spare)
         buffer_format(&text, "[ -x \"$berth\" ] || berth=%s\n", quote_shell(arena, fetch->spare));

@@ -84,7 +84,8 @@ void warning_deliver(pid_t job, int number)
     EACH (process, all)
         if (process->pid == job)
             delivered = deliver_from(all, process, number);
-    if (!delivered)
+    /* Often only the first task saves, and the death of another would end the step under it. */
+    if (!delivered && text_is(text_or(getenv("SLURM_STEP_NUM_TASKS"), "1"), "1"))
         kill(job, number);
     arena_free(&arena);
 }

@@ -18,7 +18,8 @@
 strings warning_signal_names(struct arena *arena);
 /* The signal that the variable names, or 0. It takes the variable out, so that a `run` inside does not warn again. */
 int warning_take(struct arena *arena, environment *variables);
-/* Signals the outermost processes from `job` down that handle the signal; if there is none, `job` itself. */
+/* Signals the outermost processes from `job` down that handle the signal; if there is none, `job` itself,
+ * unless it is one task of several. */
 void warning_deliver(pid_t job, int number);
 
 #endif
