@@ -117,12 +117,13 @@ static void take_buffer(cuda_context context, uint32_t stream, uint8_t *buffer, 
     free(buffer);
 }
 
-static void flush(uint32_t flags)
+static int flush(uint32_t flags)
 {
     size_t dropped = 0;
-    cupti.cuptiActivityFlushAll(flags);
+    int result = cupti.cuptiActivityFlushAll(flags);
     if (cupti.cuptiActivityGetNumDroppedRecords(NULL, 0, &dropped) == 0)
         tally_dropped(dropped);
+    return result;
 }
 
 static void disable(size_t count)
@@ -152,5 +153,6 @@ void activity_stop(void)
 {
     flush(0);
     disable(sizeof(kinds) / sizeof(kinds[0]));
-    flush(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
+    if (flush(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED) != 0 && bytes_lent)
+        tally_trouble(TRACE_CUPTI_FAILED, "CUPTI did not hand over its last records");
 }

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from support.rig import TOOLS, Rig
 
 TOOLKIT_CUPTI = "/usr/local/cuda-13.0/extras/CUPTI/lib64"
@@ -26,3 +28,7 @@ def traceable(rig: Rig) -> Rig:
     install_traced_job(rig)
     install_cupti(rig)
     return rig
+
+
+def kernel_counts(document: Any) -> dict[str, int]:
+    return {kernel["symbol"]: kernel["count"] for kernel in document["kernels"]}
