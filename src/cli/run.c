@@ -1,12 +1,14 @@
 /* berth run */
-#include "base/quote.h"
-#include "base/secret.h"
+#include "base/clock.h"
 #include "cli/command.h"
 #include "cli/findings.h"
+#include "cli/run_lease.h"
+#include "cli/run_report.h"
 #include "cli/run_stats.h"
 #include "cli/subject.h"
 #include "inspect/machine/processes.h"
 #include "launch/decision.h"
+#include "launch/idle.h"
 #include "launch/slurm/warning.h"
 #include "launch/supervisor.h"
 
@@ -16,107 +18,20 @@
 #include <unistd.h>
 
 #define MOST_SHOWN_AFTER_FAILURE 4
+/* After a longer wait than these seconds, the machine and the command are checked again. */
+#define FRESH_FOR 5.0
 
 /* What outlives the analysis, whose memory is given back before the job starts. */
 struct launch {
     const struct invocation *invocation;
+    strings command;
     environment variables;
-    strings reported; /* summaries that the user has seen */
-    bool is_berth;    /* the job is berth itself, which explains its own failures */
+    struct applicant *applicant; /* has the lease, or waits for it; or NULL */
+    strings told;                /* lines that the user has seen */
+    strings reported;            /* and the summaries of findings */
+    bool is_berth;               /* the job is berth itself, which explains its own failures */
     struct run_stats *stats;
 };
-
-static int exit_code_of(enum verdict verdict)
-{
-    static const int codes[] = {[VERDICT_GO] = EXIT_FINE,
-                                [VERDICT_STOP] = EXIT_STOPPED,
-                                [VERDICT_WAIT] = EXIT_NO_GPU_FREE,
-                                [VERDICT_NOT_FOUND] = EXIT_NOT_FOUND,
-                                [VERDICT_NOT_EXECUTABLE] = EXIT_NOT_EXECUTABLE};
-    return codes[verdict];
-}
-
-static bool read_request(const struct invocation *invocation, struct run_request *request, struct error *error)
-{
-    *request = (struct run_request){
-        .command = invocation->operands,
-        .wants_gpu = setting_is(&invocation->settings, SETTING_BACKEND, "gpu"),
-        .wants_cpu = setting_is(&invocation->settings, SETTING_BACKEND, "cpu"),
-        .force = option_value(invocation, "force"),
-        .no_lease = option_value(invocation, "no-lease"),
-        .dry_run = option_value(invocation, "dry-run"),
-    };
-    const char *gpus = option_value(invocation, "gpus");
-    long long count = GPUS_ALL;
-    if (gpus && !text_is(gpus, "all") && (!text_to_integer(gpus, &count) || count < 1 || count > 100000))
-        return fail(error, "--gpus: '%s' is neither all nor a number of cards from 1 up%s", gpus,
-                    text_is(gpus, "0")  ? "; for none, use --backend cpu"
-                    : strchr(gpus, ',') ? "; to name cards, set CUDA_VISIBLE_DEVICES"
-                                        : "");
-    request->gpus = gpus ? (int)count : 0;
-    if (gpus && (request->no_lease || request->wants_cpu))
-        return fail(error, "--gpus asks for a lease on cards, so it cannot go with %s",
-                    request->no_lease ? "--no-lease" : "the backend cpu");
-    if (invocation->output->json && !request->dry_run)
-        return fail(error, "--json needs --dry-run: the output of a real run is the job's own");
-    return request->command.count || fail(error, "there is no command to run: berth run [options] -- COMMAND...");
-}
-
-static void tell_decision(struct output *output, const struct decision *decision)
-{
-    output->stream = stderr;
-    if (decision->verdict == VERDICT_STOP && decision->blockers.findings.count) {
-        tell(output, "not starting the job, because it would fail (--force starts it all the same):");
-        say_findings(output, &decision->blockers, NULL);
-        return;
-    }
-    EACH (line, decision->lines)
-        tell(output, "%s", *line);
-}
-
-static void print_dry_run(const struct invocation *invocation, const struct check *check,
-                          const struct decision *decision, environment variables)
-{
-    struct arena *arena = invocation->arena;
-    struct output *output = invocation->output;
-    variable_list changes = environment_changes(arena, invocation->variables, variables);
-    strings command = secrets_hidden_in_command(arena, invocation->operands), repairs = {0};
-    bool goes = decision->verdict == VERDICT_GO;
-    if (!output->json) {
-        if (!goes) {
-            tell_decision(output, decision);
-            return;
-        }
-        EACH (line, decision->lines)
-            say(output, "# %s\n", text_replace(arena, *line, "\n", " "));
-        EACH (link, check->plan.links)
-            say(output, "#   link %s -> %s\n", link->name, text_replace(arena, link->target, "\n", " "));
-        EACH (change, changes)
-            say(output, change->value ? "export %s=%s\n" : "unset %s%s\n", change->name,
-                change->value ? quote_shell(arena, change->value) : "");
-        say(output, "%s\n", quote_command(arena, command));
-        return;
-    }
-    json_t *document = document_new(goes), *changed = json_object(), *gpus = json_array(), *linked = json_object();
-    EACH (change, changes)
-        json_object_set_new(changed, change->name, json_text(change->value));
-    EACH (device, decision->choice.devices)
-        json_array_append_new(gpus,
-                              json_pack("{si so so}", "index", device->gpu->index, "name", json_text(device->gpu->name),
-                                        "uuid", json_text(device->slice ? device->slice->uuid : device->gpu->uuid)));
-    EACH (repair, check->plan.repairs)
-        strings_add(arena, &repairs, (*repair)->summary);
-    EACH (link, check->plan.links)
-        json_object_set_new(linked, quote_utf8(arena, link->name), json_text(link->target));
-    json_t *rest =
-        json_pack("{si so so so so so so so}", "exit_code", exit_code_of(decision->verdict), "command",
-                  json_texts(command), "environment", changed, "gpus", gpus, "repairs", json_texts(repairs), "links",
-                  linked, "messages", json_texts(decision->lines), "findings",
-                  findings_json(arena, &check->report, subject_command(invocation, quote_command(arena, command))));
-    json_object_update(document, rest);
-    json_decref(rest);
-    document_print(output, document, false);
-}
 
 static struct check *check_again(struct arena *arena, const struct launch *launch)
 {
@@ -132,10 +47,12 @@ static bool leftovers_use_gpu(const struct job *job)
     struct visibility view = visibility_of(&arena, machine, launch->variables);
     bool used = false;
     /* A process that cannot be traced, as in a container, may be one of them. */
-    EACH (device, view.devices)
-        EACH (process, device->gpu->processes)
+    EACH (device, view.devices) {
+        gpu_processes processes = device_processes(*device);
+        EACH (process, processes)
             used |=
                 process->computes && (!process->exists_here || process_descends_from(&arena, process->pid, getpid()));
+    }
     arena_free(&arena);
     return used;
 }
@@ -193,19 +110,27 @@ static void look_deeper(const struct launch *launch, const struct job_end *end)
     arena_free(&arena);
 }
 
-static int supervise(const struct launch *launch, int lease_table)
+static void note_idle_time(const struct job *job)
+{
+    const struct launch *launch = job->context;
+    idle_glance(launch->applicant);
+}
+
+static int supervise(const struct launch *launch)
 {
     const struct invocation *invocation = launch->invocation;
     environment variables = launch->variables;
     int warning_signal = warning_take(invocation->arena, &variables);
     struct job job = {
-        .arguments = strings_vector(invocation->arena, invocation->operands),
+        .arguments = strings_vector(invocation->arena, launch->command),
         .variables = strings_vector(invocation->arena, variables),
         .warning_signal = warning_signal,
-        .lease_table = lease_table,
+        .lease_table = launch->applicant ? launch->applicant->table : -1,
         .grace_seconds = setting_seconds(&invocation->settings, SETTING_LEASE_GRACE),
         .leftovers_use_gpu = leftovers_use_gpu,
         .report_failure = report_failure,
+        .tick = launch->applicant && lease_is_held() ? note_idle_time : NULL,
+        .tick_seconds = IDLE_GLANCE,
         .context = launch,
         .title = invocation->raw_arguments[0],
         .title_size = (size_t)(invocation->operands.items[0] - invocation->raw_arguments[0]),
@@ -213,6 +138,8 @@ static int supervise(const struct launch *launch, int lease_table)
     struct job_end end = {0};
     struct error error;
     bool ran = job_run(&job, &end, &error);
+    if (launch->applicant)
+        watch_stop(launch->applicant->watch);
     run_stats_end(launch->stats, &end);
     if (!ran)
         return refuse(invocation->output, EXIT_STOPPED, "%s", error.message);
@@ -227,12 +154,53 @@ static int supervise(const struct launch *launch, int lease_table)
     return end.exit_code;
 }
 
+static strings lasting_copy(struct arena *arena, strings list)
+{
+    strings copy = {0};
+    EACH (entry, list)
+        PUSH(arena, copy, text_copy(arena, *entry));
+    return copy;
+}
+
+/* Says what is new of the decision, and keeps what the job needs of it. */
+static enum verdict prepare(struct launch *launch, environment activated, const struct run_request *request)
+{
+    const struct invocation *invocation = launch->invocation;
+    struct arena analysis = {0};
+    struct check *check =
+        check_begin(&analysis, activated, NULL, setting_seconds(&invocation->settings, SETTING_PROBE_TIMEOUT));
+    struct decision decision = decide_run(check, request);
+    environment variables = settings_hand_on(&analysis, &invocation->settings, decision.variables);
+    if (!request->dry_run && decision.verdict == VERDICT_GO)
+        variables = run_stats_begin(launch->stats, check, &decision, variables);
+    launch->is_berth = check->target && check->target->is_berth;
+    launch->applicant = decision.choice.applicant;
+    launch->command = decision.command;
+    if (decision.command.count != request->command.count)
+        launch->command = lasting_copy(invocation->arena, decision.command);
+    launch->variables = lasting_copy(invocation->arena, variables);
+    EACH (finding, decision.blockers.findings)
+        PUSH(invocation->arena, launch->reported, text_copy(invocation->arena, (*finding)->summary));
+    if (request->dry_run)
+        print_dry_run(invocation, check, &decision, launch->variables);
+    else if (request->wish.process)
+        answer_process(invocation, &decision);
+    else
+        tell_decision(invocation, &decision, &launch->told);
+    check_end(check);
+    arena_free(&analysis);
+    malloc_trim(0);
+    return decision.verdict;
+}
+
 static int run(struct invocation *invocation)
 {
     struct run_request request;
+    struct waiting waiting;
     struct error error;
-    struct run_stats *stats;
-    if (!read_request(invocation, &request, &error) || !run_stats_prepare(invocation, &stats, &error))
+    struct launch launch = {invocation};
+    if (!read_run_request(invocation, &request, &waiting, &error) ||
+        !run_stats_prepare(invocation, &launch.stats, &error))
         return refuse(invocation->output, EXIT_USAGE, "%s", error.message);
 
     struct activation activation = {0};
@@ -243,27 +211,26 @@ static int run(struct invocation *invocation)
     if (!subject_activate(invocation, &activation, &activated, &error))
         return refuse(invocation->output, EXIT_STOPPED, "%s", error.message);
 
-    struct arena analysis = {0};
-    struct check *check =
-        check_begin(&analysis, activated, NULL, setting_seconds(&invocation->settings, SETTING_PROBE_TIMEOUT));
-    struct decision decision = decide_run(check, &request);
-    struct launch launch = {invocation, .is_berth = check->target && check->target->is_berth, .stats = stats};
-    environment variables = settings_hand_on(&analysis, &invocation->settings, decision.variables);
-    if (!request.dry_run && decision.verdict == VERDICT_GO)
-        variables = run_stats_begin(stats, check, &decision, variables);
-    EACH (entry, variables)
-        PUSH(invocation->arena, launch.variables, text_copy(invocation->arena, *entry));
-    EACH (finding, decision.blockers.findings)
-        PUSH(invocation->arena, launch.reported, text_copy(invocation->arena, (*finding)->summary));
-    if (request.dry_run)
-        print_dry_run(invocation, check, &decision, launch.variables);
-    else
-        tell_decision(invocation->output, &decision);
-    check_end(check);
-    arena_free(&analysis);
-    malloc_trim(0);
-    return request.dry_run || decision.verdict != VERDICT_GO ? exit_code_of(decision.verdict)
-                                                             : supervise(&launch, decision.choice.table);
+    enum verdict verdict;
+    while ((verdict = prepare(&launch, activated, &request)) == VERDICT_WAIT && launch.applicant) {
+        struct choice choice;
+        double decided = clock_seconds();
+        enum wait_end end = wait_for_turn(invocation, &waiting, launch.applicant, &choice);
+        if (end == WAIT_ABANDONED)
+            return EXIT_NO_GPU_FREE;
+        /* Statistics and a running process need the whole decision, and not only the cards. */
+        if (end == WAIT_GRANTED && clock_seconds() < decided + FRESH_FOR && !launch.stats && !request.wish.process) {
+            launch.variables = environment_with_all(invocation->arena, launch.variables, choice.changes);
+            EACH (line, choice.lines)
+                tell(invocation->output, "%s", *line);
+            return supervise(&launch);
+        }
+        request.has_waited = launch.applicant;
+        request.may_wait = end != WAIT_TIMED_OUT;
+    }
+    if (request.dry_run || verdict != VERDICT_GO)
+        return exit_code_of(verdict);
+    return request.wish.process ? hold_for_process(launch.applicant, request.wish.process) : supervise(&launch);
 }
 
 const struct command command_run = {
@@ -274,22 +241,32 @@ const struct command command_run = {
         "Checks COMMAND against this machine, repairs its environment, leases GPUs, and runs it. A repair changes\n"
         "only that command's variables. Without --gpus the job keeps an inherited CUDA_VISIBLE_DEVICES or SLURM\n"
         "allocation, and otherwise gets as many cards as its launcher names, or one.\n"
-        "Exits as the job did, or with 124 (no GPU is free), 125 (berth stopped it), 126 (not executable) or\n"
-        "127 (not found).",
+        "When no card can be had it waits in a queue, in which users take turns.\n"
+        "Exits as the job did, or with 124 (no GPU came free in time), 125 (berth stopped it), 126 (not executable)\n"
+        "or 127 (not found).",
     .examples = "  berth run -- python train.py\n"
                 "  berth run --env work -- python train.py\n"
                 "  berth run --gpus 2 -- torchrun --nproc-per-node 2 train.py\n"
+                "  berth run --gpus 1 --gpu-type A100 --timeout 2h -- python train.py\n"
+                "  berth run --share --memory 8G -- python small.py\n"
                 "  berth run --stats -- python train.py\n"
                 "  berth run --dry-run -- ./a.out\n"
                 "  berth run -- bash                 # a repaired shell\n",
     .options =
-        (const struct option[]){ENV_OPTION,
-                                {"gpus", "N|all", "lease this many cards, on which no other job runs"},
-                                {"no-lease", NULL, "only repair: choose and lease no card"},
-                                {"force", NULL, "go on past any finding, and without a lease if none can be had"},
-                                {"dry-run", NULL, "print the command and the changes, and run nothing"},
-                                STATS_OPTIONS,
-                                {NULL}},
+        (const struct option[]){
+            ENV_OPTION,
+            {"gpus", "N|all", "lease this many cards, on which no other job runs"},
+            {"memory", "SIZE", "only cards with this much memory to spare"},
+            {"gpu-type", "NAME", "only cards of this name, such as A100 or sm_90; commas give a choice"},
+            {"share", NULL, "share cards with others who ask for that, each within its --memory"},
+            {"no-wait", NULL, "exit with 124 rather than wait for a card"},
+            {"timeout", "TIME", "exit with 124 after waiting this long"},
+            {"for-process", "PID", "run nothing, and hold the lease for this process until stdin ends"},
+            {"no-lease", NULL, "only repair: choose and lease no card"},
+            {"force", NULL, "go on past any finding, and without a lease if none can be had"},
+            {"dry-run", NULL, "print the command and the changes, and run nothing"},
+            STATS_OPTIONS,
+            {NULL}},
     .settings = RUN_SETTINGS,
     .most_operands = ANY_NUMBER,
     .takes_command = true,

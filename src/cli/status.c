@@ -4,18 +4,19 @@
 #include "check/check.h"
 #include "cli/command.h"
 #include "cli/status_cluster.h"
+#include "cli/status_queue.h"
 #include "inspect/machine/processes.h"
-#include "launch/occupancy.h"
+#include "launch/idle.h"
+#include "launch/tracing.h"
 
 #include <sys/wait.h>
 #include <unistd.h>
 
-#define COMMAND_WIDTH 70
-
 struct status {
     struct arena *arena;
     const struct machine *machine;
-    holders holders;
+    int locks; /* the table of leases, or -1 */
+    struct outlook outlook;
     rows table;
 };
 
@@ -43,39 +44,65 @@ static const char *gibibytes(struct arena *arena, int64_t bytes)
     return bytes == UNKNOWN ? "?" : text_format(arena, "%.1f", (double)bytes / 0x1p30);
 }
 
+static json_t *add_lease(struct status *status, struct device device, const struct holder *holder, bool is_dormant)
+{
+    static const struct {
+        const char *label, *name;
+    } kinds[] = {[LEASE_OWN] = {"lease", "own"},
+                 [LEASE_SHARED] = {"share", "shared"},
+                 [LEASE_KERNEL] = {"kernel", "kernel"},
+                 [LEASE_PART] = {"share", "shared"}};
+    struct arena *arena = status->arena;
+    const char *user = user_name(arena, holder->user), *command = holder_command(arena, holder);
+    double idle = idle_seconds(status->locks, device, holder);
+    strings remarks = {0};
+    if (holder->terms.memory)
+        PUSH(arena, remarks, text_format(arena, "asked for %s", size_text(arena, holder->terms.memory)));
+    if (is_dormant || idle > 0)
+        PUSH(arena, remarks, is_dormant ? "no context" : text_format(arena, "idle %s", duration_text(arena, idle)));
+    PUSH(arena, status->table,
+         ROW(arena, text_format(arena, "     %-8s %-8d %-10s %-9s %s%.*s", kinds[holder->terms.kind].label, holder->job,
+                                user, holder->seconds < 0 ? "?" : duration_text(arena, holder->seconds),
+                                remarks.count ? text_format(arena, "(%s) ", strings_join(arena, remarks, ", ")) : "",
+                                COMMAND_WIDTH, text_or(command, "?"))));
+    return json_pack("{so so so so so ss so sb}", "pid", json_reading(holder->job ? holder->job : UNKNOWN), "user",
+                     json_text(user), "command", json_text(command), "seconds", json_reading((int64_t)holder->seconds),
+                     "idle_seconds", json_reading((int64_t)idle), "kind", kinds[holder->terms.kind].name, "memory",
+                     json_reading(holder->terms.memory ? holder->terms.memory : UNKNOWN), "blocks", !is_dormant);
+}
+
 static json_t *add_leases(struct status *status, const struct occupancy *occupancy)
 {
-    struct arena *arena = status->arena;
     json_t *list = json_array();
-    EACH (holder, occupancy->holders) {
-        int pid = holder->job;
-        const char *user = user_name(arena, holder->user), *command = process_command(arena, pid);
-        json_array_append_new(list, json_pack("{so so so so}", "pid", json_reading(pid ? pid : UNKNOWN), "user",
-                                              json_text(user), "command", json_text(command), "seconds",
-                                              json_reading((int64_t)holder->seconds)));
-        PUSH(arena, status->table,
-             ROW(arena, text_format(arena, "     lease    %-8d %-10s %-9s %.*s", pid, user,
-                                    holder->seconds < 0 ? "?" : duration_text(arena, holder->seconds), COMMAND_WIDTH,
-                                    text_or(command, "?"))));
-    }
+    EACH (holder, occupancy->holders)
+        json_array_append_new(list, add_lease(status, occupancy->device, holder, false));
+    EACH (holder, occupancy->dormant)
+        json_array_append_new(list, add_lease(status, occupancy->device, holder, true));
     return list;
 }
 
-static json_t *add_processes(struct status *status, const struct gpu_process *processes, size_t count)
+static json_t *add_processes(struct status *status, const struct occupancy *occupancy)
 {
     struct arena *arena = status->arena;
     json_t *list = json_array();
-    for (const struct gpu_process *process = processes; count; count--, process++) {
+    gpu_processes processes = device_processes(occupancy->device);
+    EACH (process, processes) {
         bool here = !status->machine->container || process_may_use_gpu(arena, process->pid);
         const char *user = here ? process_user(arena, process->pid) : NULL,
                    *command = here ? process_command(arena, process->pid) : NULL;
-        json_array_append_new(list, json_pack("{si so so so sb}", "pid", process->pid, "user", json_text(user),
-                                              "command", json_text(command), "memory", json_reading(process->memory),
-                                              "computes", process->computes));
+        enum origin origin =
+            occupancy->leased ? process_origin(arena, status->machine, process, occupancy->holders) : ORIGIN_OUTSIDE;
+        json_array_append_new(
+            list,
+            json_pack("{si so so so sb so}", "pid", process->pid, "user", json_text(user), "command",
+                      json_text(command), "memory", json_reading(process->memory), "computes", process->computes,
+                      "outside", origin == ORIGIN_UNKNOWN ? json_null() : json_boolean(origin == ORIGIN_OUTSIDE)));
+        const char *label = !process->computes                              ? "display"
+                            : occupancy->leased && origin == ORIGIN_OUTSIDE ? "outside"
+                                                                            : "process";
         PUSH(arena, status->table,
-             ROW(arena, text_format(arena, "     %-8s %-8d %-10s %-9s %.*s", process->computes ? "process" : "display",
-                                    process->pid, text_or(user, "?"), size_text(arena, process->memory), COMMAND_WIDTH,
-                                    text_or(command, "?"))));
+             ROW(arena, text_format(arena, "     %-8s %-8d %-10s %-9s %.*s", label, process->pid, text_or(user, "?"),
+                                    size_text(arena, process->memory), COMMAND_WIDTH, text_or(command, "?"))));
     }
     return list;
 }
@@ -86,7 +113,7 @@ static json_t *add_device(struct status *status, struct device device)
     struct arena *arena = status->arena;
     const struct gpu *gpu = device.gpu;
     const struct slice *slice = device.slice;
-    struct occupancy occupancy = occupancy_of(arena, device, status->holders, (environment){0});
+    struct occupancy occupancy = occupancy_of(arena, &status->outlook, device);
     int64_t used = slice ? slice->memory_used : gpu->memory_used,
             total = slice ? slice->memory_total : gpu->memory_total;
     const char *state = state_of(status, &occupancy),
@@ -108,9 +135,7 @@ static json_t *add_device(struct status *status, struct device device)
         json_decref(more);
     }
     json_object_set_new(entry, "leases", add_leases(status, &occupancy));
-    json_object_set_new(entry, "processes",
-                        slice ? add_processes(status, slice->processes.items, slice->processes.count)
-                              : add_processes(status, gpu->processes.items, gpu->processes.count));
+    json_object_set_new(entry, "processes", add_processes(status, &occupancy));
     return entry;
 }
 
@@ -122,11 +147,8 @@ static int show_once(const struct invocation *invocation, struct arena *arena, b
         check_begin(arena, invocation->variables, NULL, setting_seconds(&invocation->settings, SETTING_PROBE_TIMEOUT));
     struct status status = {arena, check->machine};
     struct error unused;
-    int table = check->machine->gpus.count ? lease_table_open(check->machine, &unused) : -1;
-    if (table >= 0) {
-        status.holders = lease_holders(arena, table);
-        close(table);
-    }
+    status.locks = check->machine->gpus.count ? table_open(table_path(check->machine), &unused) : -1;
+    status.outlook = outlook_of(arena, check->machine, status.locks, (environment){0});
     PUSH(arena, status.table, ROW(arena, "GPU", "NAME", "MEMORY", "LOAD", "TEMP", "POWER", "STATE"));
     json_t *gpus = json_array();
     EACH (gpu, check->machine->gpus) {
@@ -138,6 +160,9 @@ static int show_once(const struct invocation *invocation, struct arena *arena, b
         json_object_set_new(entry, "slices", slices);
         json_array_append_new(gpus, entry);
     }
+    json_t *queue = status_queue(arena, status.locks, &status.table);
+    if (status.locks >= 0)
+        close(status.locks);
 
     bool ok = !check->machine->gpus.count || check->machine->nvml.end == CALL_SUCCEEDED;
     const char *trouble = check->machine->nvml.end == CALL_HUNG
@@ -148,6 +173,7 @@ static int show_once(const struct invocation *invocation, struct arena *arena, b
         json_t *document = document_new(ok);
         json_object_set_new(document, "driver", json_text(check->machine->driver_version));
         json_object_set(document, "gpus", gpus);
+        json_object_set(document, "queue", queue);
         if (!ok)
             json_object_set_new(document, "error", json_text(trouble));
         status_add_cluster(invocation, document, cluster);
@@ -165,6 +191,7 @@ static int show_once(const struct invocation *invocation, struct arena *arena, b
         tell(&output, "%s", trouble);
     ok &= status_cluster_is_ok(invocation, &output, cluster);
     json_decref(gpus);
+    json_decref(queue);
     check_end(check);
     return ok ? EXIT_FINE : EXIT_FAULT;
 }
@@ -190,10 +217,11 @@ static int run(struct invocation *invocation)
 
 const struct command command_status = {
     .name = "status",
-    .question = "which GPUs are free, and who holds the others?",
+    .question = "which GPUs are free, who holds the others, and who waits?",
     .usage = "[options]",
-    .description = "Shows each card's memory, load and temperature, with its leases and processes. A reading that the\n"
-                   "driver does not give is shown as ?, and as null in JSON.",
+    .description =
+        "Shows each card's memory, load and temperature, with its leases and processes, and then the queue.\n"
+        "A reading that the driver does not give is shown as ?, and as null in JSON.",
     .examples = "  berth status\n  berth status --watch\n  berth status --json\n",
     .options =
         (const struct option[]){{"watch", NULL, "show it again until interrupted; with --json, a document a line"},

@@ -156,15 +156,10 @@ static void verify_gpu(struct verification *verification, struct device device, 
     struct arena *arena = invocation->arena;
     const char *name = device.slice ? text_format(arena, "gpu:%d:%d", device.gpu->index, device.slice->number)
                                     : text_format(arena, "gpu:%d", device.gpu->index);
-    struct occupancy occupancy =
-        occupancy_of(arena, device, table >= 0 ? lease_holders(arena, table) : (holders){0}, invocation->variables);
+    const char *instead = occupancy_take(arena, verification->check->machine, table, device, invocation->variables);
     say_heading(verification, device_label(arena, device));
-    if (!occupancy_is_free(&occupancy) ||
-        (table >= 0 && !lease_take(arena, table, device, true, invocation->variables))) {
-        add_outcome(verification, VERIFY_SKIP,
-                    text_format(arena, "busy: it is %s",
-                                occupancy_is_free(&occupancy) ? "leased" : occupancy_text(arena, &occupancy)),
-                    name);
+    if (instead) {
+        add_outcome(verification, VERIFY_SKIP, text_format(arena, "busy: it is %s", instead), name);
         verification->skipped++;
         return;
     }
@@ -197,7 +192,7 @@ static struct report verify_gpus(struct verification *verification)
     if (blockers.findings.count)
         return blockers;
     struct error unused;
-    int table = lease_table_open(check->machine, &unused);
+    int table = table_open(table_path(check->machine), &unused);
     const struct visibility *view = &check->bare.facts->visibility;
     EACH (device, view->devices)
         verify_gpu(verification, *device, table);

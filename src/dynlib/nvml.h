@@ -41,6 +41,12 @@ enum {
     NVML_THROTTLE_POWER_BRAKE = 0x80,
 };
 
+enum {
+    NVML_P2P_CAPS_INDEX_NVLINK = 2,
+    NVML_P2P_STATUS_OK = 0,
+    NVML_TOPOLOGY_SYSTEM = 50, /* the farthest level: 0 is one board, 10 one PCIe switch, 40 one NUMA node */
+};
+
 typedef struct nvml_device *nvml_device;
 
 struct nvml_memory {
@@ -108,6 +114,8 @@ struct nvml_process {
     X(false, nvmlDeviceGetComputeRunningProcesses_v2, (nvml_device device, unsigned *count, void *processes))  \
     X(false, nvmlDeviceGetGraphicsRunningProcesses, (nvml_device device, unsigned *count, void *v1))           \
     X(false, nvmlDeviceGetGraphicsRunningProcesses_v2, (nvml_device device, unsigned *count, void *processes)) \
+    X(false, nvmlDeviceGetP2PStatus, (nvml_device device, nvml_device peer, int ability, int *status))         \
+    X(false, nvmlDeviceGetTopologyCommonAncestor, (nvml_device device, nvml_device peer, int *level))          \
     X(false, nvmlDeviceGetMigMode, (nvml_device device, unsigned *current, unsigned *pending))                 \
     X(false, nvmlDeviceGetMaxMigDeviceCount, (nvml_device device, unsigned *count))                            \
     X(false, nvmlDeviceGetMigDeviceHandleByIndex, (nvml_device device, unsigned index, nvml_device *slice))

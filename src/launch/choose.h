@@ -1,16 +1,16 @@
-/* Chooses and leases a job's devices. Choosing them must not break a job that works when started bare. */
+/* Chooses and leases a job's devices, without waiting. Choosing them must not break a job that works when started bare.
+ */
 #ifndef BERTH_LAUNCH_CHOOSE_H
 #define BERTH_LAUNCH_CHOOSE_H
 
-#include "launch/occupancy.h"
+#include "launch/applicant.h"
 
-#define GPUS_ALL (-1)
-
-struct wish {
-    int asked;                      /* --gpus: cards of one's own; or 0 */
-    int from_launcher;              /* how many the command's launcher names; or 0 */
-    bool pretend;                   /* choose, but take no lease */
-    LIST(const struct gpu *) unfit; /* cards on which the job would fail */
+struct means {
+    struct arena *lasting; /* for the applicant */
+    strings nvml_files;
+    double time_limit;
+    bool pretend;                 /* choose, but take no lease */
+    struct applicant *has_waited; /* whose cards are kept if they still do, and are else let go; or NULL */
 };
 
 enum choice_end {
@@ -22,12 +22,13 @@ enum choice_end {
 struct choice {
     enum choice_end end;
     devices devices;
-    variable_list changes; /* that name them to the job */
-    strings lines;         /* what the user should know; on failure, why */
-    int table;             /* holds the lease; -1 where there is none */
+    variable_list changes;       /* that name them to the job */
+    strings lines;               /* what the user should know; on failure, why */
+    int table;                   /* holds the lease, or is the one to wait on; -1 where there is none */
+    struct applicant *applicant; /* NULL where the table is -1 */
 };
 
 struct choice choose_devices(struct arena *arena, const struct machine *machine, environment variables,
-                             const struct wish *wish);
+                             const struct wish *wish, const struct means *means);
 
 #endif

@@ -2,9 +2,12 @@
 #include "launch/decision.h"
 
 #include "base/file.h"
+#include "base/quote.h"
 #include "check/memo.h"
+#include "launch/notebook.h"
 
 #include <errno.h>
+#include <unistd.h>
 
 PRINTF(3, 4) static void add_line(struct arena *arena, struct decision *decision, const char *format, ...)
 {
@@ -12,14 +15,6 @@ PRINTF(3, 4) static void add_line(struct arena *arena, struct decision *decision
     va_start(arguments, format);
     strings_add(arena, &decision->lines, text_vformat(arena, format, arguments));
     va_end(arguments);
-}
-
-static bool is_unfit(const struct wish *wish, const struct gpu *gpu)
-{
-    EACH (unfit, wish->unfit)
-        if (*unfit == gpu)
-            return true;
-    return false;
 }
 
 /* A fault of one card does not stop a job that can have another. Returns whether there is no such fault. */
@@ -43,7 +38,7 @@ static bool sort_out_findings(const struct check *check, bool uses_gpu, struct w
     bool any_card_will_do = !wish->unfit.count;
     size_t fit = 0;
     EACH (device, view->devices)
-        fit += !is_unfit(wish, device->gpu);
+        fit += !wish_excludes(wish, device->gpu);
     if (!fit)
         EACH (finding, of_cards.findings)
             PUSH(check->arena, decision->blockers.findings, *finding);
@@ -72,18 +67,48 @@ static bool apply_repairs(const struct check *check, const struct run_request *r
     return true;
 }
 
+static void tell_notebook(struct arena *arena, const char *notice, struct decision *decision)
+{
+    decision->variables =
+        environment_with(arena, decision->variables, NOTICE_VARIABLE, quote_terminal(arena, notice, false));
+    decision->command = kernel_with_notice(arena, decision->command);
+}
+
+/* Starts a kernel without a card: if it did not start, its user would see no word of why. */
+static void go_on_as_kernel(struct arena *arena, strings reasons, struct decision *decision)
+{
+    const char *notice = text_format(arena, "berth: this notebook has no GPU: %s\nRestart the kernel to try again.",
+                                     strings_join(arena, reasons, "\n"));
+    tell_notebook(arena, notice, decision);
+    decision->variables = environment_with(arena, decision->variables, "CUDA_VISIBLE_DEVICES", "");
+    add_line(arena, decision, "starting the kernel without a GPU");
+}
+
 static void take_cards(const struct check *check, const struct run_request *request, const struct wish *wish,
                        struct decision *decision)
 {
     struct arena *arena = check->arena;
-    decision->choice = choose_devices(arena, check->machine, check->repaired.facts->variables, wish);
-    strings_append(arena, &decision->lines, decision->choice.lines);
-    if (decision->choice.end == CHOICE_MADE)
-        decision->variables = environment_with_all(arena, decision->variables, decision->choice.changes);
-    else if (request->force)
+    struct means means = {request->lasting ? request->lasting : arena, check_nvml_files(check), check->time_limit,
+                          request->dry_run, request->has_waited};
+    struct choice *choice = &decision->choice;
+    *choice = choose_devices(arena, check->machine, wish->process ? check->variables : check->repaired.facts->variables,
+                             wish, &means);
+    if (choice->end == CHOICE_MUST_WAIT && request->may_wait && choice->applicant && !wish->is_kernel) {
+        decision->verdict = VERDICT_WAIT;
+        return;
+    }
+    strings_append(arena, &decision->lines, choice->lines);
+    if (choice->end == CHOICE_MADE) {
+        decision->variables = environment_with_all(arena, decision->variables, choice->changes);
+        return;
+    }
+    choice->applicant = NULL;
+    if (request->force)
         add_line(arena, decision, "going on without a lease, as --force asks");
+    else if (wish->is_kernel)
+        go_on_as_kernel(arena, choice->lines, decision);
     else
-        decision->verdict = decision->choice.end == CHOICE_MUST_WAIT ? VERDICT_WAIT : VERDICT_STOP;
+        decision->verdict = choice->end == CHOICE_MUST_WAIT ? VERDICT_WAIT : VERDICT_STOP;
 }
 
 static bool changes_cards(const struct target *target)
@@ -102,6 +127,10 @@ static void assess(struct check *check, const struct run_request *request, bool 
     struct journal journal = {check->arena, check->variables};
     struct memo memo;
     check_analyse(check, NULL);
+    if (wish->process) {
+        sort_out_findings(check, uses_gpu, wish, decision);
+        return;
+    }
     uint64_t key = memo_key(check, request->command, uses_gpu);
     /* A dry run shows the findings, which a memo does not hold. */
     if (!request->dry_run && memo_recall(check, key, &memo)) {
@@ -142,37 +171,80 @@ static bool offer_nvidia_smi(struct check *check, const struct run_request *requ
     return true;
 }
 
-struct decision decide_run(struct check *check, const struct run_request *request)
+strings decision_blockers(struct arena *arena, const struct decision *decision)
+{
+    strings lines = {0};
+    EACH (finding, decision->blockers.findings)
+        strings_add(arena, &lines,
+                    text_format(arena, "%s [%s]", (*finding)->summary, fault_kinds[(*finding)->fault].id));
+    return lines;
+}
+
+/* Why a kernel can have no card; nothing where it has a fault of its own, and cannot start either. */
+static strings kernel_hindrances(struct arena *arena, const struct decision *decision)
+{
+    EACH (finding, decision->blockers.findings)
+        if ((*finding)->scope != SCOPE_GPU)
+            return (strings){0};
+    strings reasons = decision_blockers(arena, decision);
+    if (reasons.count)
+        PUSH(arena, reasons, "`berth doctor` says how to mend it.");
+    return reasons;
+}
+
+static void decide(struct check *check, const struct run_request *request, struct decision *decision)
 {
     struct arena *arena = check->arena;
-    struct decision decision = {.blockers = {.arena = arena}, .variables = check->variables, .choice = {.table = -1}};
-    struct wish wish = {.asked = request->gpus, .pretend = request->dry_run};
+    struct wish wish = request->wish;
+    wish.is_kernel = command_is_kernel(request->command);
     bool has_gpu = check->machine->gpus.count, uses_gpu = has_gpu && !request->wants_cpu;
     bool found_tool = offer_nvidia_smi(check, request);
-    assess(check, request, uses_gpu, &wish, &decision);
+    assess(check, request, uses_gpu, &wish, decision);
     if (found_tool)
-        add_line(arena, &decision, "repair: putting %s on PATH", check->installs.host->program);
-    if (decision.verdict != VERDICT_GO)
-        return decision;
+        add_line(arena, decision, "repair: putting %s on PATH", check->installs.host->program);
+    if (decision->verdict != VERDICT_GO)
+        return;
 
-    bool unmet = !has_gpu && (request->gpus || request->wants_gpu);
+    bool unmet = !has_gpu && (wish.asked || request->wants_gpu);
     if (unmet)
-        add_line(arena, &decision, "%s cannot be met: this machine has no NVIDIA GPU",
-                 request->gpus ? "--gpus" : "--backend gpu");
-    if (((unmet || decision.blockers.findings.count) && !request->force) || !apply_repairs(check, request, &decision)) {
-        decision.verdict = VERDICT_STOP;
-        return decision;
+        add_line(arena, decision, "%s cannot be met: this machine has no NVIDIA GPU",
+                 wish.asked ? "--gpus" : "--backend gpu");
+    strings hindrances = wish.is_kernel && !request->force ? kernel_hindrances(arena, decision) : (strings){0};
+    bool stops = (unmet && !wish.is_kernel) || (decision->blockers.findings.count && !hindrances.count);
+    if ((stops && !request->force) || (!wish.process && !apply_repairs(check, request, decision))) {
+        decision->verdict = VERDICT_STOP;
+        return;
     }
-    EACH (finding, decision.blockers.findings)
-        add_line(arena, &decision, "going on, as --force asks, although %s [%s]", (*finding)->summary,
-                 fault_kinds[(*finding)->fault].id);
+    strings blockers = decision_blockers(arena, decision);
+    EACH (blocker, blockers)
+        add_line(arena, decision, "going on%s although %s", request->force ? ", as --force asks," : "", *blocker);
 
-    if (has_gpu && request->wants_cpu)
-        decision.variables = environment_with(arena, decision.variables, "CUDA_VISIBLE_DEVICES", "");
-    else if (!has_gpu && !request->wants_cpu)
-        add_line(arena, &decision, "this machine has no NVIDIA GPU%s; running on the CPU",
+    if (hindrances.count) {
+        go_on_as_kernel(arena, hindrances, decision);
+    } else if (has_gpu && request->wants_cpu) {
+        decision->variables = environment_with(arena, decision->variables, "CUDA_VISIBLE_DEVICES", "");
+    } else if (!has_gpu && !request->wants_cpu) {
+        add_line(arena, decision, "this machine has no NVIDIA GPU%s; running on the CPU",
                  check->repaired.facts->visibility.in_slurm ? " (did the SLURM job ask for one?)" : "");
-    else if (uses_gpu && !request->no_lease)
-        take_cards(check, request, &wish, &decision);
+        if (wish.is_kernel)
+            tell_notebook(arena, text_format(arena, "berth: %s", decision->lines.items[decision->lines.count - 1]),
+                          decision);
+    } else if (uses_gpu && !request->no_lease) {
+        take_cards(check, request, &wish, decision);
+    }
+}
+
+struct decision decide_run(struct check *check, const struct run_request *request)
+{
+    struct decision decision = {.blockers = {.arena = check->arena},
+                                .command = request->command,
+                                .variables = check->variables,
+                                .choice = {.table = -1}};
+    decide(check, request, &decision);
+    int table = request->has_waited ? request->has_waited->table : decision.choice.table;
+    if (!decision.choice.applicant && table >= 0) {
+        close(table);
+        decision.choice.table = -1;
+    }
     return decision;
 }

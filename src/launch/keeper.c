@@ -165,9 +165,9 @@ _Noreturn void become_keeper(const struct job *job, const struct inherited *inhe
     if (keeper->job < 0)
         _exit(errno);
     /* Under berth's name, `pkill berth` would reach the keeper too, and pass for a signal to the group. */
-    prctl(PR_SET_NAME, "gpu-lease");
-    if (job->title_size > sizeof("gpu-lease"))
-        memcpy(memset(job->title, ' ', job->title_size), "gpu-lease", sizeof("gpu-lease") - 1);
+    prctl(PR_SET_NAME, KEEPER_NAME);
+    if (job->title_size > sizeof(KEEPER_NAME))
+        memcpy(memset(job->title, ' ', job->title_size), KEEPER_NAME, sizeof(KEEPER_NAME) - 1);
     detach_descriptors((int[]){keeper->channel, keeper->signals, job->lease_table}, 3);
     keeper->terminal = getpgrp() == run ? open("/dev/tty", O_RDWR | O_NOCTTY | O_NONBLOCK) : -1;
 

@@ -1,20 +1,16 @@
-/* A lock has a start and a length and nothing else, so each fact of a lease is a lock whose length is the fact, plus
- * one. A holder owns one slot of four such fields in its device's zone. */
+/* A slot has four fields, which every release reads, and its terms beside them. To a release that knows no terms, every
+ * lease is a job's own. */
 #include "launch/lease.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <time.h>
 #include <unistd.h>
 
-#define FIELD_BITS 33 /* a 32-bit value, and a gap so that neighbouring locks never merge */
+#define FIELD_BITS 33
 #define SLOT_BITS (FIELD_BITS + 2)
-#define ZONE_BITS (SLOT_BITS + 10)
-#define SLOTS (1 << (ZONE_BITS - SLOT_BITS))
-#define TABLE_START ((off_t)1 << 61)
-#define TABLE_SIZE ((off_t)1 << 61)
-/* Out of the way of the descriptors that shells and programs number by hand. */
-#define LOWEST_DESCRIPTOR 100
+#define SLOT_NUMBER_BITS 10
+#define TERM_BITS 31
+#define LARGEST_TERM (BIT(TERM_BITS - 1) - 1)
+#define MEBIBYTE BIT(20)
 
 enum field {
     FIELD_USER,
@@ -23,73 +19,42 @@ enum field {
     FIELD_SINCE
 };
 
+enum term {
+    TERM_KIND, /* two bits, and above them the memory in MiB */
+    TERM_SCOPE,
+    TERM_LAST_WORK
+};
+
 /* The slots that this process has taken. */
-static off_t own_slots[1024];
+static struct holder own[1024];
 static size_t own_count;
+static uint32_t own_since;
 
 static uint32_t own_token(void)
 {
     static uint32_t token;
     struct timespec now;
     clock_gettime(CLOCK_REALTIME, &now);
-    /* It need not be secret: it only has to differ from those of the same user's other leases. */
+    /* It need not be secret: it only has to differ from those of the other leases. */
     if (!token)
         token = (uint32_t)now.tv_nsec ^ (uint32_t)now.tv_sec << 12 ^ (uint32_t)getpid() << 20 ^
                 (uint32_t)((uintptr_t)&now >> 4);
     return token;
 }
 
-static bool set_lock(int table, short type, off_t start, off_t length)
+static off_t place_of(const struct holder *holder)
 {
-    struct flock range = {.l_type = type, .l_whence = SEEK_SET, .l_start = start, .l_len = length};
-    return fcntl(table, F_OFD_SETLK, &range) == 0;
+    return (off_t)holder->key << SLOT_NUMBER_BITS | holder->slot;
 }
 
-static bool write_field(int table, off_t slot, enum field field, uint32_t value)
+static off_t field_at(const struct holder *holder, enum field field)
 {
-    return set_lock(table, F_WRLCK, slot + ((off_t)field << FIELD_BITS), (off_t)value + 1);
+    return LEASES + (place_of(holder) << SLOT_BITS) + ((off_t)field << FIELD_BITS);
 }
 
-/* Any one of the others' locks in the range. */
-static bool find_lock(int table, off_t start, off_t length, struct flock *found)
+static off_t term_at(const struct holder *holder, enum term term)
 {
-    *found = (struct flock){.l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = start, .l_len = length};
-    return length > 0 && fcntl(table, F_OFD_GETLK, found) == 0 && found->l_type != F_UNLCK;
-}
-
-static int64_t read_field(int table, off_t slot, enum field field)
-{
-    struct flock found;
-    off_t start = slot + ((off_t)field << FIELD_BITS);
-    return find_lock(table, start, 1, &found) && found.l_start == start && found.l_len <= (off_t)1 << 32
-               ? found.l_len - 1
-               : UNKNOWN;
-}
-
-static uint32_t seconds_since_boot(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_BOOTTIME, &now);
-    return (uint32_t)now.tv_sec;
-}
-
-int lease_table_open(const struct machine *machine, struct error *error)
-{
-    const char *path = text_or(machine->control_node.path, "/dev/nvidiactl");
-    int opened = open(path, O_RDWR | O_CLOEXEC | O_NOCTTY);
-    if (opened < 0) {
-        fail(error, "cannot open %s: %s", path, strerror(errno));
-        return -1;
-    }
-    int table = fcntl(opened, F_DUPFD, LOWEST_DESCRIPTOR);
-    table = table >= 0 ? table : fcntl(opened, F_DUPFD, STDERR_FILENO + 1);
-    close(opened);
-    struct flock whole = {.l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = TABLE_START, .l_len = 1};
-    if (fcntl(table, F_OFD_GETLK, &whole) == 0)
-        return table;
-    fail(error, "%s takes no locks here (%s); they need Linux 3.15", path, strerror(errno));
-    close(table);
-    return -1;
+    return TERMS + (place_of(holder) << (TERM_BITS + 2)) + ((off_t)term << TERM_BITS);
 }
 
 int lease_key(struct device device)
@@ -99,37 +64,44 @@ int lease_key(struct device device)
     return (card & 0xff) << 8 | (device.slice ? (device.slice->number + 1) & 0xff : 0);
 }
 
-static holders holders_between(struct arena *arena, int table, off_t start, off_t end)
+uint32_t lease_scope(uint64_t number)
 {
-    struct span {
-        off_t start, end;
-    };
-    LIST(struct span) unread = {0};
-    holders found = {0};
-    PUSH(arena, unread, {start, end});
-    while (unread.count) {
-        struct span span = unread.items[--unread.count];
-        struct flock lock;
-        if (!find_lock(table, span.start, span.end - span.start, &lock))
-            continue;
-        /* A lock that is none of ours may cover many slots, or the whole file. */
-        off_t first = lock.l_start > span.start ? lock.l_start : span.start, slot = first >> SLOT_BITS << SLOT_BITS;
-        off_t last = !lock.l_len || lock.l_len > span.end - lock.l_start ? span.end - 1 : lock.l_start + lock.l_len - 1;
-        PUSH(arena, unread, {((last >> SLOT_BITS) + 1) << SLOT_BITS, span.end});
-        PUSH(arena, unread, {span.start, slot});
-        int64_t user = read_field(table, slot, FIELD_USER), token = read_field(table, slot, FIELD_TOKEN);
-        int64_t job = read_field(table, slot, FIELD_JOB), since = read_field(table, slot, FIELD_SINCE);
-        if (user != UNKNOWN)
-            PUSH(arena, found,
-                 {(int)((slot - TABLE_START) >> ZONE_BITS), (uid_t)user, token, job > 0 ? (int)job : 0,
-                  since == UNKNOWN ? UNKNOWN : (double)(seconds_since_boot() - since)});
-    }
-    return found;
+    return (uint32_t)(number % LARGEST_TERM) + 1;
+}
+
+off_t lease_bell(const struct holder *holder)
+{
+    return BELLS + 2 * (off_t)(uint32_t)holder->token;
+}
+
+static bool read_holder(int table, struct holder *holder)
+{
+    int64_t user = field_read(table, field_at(holder, FIELD_USER), FIELD_BITS);
+    int64_t job = field_read(table, field_at(holder, FIELD_JOB), FIELD_BITS);
+    int64_t since = field_read(table, field_at(holder, FIELD_SINCE), FIELD_BITS);
+    int64_t kind = field_read(table, term_at(holder, TERM_KIND), TERM_BITS);
+    int64_t scope = field_read(table, term_at(holder, TERM_SCOPE), TERM_BITS);
+    holder->user = (uid_t)user;
+    holder->token = field_read(table, field_at(holder, FIELD_TOKEN), FIELD_BITS);
+    holder->job = job > 0 && job <= INT32_MAX ? (int)job : 0;
+    holder->seconds = since == UNKNOWN ? UNKNOWN : (double)(seconds_since_boot() - since);
+    holder->has_terms = kind != UNKNOWN;
+    if (holder->has_terms)
+        holder->terms = (struct terms){kind & 3, (kind >> 2) * MEBIBYTE, scope == UNKNOWN ? 0 : (uint32_t)scope};
+    return user != UNKNOWN;
 }
 
 holders lease_holders(struct arena *arena, int table)
 {
-    return holders_between(arena, table, TABLE_START, TABLE_START + TABLE_SIZE);
+    spans locks = table < 0 ? (spans){0} : lock_find_all(arena, table, (struct span){LEASES, TABLE_END}, SLOT_BITS);
+    holders found = {0};
+    EACH (lock, locks) {
+        off_t place = (lock->start - LEASES) >> SLOT_BITS;
+        struct holder holder = {(int)(place >> SLOT_NUMBER_BITS), (int)(place % BIT(SLOT_NUMBER_BITS))};
+        if (read_holder(table, &holder))
+            PUSH(arena, found, holder);
+    }
+    return found;
 }
 
 bool lease_is_inherited(struct arena *arena, const struct holder *holder, environment variables)
@@ -144,42 +116,59 @@ const char *lease_variable(struct arena *arena, environment variables)
     return text_format(arena, "%s%s%u", outer, *outer ? "," : "", own_token());
 }
 
-bool lease_take(struct arena *arena, int table, struct device device, bool alone, environment variables)
+bool lease_claim(int table, int key, struct terms terms)
 {
-    off_t zone = TABLE_START + ((off_t)lease_key(device) << ZONE_BITS), slot = zone;
-    int number = 0, slots = alone && !environment_get(variables, LEASE_VARIABLE) ? 1 : SLOTS;
-    while (number < slots && !write_field(table, slot = zone + ((off_t)number << SLOT_BITS), FIELD_USER, getuid()))
-        number++;
-    if (number == slots)
+    struct holder holder = {key, .token = own_token()};
+    if (own_count == COUNT(own))
         return false;
-
-    /* Claim first and look second: of two that race, at least one sees the other. */
-    holders others = holders_between(arena, table, zone, zone + ((off_t)1 << ZONE_BITS));
-    bool welcome = own_count < COUNT(own_slots);
-    EACH (other, others)
-        welcome &= alone ? lease_is_inherited(arena, other, variables) : other->user == getuid();
-    if (!welcome) {
-        set_lock(table, F_UNLCK, slot, (off_t)1 << SLOT_BITS);
-        return false;
-    }
-    own_slots[own_count++] = slot;
-    write_field(table, slot, FIELD_TOKEN, own_token());
-    write_field(table, slot, FIELD_JOB, (uint32_t)getpid());
-    write_field(table, slot, FIELD_SINCE, seconds_since_boot());
+    while (!field_write(table, field_at(&holder, FIELD_USER), getuid()))
+        if (++holder.slot == BIT(SLOT_NUMBER_BITS))
+            return false;
+    own[own_count++] = holder;
+    own_since = seconds_since_boot();
+    int64_t mebibytes = (terms.memory + MEBIBYTE - 1) / MEBIBYTE;
+    lock_set(table, lease_bell(&holder), 1);
+    field_write(table, field_at(&holder, FIELD_TOKEN), holder.token);
+    field_write(table, field_at(&holder, FIELD_JOB), getpid());
+    field_write(table, field_at(&holder, FIELD_SINCE), own_since);
+    if (terms.scope)
+        field_write(table, term_at(&holder, TERM_SCOPE), terms.scope);
+    field_write(table, term_at(&holder, TERM_KIND), (mebibytes << 2 | terms.kind) & LARGEST_TERM);
     return true;
+}
+
+bool lease_is_held(void)
+{
+    return own_count;
 }
 
 void lease_name_job(int table, pid_t job)
 {
-    for (size_t i = 0; i < own_count; i++) {
-        /* The new value first, and then the rest of the old, so that the field is never empty. */
-        write_field(table, own_slots[i], FIELD_JOB, (uint32_t)job);
-        set_lock(table, F_UNLCK, own_slots[i] + ((off_t)FIELD_JOB << FIELD_BITS) + job + 1, (off_t)1 << 32);
-    }
+    for (size_t i = 0; i < own_count; i++)
+        field_change(table, field_at(&own[i], FIELD_JOB), FIELD_BITS, job);
 }
 
 void lease_release_all(int table)
 {
-    set_lock(table, F_UNLCK, TABLE_START, TABLE_SIZE);
+    /* In this order the next holder of a slot finds its terms free, and a bell rings for a card that is. */
+    lock_clear(table, TERMS, RECORDS - TERMS);
+    lock_clear(table, LEASES, TABLE_END - LEASES);
+    lock_clear(table, BELLS, CLAIMS - BELLS);
     own_count = 0;
+}
+
+void lease_note_work(int table, int key, bool at_work)
+{
+    /* A lock only grows by this, so the latest time stands. */
+    for (size_t i = 0; i < own_count; i++)
+        if (own[i].key == key)
+            field_write(table, term_at(&own[i], TERM_LAST_WORK),
+                        (at_work ? seconds_since_boot() : own_since) & LARGEST_TERM);
+}
+
+double lease_idle_seconds(int table, const struct holder *holder)
+{
+    int64_t last = field_read(table, term_at(holder, TERM_LAST_WORK), TERM_BITS);
+    double idle = (double)(seconds_since_boot() - last);
+    return last == UNKNOWN ? UNKNOWN : idle < holder->seconds ? idle : holder->seconds;
 }

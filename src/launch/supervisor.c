@@ -2,6 +2,8 @@
 #include "launch/keeper.h"
 #include "launch/slurm/warning.h"
 
+#include "base/clock.h"
+
 #include <errno.h>
 #include <poll.h>
 #include <sys/prctl.h>
@@ -102,6 +104,19 @@ static bool watch_children(struct watcher *watcher)
     return child >= 0 && !(watcher->keeper_gone && (!watcher->job || (kill(watcher->job, 0) != 0 && errno == ESRCH)));
 }
 
+/* Returns how long poll may sleep. */
+static int tick_if_due(const struct job *job, double *next)
+{
+    if (!job->tick)
+        return -1;
+    double now = clock_seconds();
+    if (now >= *next) {
+        job->tick(job);
+        *next = now + job->tick_seconds;
+    }
+    return (int)(1000 * (*next - now)) + 1;
+}
+
 bool job_run(const struct job *job, struct job_end *end, struct error *error)
 {
     struct inherited inherited;
@@ -125,9 +140,10 @@ bool job_run(const struct job *job, struct job_end *end, struct error *error)
     }
     int failure = watcher.keeper < 0 ? errno : 0;
     close(channel[1]);
+    double next_tick = clock_seconds() + job->tick_seconds;
     for (bool has_children = !failure; has_children && !watcher.ended;) {
         struct pollfd events[] = {{.fd = watcher.signals, .events = POLLIN}, {.fd = watcher.channel, .events = POLLIN}};
-        poll(events, COUNT(events), -1);
+        poll(events, COUNT(events), tick_if_due(job, &next_tick));
         watch_messages(&watcher);
         watch_signals(&watcher);
         has_children = watch_children(&watcher);

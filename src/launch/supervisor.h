@@ -11,6 +11,8 @@
 
 #include <sys/types.h>
 
+#define KEEPER_NAME "gpu-lease"
+
 struct job {
     char **arguments, **variables;
     int lease_table;      /* or -1 */
@@ -20,6 +22,9 @@ struct job {
     /* Says why the command could not be started. Called in the job's process. */
     void (*report_failure)(const struct job *job, int error_number);
     int warning_signal; /* that the job gets for SIGURG, or 0 */
+    /* Called in `run` each `tick_seconds` while the job lives; may be NULL. It must not block. */
+    void (*tick)(const struct job *job);
+    double tick_seconds;
     const void *context;
     char *title; /* the bytes of berth's own command line that come before the job's */
     size_t title_size;

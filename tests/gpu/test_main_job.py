@@ -77,7 +77,7 @@ def test_a_lease_holds_through_a_real_job(host, python_with):
         [used] = [gpu for gpu in host.berth("status", "--json").json["gpus"] if gpu["processes"]]
         assert used["state"] == "leased" and used["memory_used"] > 4 * 2**30
         assert used["processes"][0]["pid"] == used["leases"][0]["pid"] and "torch" in used["processes"][0]["command"]
-        host.berth("run", "--gpus", "1", "--", "true").expect(124)
+        host.berth("run", "--no-wait", "--gpus", "1", "--", "true").expect(124)
         assert "sharing GPU" in host.berth("run", "--", "true").expect().err
         assert {check["status"] for check in host.berth("verify", "--json").json["checks"]} == {"skip"}
     finally:

@@ -65,7 +65,7 @@ def test_a_card_in_use_outside_berth_is_not_free(rig2, use):
     else:
         rig2.occupy(1, 4194000, 30 * GIB)
     assert given(rig2).buses == [bus(0)]
-    rig2.berth("run", "--gpus", "2", "--", "true").expect(124)
+    rig2.berth("run", "--no-wait", "--gpus", "2", "--", "true").expect(124)
 
 
 def test_with_none_free_it_joins_the_emptiest(make_rig):
@@ -113,7 +113,7 @@ def test_cards_are_chosen_within_the_mask(rig4, mask):
     assert sorted(given(rig4, "--gpus", "all").buses) == [bus(0), bus(2)]
     rig4.berth("run", "--gpus", "3", "--", "true").expect(125)
     assert {rig4.hold("--gpus", "1").mask for _ in range(2)} == {"0", "2"}
-    rig4.berth("run", "--gpus", "1", "--", "true").expect(124)
+    rig4.berth("run", "--no-wait", "--gpus", "1", "--", "true").expect(124)
 
 
 def test_a_slurm_allocation_is_kept_whole(rig4):
@@ -142,7 +142,7 @@ def test_two_slurm_jobs_that_are_both_told_gpu_0_do_not_collide(rig2):
 def test_mig_slices_are_leased_by_name(rig):
     rig.set(0, slices=2)
     assert {rig.hold("--gpus", "1").mask for _ in range(2)} == {slice_uuid(0, 0), slice_uuid(0, 1)}
-    rig.berth("run", "--gpus", "1", "--", "true").expect(124)
+    rig.berth("run", "--no-wait", "--gpus", "1", "--", "true").expect(124)
 
 
 def test_an_inherited_mig_slice_is_kept(rig):

@@ -15,7 +15,7 @@ def leases(rig):
 
 
 def try_for_a_card(rig, *options, user=None):
-    return rig.berth("run", "--gpus", "1", *options, "--", "printenv", "CUDA_VISIBLE_DEVICES", user=user)
+    return rig.berth("run", "--no-wait", "--gpus", "1", *options, "--", "printenv", "CUDA_VISIBLE_DEVICES", user=user)
 
 
 def test_a_lease_shows_in_status_while_the_job_lives(rig):
@@ -39,12 +39,12 @@ def test_jobs_get_cards_of_their_own_until_none_is_left(rig2):
 
 
 def test_a_card_is_free_the_moment_run_returns(rig):
-    rig.run("sh", "-c", "for n in $(seq 15); do berth run --gpus 1 -- true || exit; done").expect()
+    rig.run("sh", "-c", "for n in $(seq 15); do berth run --no-wait --gpus 1 -- true || exit; done").expect()
 
 
 def test_jobs_that_start_together_never_share_a_card(make_rig):
     rig = make_rig(*[H100] * 4)
-    script = 'berth run --gpus 1 -- sh -c \'echo "got $CUDA_VISIBLE_DEVICES"; exec cat\' || echo "got status $?"'
+    script = 'berth run --no-wait --gpus 1 -- sh -c \'echo "got $CUDA_VISIBLE_DEVICES"; exec cat\' || echo "got status $?"'
     jobs = [rig.start("sh", "-c", f"read -r go; {script}") for _ in range(10)]
     for job in jobs:
         job.type("\n")
@@ -53,8 +53,8 @@ def test_jobs_that_start_together_never_share_a_card(make_rig):
 
 def test_it_takes_all_the_cards_or_none(rig2):
     holder = rig2.hold("--gpus", "1")
-    rig2.berth("run", "--gpus", "2", "--", "true").expect(124)
-    rig2.berth("run", "--gpus", "all", "--", "true").expect(124)
+    rig2.berth("run", "--no-wait", "--gpus", "2", "--", "true").expect(124)
+    rig2.berth("run", "--no-wait", "--gpus", "all", "--", "true").expect(124)
     assert sum(leases(rig2)) == 1
     holder.finish()
     assert sorted(rig2.hold("--gpus", "all").mask.split(",")) == ["0", "1"]
@@ -86,7 +86,7 @@ def test_a_user_never_joins_another_users_card(rig2, as_root):
 
 def test_a_job_would_wait_when_other_users_have_every_card(rig, as_root):
     holder = rig.hold()
-    assert "root" in rig.berth("run", "--", "true", user=NOBODY).expect(124).err
+    assert "root" in rig.berth("run", "--no-wait", "--", "true", user=NOBODY).expect(124).err
     holder.finish()
     rig.berth("run", "--", "true", user=NOBODY).expect()
 
@@ -191,12 +191,12 @@ def test_the_end_of_an_inner_run_leaves_the_outer_lease(rig):
 def test_variables_left_from_an_ended_run_give_no_lease(rig):
     stale = dict(line.split("=", 1) for line in rig.berth("run", "--", "env").expect().out.splitlines())
     rig.hold("--gpus", "1")
-    rig.berth("run", "--gpus", "1", "--", "true", env=stale).expect(124)
+    rig.berth("run", "--no-wait", "--gpus", "1", "--", "true", env=stale).expect(124)
 
 
 def test_a_sweep_inside_a_run_shares_its_cards_out(rig2):
     hold = "berth run --gpus 1 -- sh -c 'echo got $CUDA_VISIBLE_DEVICES; exec cat'"
-    script = f"exec 3<&0; {hold} <&3 & {hold} <&3 & read -r _ < go; berth run --gpus 1 -- true; echo third $?; wait"
+    script = f"exec 3<&0; {hold} <&3 & {hold} <&3 & read -r _ < go; berth run --no-wait --gpus 1 -- true; echo third $?; wait"
     os.mkfifo(rig2.files.path(f"{WORK}/go"))
     sweep = rig2.start("berth", "run", "--gpus", "2", "--", "sh", "-c", script)
     assert {sweep.line_after("got "), sweep.line_after("got ")} == {"0", "1"}
@@ -207,10 +207,10 @@ def test_a_sweep_inside_a_run_shares_its_cards_out(rig2):
 def test_runs_inside_one_slurm_job_share_its_cards_out(rig2):
     job = {"SLURM_JOB_ID": "1", "SLURM_JOB_GPUS": "0-1"}
     assert {rig2.hold("--gpus", "1", env=job).mask for _ in range(2)} == {"0", "1"}
-    rig2.berth("run", "--gpus", "1", "--", "true", env=job).expect(124)
+    rig2.berth("run", "--no-wait", "--gpus", "1", "--", "true", env=job).expect(124)
 
 
 def test_the_same_process_id_in_another_container_is_another_lease(rig):
     container = ("unshare", *(["--map-root-user"] if os.getuid() else []), "--pid", "--fork", "--kill-child")
     rig.start(*container, "berth", "run", "--gpus", "1", "--", "sh", "-c", "echo holding; exec cat").expect("holding")
-    rig.run(*container, "berth", "run", "--", "berth", "run", "--gpus", "1", "--", "true").expect(124)
+    rig.run(*container, "berth", "run", "--no-wait", "--", "berth", "run", "--no-wait", "--gpus", "1", "--", "true").expect(124)

@@ -101,7 +101,7 @@ def test_it_leases_the_card_while_it_works(rig):
     rig.fail("cuLaunchKernel", "hang")
     running = rig.start("berth", "verify", env={"BERTH_PROBE_TIMEOUT": "5m"})
     wait_until(lambda: "cuLaunchKernel" in rig.calls(), "it is computing")
-    rig.berth("run", "--gpus", "1", "--", "true").expect(124)
+    rig.berth("run", "--no-wait", "--gpus", "1", "--", "true").expect(124)
     rig.fail("cuLaunchKernel", 0)
     running.wait().expect()
     assert rig.status()[0]["leases"] == []

@@ -7,9 +7,11 @@
 
 #include <pwd.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #define LONGEST_COMMAND 4096
 #define DEEPEST_TREE 1024
+#define STATUS_START 512
 
 const char *process_command(struct arena *arena, int pid)
 {
@@ -44,16 +46,30 @@ const char *user_name(struct arena *arena, uid_t user)
     return entry ? text_copy(arena, entry->pw_name) : text_format(arena, "%u", user);
 }
 
-static long status_number(struct arena *arena, int pid, const char *key)
+bool process_lineage(struct arena *arena, int pid, struct lineage *lineage)
 {
-    const char *value = text_after(file_read(arena, text_format(arena, "/proc/%d/status", pid), NULL), key);
-    return value ? strtol(value, NULL, 10) : -1;
+    const char *status = file_read_start(arena, text_format(arena, "/proc/%d/status", pid), STATUS_START, NULL);
+    const char *name = text_after(status, "Name:\t"), *parent = text_after(status, "\nPPid:"),
+               *user = text_after(status, "\nUid:");
+    if (name && parent && user)
+        *lineage = (struct lineage){(int)strtol(parent, NULL, 10), (uid_t)strtoul(user, NULL, 10),
+                                    text_has(status, "\nState:\tZ"), text_slice(arena, name, strcspn(name, "\n"))};
+    return name && parent && user;
+}
+
+bool process_lives(int pid)
+{
+    struct arena arena = {0};
+    struct lineage lineage;
+    bool lives = process_lineage(&arena, pid, &lineage) ? !lineage.has_ended : getpgid(pid) >= 0;
+    arena_free(&arena);
+    return lives;
 }
 
 const char *process_user(struct arena *arena, int pid)
 {
-    long user = status_number(arena, pid, "\nUid:");
-    return user < 0 ? NULL : user_name(arena, (uid_t)user);
+    struct lineage lineage;
+    return process_lineage(arena, pid, &lineage) ? user_name(arena, lineage.user) : NULL;
 }
 
 bool process_may_use_gpu(struct arena *arena, int pid)
@@ -64,7 +80,8 @@ bool process_may_use_gpu(struct arena *arena, int pid)
 
 bool process_descends_from(struct arena *arena, int pid, int ancestor)
 {
+    struct lineage lineage;
     for (int depth = 0; pid > 1 && pid != ancestor && depth < DEEPEST_TREE; depth++)
-        pid = (int)status_number(arena, pid, "\nPPid:");
+        pid = process_lineage(arena, pid, &lineage) ? lineage.parent : -1;
     return pid == ancestor;
 }

@@ -16,6 +16,15 @@ const char *user_name(struct arena *arena, uid_t user);
 /* False where the process with this number plainly has not loaded the driver: in a container, the driver's numbers
  * are the host's, and may name an unrelated process. */
 bool process_may_use_gpu(struct arena *arena, int pid);
+struct lineage {
+    int parent;
+    uid_t user;
+    bool has_ended;   /* and is not yet reaped */
+    const char *name; /* as `ps` shows it */
+};
+/* Fails where there is no such process here, or it is hidden. */
+bool process_lineage(struct arena *arena, int pid, struct lineage *lineage);
+bool process_lives(int pid);
 bool process_descends_from(struct arena *arena, int pid, int ancestor);
 
 #endif

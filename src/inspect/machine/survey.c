@@ -1,32 +1,12 @@
 /* Reads the cards through NVML in a child, and merges that with what the files showed. */
+#include "inspect/machine/survey.h"
+
 #include "base/clock.h"
 #include "dynlib/dynlib.h"
-#include "dynlib/nvml.h"
 #include "inspect/machine/probe.h"
 
 #include <stdio.h>
 #include <unistd.h>
-
-#define MOST_CARDS 64
-#define MOST_SLICES 16
-#define MOST_PROCESSES 512
-
-struct readings {
-    char uuid[96];
-    int64_t memory_total, memory_used;
-    bool processes_known;
-    unsigned process_count;
-    struct gpu_process processes[MOST_PROCESSES];
-};
-
-struct card {
-    int result, slice_count;
-    char name[96], bus[32];
-    int minor, brand, sm, load, temperature, watts, watt_limit, compute_mode;
-    bool has_mig;
-    int slice_numbers[MOST_SLICES];
-    struct readings whole, slices[MOST_SLICES];
-};
 
 /* Large, but only the pages that are written exist. */
 struct survey {
@@ -72,6 +52,7 @@ static int read_memory_and_users(const struct nvml *nvml, nvml_device device, st
     }
     readings->memory_total = result == NVML_SUCCESS ? (int64_t)memory.total : UNKNOWN;
     readings->memory_used = result == NVML_SUCCESS ? (int64_t)memory.used : UNKNOWN;
+    readings->process_count = 0;
     readings->processes_known = read_processes(device, nvml->nvmlDeviceGetComputeRunningProcesses_v2,
                                                nvml->nvmlDeviceGetComputeRunningProcesses, true, readings);
     read_processes(device, nvml->nvmlDeviceGetGraphicsRunningProcesses_v2, nvml->nvmlDeviceGetGraphicsRunningProcesses,
@@ -82,6 +63,7 @@ static int read_memory_and_users(const struct nvml *nvml, nvml_device device, st
 static void read_slices(const struct nvml *nvml, nvml_device device, struct card *card)
 {
     unsigned current = 0, pending, most = 0;
+    card->slice_count = 0;
     card->has_mig = NVML_CALL(nvml, nvmlDeviceGetMigMode, device, &current, &pending) == NVML_SUCCESS && current;
     if (card->has_mig)
         NVML_CALL(nvml, nvmlDeviceGetMaxMigDeviceCount, device, &most);
@@ -99,13 +81,23 @@ static int reading(int result, const unsigned *value, unsigned divisor)
     return result == NVML_SUCCESS ? (int)((*value + divisor / 2) / divisor) : UNKNOWN;
 }
 
+void card_read_use(const struct nvml *nvml, nvml_device device, struct card *card)
+{
+    struct nvml_utilization load;
+    unsigned value = 0;
+    card->compute_mode = reading(NVML_CALL(nvml, nvmlDeviceGetComputeMode, device, &value), &value, 1);
+    card->load = reading(NVML_CALL(nvml, nvmlDeviceGetUtilizationRates, device, &load), &load.gpu, 1);
+    if (read_memory_and_users(nvml, device, &card->whole) == NVML_ERROR_GPU_IS_LOST)
+        card->result = NVML_ERROR_GPU_IS_LOST;
+    read_slices(nvml, device, card);
+}
+
 static void read_card(const struct nvml *nvml, unsigned index, struct card *card)
 {
     nvml_device device;
     if ((card->result = nvml->nvmlDeviceGetHandleByIndex_v2(index, &device)) != NVML_SUCCESS)
         return;
     struct nvml_pci pci;
-    struct nvml_utilization load;
     unsigned value = 0;
     int major, minor;
     NVML_CALL(nvml, nvmlDeviceGetName, device, card->name, sizeof(card->name) - 1);
@@ -116,15 +108,11 @@ static void read_card(const struct nvml *nvml, unsigned index, struct card *card
         card->sm = 10 * major + minor;
     card->minor = reading(NVML_CALL(nvml, nvmlDeviceGetMinorNumber, device, &value), &value, 1);
     card->brand = reading(NVML_CALL(nvml, nvmlDeviceGetBrand, device, &value), &value, 1);
-    card->compute_mode = reading(NVML_CALL(nvml, nvmlDeviceGetComputeMode, device, &value), &value, 1);
-    card->load = reading(NVML_CALL(nvml, nvmlDeviceGetUtilizationRates, device, &load), &load.gpu, 1);
     card->temperature =
         reading(NVML_CALL(nvml, nvmlDeviceGetTemperature, device, NVML_TEMPERATURE_GPU, &value), &value, 1);
     card->watts = reading(NVML_CALL(nvml, nvmlDeviceGetPowerUsage, device, &value), &value, 1000);
     card->watt_limit = reading(NVML_CALL(nvml, nvmlDeviceGetEnforcedPowerLimit, device, &value), &value, 1000);
-    if (read_memory_and_users(nvml, device, &card->whole) == NVML_ERROR_GPU_IS_LOST)
-        card->result = NVML_ERROR_GPU_IS_LOST;
-    read_slices(nvml, device, card);
+    card_read_use(nvml, device, card);
 }
 
 static void take_survey(void *shared, const void *argument)
@@ -169,24 +157,12 @@ static struct gpu *gpu_for(struct arena *arena, struct machine *machine, const s
     return machine_gpu_on_bus(arena, machine, *card->bus ? text_copy(arena, card->bus) : NULL);
 }
 
-static void merge_card(struct arena *arena, struct gpu *gpu, const struct card *card)
+void card_merge_use(struct arena *arena, struct gpu *gpu, const struct card *card)
 {
-    gpu->answers = card->result == NVML_SUCCESS;
-    gpu->lost = !gpu->answers;
-    gpu->name = *card->name ? text_copy(arena, card->name) : gpu->name;
-    gpu->bus = *card->bus ? text_copy(arena, card->bus) : gpu->bus;
-    gpu->uuid = *card->whole.uuid ? text_copy(arena, card->whole.uuid) : gpu->uuid;
-    gpu->minor = card->minor != UNKNOWN ? card->minor : gpu->minor;
-    if (card->sm || !gpu->sm) {
-        gpu->sm = card->sm ? card->sm : sm_of_name(arena, gpu->name);
-        gpu->sm_is_guess = !card->sm;
-    }
-    gpu->brand = card->brand;
+    gpu->processes = (__typeof__(gpu->processes)){0};
+    gpu->slices = (__typeof__(gpu->slices)){0};
     gpu->compute_mode = card->compute_mode;
     gpu->load = card->load;
-    gpu->temperature = card->temperature;
-    gpu->watts = card->watts;
-    gpu->watt_limit = card->watt_limit;
     gpu->memory_total = card->whole.memory_total;
     gpu->memory_used = card->whole.memory_used;
     gpu->processes_known = card->whole.processes_known;
@@ -201,6 +177,25 @@ static void merge_card(struct arena *arena, struct gpu *gpu, const struct card *
             PUSH(arena, slice.processes, readings->processes[j]);
         PUSH(arena, gpu->slices, slice);
     }
+}
+
+static void merge_card(struct arena *arena, struct gpu *gpu, const struct card *card)
+{
+    gpu->answers = card->result == NVML_SUCCESS;
+    gpu->lost = !gpu->answers;
+    gpu->name = *card->name ? text_copy(arena, card->name) : gpu->name;
+    gpu->bus = *card->bus ? text_copy(arena, card->bus) : gpu->bus;
+    gpu->uuid = *card->whole.uuid ? text_copy(arena, card->whole.uuid) : gpu->uuid;
+    gpu->minor = card->minor != UNKNOWN ? card->minor : gpu->minor;
+    if (card->sm || !gpu->sm) {
+        gpu->sm = card->sm ? card->sm : sm_of_name(arena, gpu->name);
+        gpu->sm_is_guess = !card->sm;
+    }
+    gpu->brand = card->brand;
+    gpu->temperature = card->temperature;
+    gpu->watts = card->watts;
+    gpu->watt_limit = card->watt_limit;
+    card_merge_use(arena, gpu, card);
 }
 
 /* A card that gives no handle gives no address either: it is one of those that should have answered and did not. */

@@ -13,7 +13,10 @@ enum {
     UNINITIALIZED = 1,
     INVALID_ARGUMENT = 2,
     NOT_FOUND = 6,
-    MAX_SLICES = 7
+    MAX_SLICES = 7,
+    P2P_NOT_SUPPORTED = 5,
+    ONE_SWITCH = 10,
+    ONE_NODE = 40
 };
 
 struct nvml_device {
@@ -297,6 +300,23 @@ PRETEND_API int nvmlDeviceGetComputeRunningProcesses_v2(nvml_device device, unsi
 PRETEND_API int nvmlDeviceGetGraphicsRunningProcesses_v2(nvml_device device, unsigned *count, void *list)
 {
     return list_processes(device, true, false, count, list);
+}
+
+PRETEND_API int nvmlDeviceGetP2PStatus(nvml_device device, nvml_device peer, int ability, int *status)
+{
+    int64_t bridge = pretend_number(device->card, "nvlink");
+    bool able = ability != NVML_P2P_CAPS_INDEX_NVLINK || (bridge && bridge == pretend_number(peer->card, "nvlink"));
+    *status = able ? NVML_P2P_STATUS_OK : P2P_NOT_SUPPORTED;
+    return device->card == peer->card ? INVALID_ARGUMENT : reading_result(device, "nvlink");
+}
+
+PRETEND_API int nvmlDeviceGetTopologyCommonAncestor(nvml_device device, nvml_device peer, int *level)
+{
+    int64_t pcie_switch = pretend_number(device->card, "pcie_switch");
+    *level = pretend_number(device->card, "numa_node") != pretend_number(peer->card, "numa_node") ? NVML_TOPOLOGY_SYSTEM
+             : pcie_switch && pcie_switch == pretend_number(peer->card, "pcie_switch")            ? ONE_SWITCH
+                                                                                                  : ONE_NODE;
+    return device->card == peer->card ? INVALID_ARGUMENT : reading_result(device, "pcie_switch");
 }
 
 PRETEND_API int nvmlDeviceGetMigMode(nvml_device device, unsigned *current, unsigned *pending)

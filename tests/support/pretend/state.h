@@ -11,6 +11,8 @@
  *         memory_clock, memory_clock_max (MHz), bus_width (bits), multiprocessors, throttle (NVML's bit mask)
  *                              a reading of "unsupported" makes NVML answer Not Supported
  *   cardN/lost                 1: it fell off the bus
+ *   cardN/nvlink, pcie_switch  cards with the same number, other than 0, are joined by that
+ *   cardN/numa_node
  *   cardN/slices               how many MIG slices; 0 is MIG off
  *   cardN/processes, graphics  lines of "PID BYTES", listed whether or not they exist here
  *   cardN/contexts             a process with a context locks the byte at its pid here, and is listed

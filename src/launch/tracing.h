@@ -1,0 +1,22 @@
+/* Ties the processes on a card to its leases, by their descent. */
+#ifndef BERTH_LAUNCH_TRACING_H
+#define BERTH_LAUNCH_TRACING_H
+
+#include "launch/lease.h"
+
+/* The process from which all of a holder's descend: its keeper, or else its job. 0 where the number that it wrote is
+ * not such a process here, as when it runs in another container. */
+int holder_root(struct arena *arena, const struct holder *holder);
+/* NULL where that is 0. */
+const char *holder_command(struct arena *arena, const struct holder *holder);
+
+enum origin {
+    ORIGIN_LEASE,
+    ORIGIN_OUTSIDE,
+    ORIGIN_UNKNOWN
+};
+/* Whether the process belongs to any of these leases. */
+enum origin process_origin(struct arena *arena, const struct machine *machine, const struct gpu_process *process,
+                           holders leases);
+
+#endif
