@@ -88,7 +88,7 @@ bool read_run_request(const struct invocation *invocation, struct run_request *r
     return read_wish(invocation, &request->wish, error) && check_company(invocation, request, error);
 }
 
-static void announce(void *listener, const struct demand *demand, int place, strings holders)
+static void announce(void *listener, const struct demand *demand, int place, strings seat_lines)
 {
     struct waiting *waiting = listener;
     struct output *output = waiting->output;
@@ -98,7 +98,7 @@ static void announce(void *listener, const struct demand *demand, int place, str
                                           duration_text(output->arena, waiting->deadline - waiting->since + 0.001));
     tell(output, "waiting%s for %zu GPU%s, %s", limit, demand->required, plural(demand->required),
          place ? text_format(output->arena, "at place %d in the queue", place) : "and for room in the queue");
-    EACH (line, holders)
+    EACH (line, seat_lines)
         tell(output, "%s", *line);
     waiting->was_announced = true;
 }

@@ -62,7 +62,7 @@ static const char *kinds_text(struct arena *arena, devices cards)
     EACH (device, cards)
         PUSH(arena, each,
              text_format(arena, "%s%s (%s)", device->slice ? "slice of " : "", device->gpu->name,
-                         size_text(arena, device_memory(*device))));
+                         size_text(arena, device_capacity(*device))));
     EACH (kind, each) {
         size_t count = 0;
         EACH (other, each)
@@ -120,7 +120,7 @@ bool demand_of(struct arena *arena, const struct visibility *view, environment v
             continue;
         PUSH(arena, fit, *device);
         /* A card that shares the host's memory gives no size. */
-        if ((device_memory(*device) == UNKNOWN || device_memory(*device) >= wish->memory) &&
+        if ((device_capacity(*device) == UNKNOWN || device_capacity(*device) >= wish->memory) &&
             is_of_type(arena, device->gpu, wish->type))
             PUSH(arena, demand->keys, lease_key(*device));
     }

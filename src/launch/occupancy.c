@@ -12,7 +12,7 @@
 #define IDLE_CONTEXT ((int64_t)768 << 20)
 #define IDLE_LOAD 10
 
-int64_t device_memory(struct device device)
+int64_t device_capacity(struct device device)
 {
     return device.slice ? device.slice->memory_total : device.gpu->memory_total;
 }
@@ -128,7 +128,7 @@ static void judge_use(struct arena *arena, const struct outlook *outlook, struct
         if (process->computes)
             add_use(is_own ? &own : &others, device, process);
     }
-    int64_t total = device_memory(device), used = memory_used(device);
+    int64_t total = device_capacity(device), used = memory_used(device);
     bool loaded = !device.slice && device.gpu->load > IDLE_LOAD && !own.count;
     occupancy->has_context = others.count;
     occupancy->busy = processes.count ? others.count && (others.memory > IDLE_CONTEXT || loaded) : used > IDLE_CONTEXT;

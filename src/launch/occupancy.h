@@ -42,7 +42,7 @@ const char *occupancy_text(struct arena *arena, const struct occupancy *occupanc
 const char *occupancy_take(struct arena *arena, const struct machine *machine, int table, struct device device,
                            environment variables);
 
-int64_t device_memory(struct device device);
+int64_t device_capacity(struct device device);
 typedef LIST(struct gpu_process) gpu_processes;
 gpu_processes device_processes(struct device device);
 /* Whether it computes just now. UNKNOWN where it has a context and gives no load, as a MIG slice does not. */

@@ -63,7 +63,7 @@ static int compare_worth(const struct seat *left_seat, const struct seat *right_
         order = order ? order : compare((int64_t)left->holders.count, (int64_t)right->holders.count);
     }
     /* Like cards differ by a few megabytes. */
-    order = order ? order : compare(device_memory(right->device) >> 30, device_memory(left->device) >> 30);
+    order = order ? order : compare(device_capacity(right->device) >> 30, device_capacity(left->device) >> 30);
     return order ? order : compare(right->device.gpu->sm, left->device.gpu->sm);
 }
 

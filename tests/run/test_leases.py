@@ -44,7 +44,9 @@ def test_a_card_is_free_the_moment_run_returns(rig):
 
 def test_jobs_that_start_together_never_share_a_card(make_rig):
     rig = make_rig(*[H100] * 4)
-    script = 'berth run --no-wait --gpus 1 -- sh -c \'echo "got $CUDA_VISIBLE_DEVICES"; exec cat\' || echo "got status $?"'
+    script = (
+        'berth run --no-wait --gpus 1 -- sh -c \'echo "got $CUDA_VISIBLE_DEVICES"; exec cat\' || echo "got status $?"'
+    )
     jobs = [rig.start("sh", "-c", f"read -r go; {script}") for _ in range(10)]
     for job in jobs:
         job.type("\n")
@@ -212,5 +214,7 @@ def test_runs_inside_one_slurm_job_share_its_cards_out(rig2):
 
 def test_the_same_process_id_in_another_container_is_another_lease(rig):
     container = ("unshare", *(["--map-root-user"] if os.getuid() else []), "--pid", "--fork", "--kill-child")
-    rig.start(*container, "berth", "run", "--gpus", "1", "--", "sh", "-c", "echo holding; exec cat").expect("holding")
-    rig.run(*container, "berth", "run", "--no-wait", "--", "berth", "run", "--no-wait", "--gpus", "1", "--", "true").expect(124)
+    script = ("sh", "-c", 'echo "holding $BERTH_LEASE"; exec cat')
+    first = rig.start(*container, "berth", "run", "--gpus", "1", "--", *script).line_after("holding ")
+    rig.run(*container, "berth", "run", "--no-wait", "--gpus", "1", "--", "true").expect(124)
+    assert rig.start(*container, "berth", "run", "--", *script).line_after("holding ") != first
