@@ -8,6 +8,7 @@ import pytest
 
 from support.cards import A100, H100, T4
 from support.jobs import wait_until
+from support.outcome import Report
 from support.rig import HOME, TOOLS
 from support.slurm import ALICE
 from support.slurm_layout import CONSTRAINT_ONLY, UNTYPED, Layout, Node
@@ -62,6 +63,16 @@ def test_other_commands_answer_for_a_node_that_has_no_berth_of_its_own(shared_cl
     assert report.json["machine"]["driver"]["version"] == "470.57.02" and "no-gpu" not in report
     assert "Tesla T4" in plan.out and "this is n1 as it was" in plan.err
     assert choice.json["machine"]["gpus"][0]["sm"] == 75
+
+
+def test_submit_checks_a_program_against_the_remembered_node(shared_cluster):
+    cluster = shared_cluster(MIXED)
+    cluster.write("job.sh", "#!/bin/sh\n#SBATCH --gres=gpu:1\ngpu-job\n")
+    stored = cluster.path(fetch(cluster, "old.cards").expect().json["partition"]["path"])
+    check = ("submit", "--check", "--json", "--partition", "old.cards", "job.sh")
+    Report(cluster.berth(*check)).assert_no_error()
+    stored.write_text(json.dumps({**json.loads(stored.read_text()), "glibc": "2.1"}))
+    assert "GLIBC" in str(Report(cluster.berth(*check)).errors)
 
 
 def test_nodes_that_differ_get_a_note_and_can_be_chosen(shared_cluster):

@@ -62,7 +62,9 @@ class Filesystem:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.extra_mounts: list[str] = []  # bubblewrap's arguments, applied last
-        self._changes: dict[str, Path | None] = dict.fromkeys([*HIDDEN, *filter(os.path.exists, SLURM_FILES), *_host_cuda()])
+        self._changes: dict[str, Path | None] = dict.fromkeys(
+            [*HIDDEN, *filter(os.path.exists, SLURM_FILES), *_host_cuda()]
+        )
         for path in (*OWN_FOLDERS, *filter(os.path.isdir, EMPTIED_WHERE_PRESENT)):
             self.make_folder(path)
 

@@ -133,6 +133,10 @@ class Cluster:
         wait_until(lambda: daemon.process.poll() is not None or is_ready(), f"{name} is ready")
         assert daemon.process.poll() is None, f"{name} ended: {daemon.err}"
 
+    def _await_port(self, name: str, port: int) -> None:
+        sockets = Path(f"/proc/{self._keeper.pid}/net/tcp")
+        self._await(name, lambda: f":{port:04X} 00000000:0000 0A" in sockets.read_text())
+
     def _boot(self) -> None:
         files = [f"--{kind}-file={SLURM}/munge.{kind}" for kind in ("key", "pid", "seed")]
         self._start_daemon("munged", self.login, "munged", "-F", "-f", f"--socket={SLURM}/munge.socket", *files)
@@ -166,8 +170,7 @@ class Cluster:
     def start_controller(self) -> None:
         clock = {"LD_PRELOAD": f"{SLURM}/clock.so", "PRETEND_CLOCK": f"{SLURM}/clock"}
         self._start_daemon("slurmctld", self.login, "slurmctld", "-D", **clock)
-        sockets = Path(f"/proc/{self._keeper.pid}/net/tcp")
-        self._await("slurmctld", lambda: f":{PORT:04X} 00000000:0000 0A" in sockets.read_text())
+        self._await_port("slurmctld", PORT)
 
     def stop_controller(self) -> None:
         """It saves its state, and connections are then refused."""

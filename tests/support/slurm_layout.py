@@ -51,7 +51,11 @@ BROKEN = Layout(nodes=(Node(prepare=_lose_driver_libraries),))
 # With no cgroup, SLURM samples a job's memory and cancels it.
 MEMORY_WATCHED = Layout(
     nodes=(Node(),),
-    settings=("JobAcctGatherType=jobacct_gather/linux", "JobAcctGatherParams=OverMemoryKill", "JobAcctGatherFrequency=1"),
+    settings=(
+        "JobAcctGatherType=jobacct_gather/linux",
+        "JobAcctGatherParams=OverMemoryKill",
+        "JobAcctGatherFrequency=1",
+    ),
 )
 
 SETTINGS = f"""

@@ -267,7 +267,7 @@ static bool has_ended(const struct follower *follower)
 
 static void watch_logs(const struct follower *follower, double seconds)
 {
-    for (double now = clock_seconds(), until = now + seconds; now < until && !interruption; now = clock_seconds()) {
+    for (double until = clock_seconds() + seconds, now; (now = clock_seconds()) < until && !interruption;) {
         double pause = LOG_PAUSE;
         EACH (followed, follower->tasks) {
             if ((*followed)->is_active) {
