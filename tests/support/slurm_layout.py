@@ -80,6 +80,7 @@ DefMemPerCPU=100
 SchedulerParameters=batch_sched_delay=0,sched_interval=1,sched_min_interval=0
 SlurmdParameters=config_overrides
 ReturnToService=2
+SlurmdTimeout=0
 MinJobAge=3600
 KillWait=2
 """

@@ -10,8 +10,14 @@ from support.slurm_layout import CONSTRAINT_ONLY, UNTYPED, Layout, Node
 
 
 def gpus_of(cluster, keys=("type", "free", "total")):
-    partitions = cluster.berth("status", "--json").expect().json["cluster"]["partitions"]
+    partitions = cluster.berth("status", "--cluster", "--json").expect().json["cluster"]["partitions"]
     return {each["name"]: [tuple(stock[key] for key in keys) for stock in each["gpus"]] for each in partitions}
+
+
+def text_of(cluster, user=None):
+    """Unasked, berth gives the controller only a second, which a loaded machine may miss."""
+    text = wait_until(lambda: cluster.berth("status", user=user).expect().out.partition("PARTITION")[2], "it is shown")
+    return " ".join(text.split())
 
 
 def test_free_gpus_and_the_users_own_jobs(cluster):
@@ -21,12 +27,12 @@ def test_free_gpus_and_the_users_own_jobs(cluster):
     held = cluster.sbatch("true", "--gpus=3", "--hold", "--array=1-500", user=ALICE)
     assert gpus_of(cluster) == {"gpu": [("h100", 1, 4)], "short": [("h100", 1, 2)]}
 
-    jobs = cluster.berth("status", "--json", user=ALICE, env={"SQUEUE_STATES": "CD"}).json["cluster"]["jobs"]
+    jobs = cluster.berth("status", "--cluster", "--json", user=ALICE, env={"SQUEUE_STATES": "CD"}).json["cluster"]["jobs"]
     assert [(job["job"], job["state"], job["gpus"], job["nodes"], job["reason"]) for job in jobs] == [
         (running, "RUNNING", 1, "n1", None),
         (f"{held}_[1-500]", "PENDING", 3, None, "JobHeldUser"),
     ]
-    text = " ".join(cluster.berth("status", user=ALICE).expect().out.split())
+    text = text_of(cluster, ALICE)
     assert "gpu (default) 1-00:00:00 h100 1 of 4" in text and "running on n1" in text and "waits: it is held" in text
     assert "theirs" not in text and "\033" not in text
 
@@ -39,14 +45,14 @@ def test_types_are_apart_and_cards_that_no_job_can_have_are_not_free(make_cluste
     cluster.slurm("scontrol", "update", "node=n1", "state=drain", "reason=repair")
     cluster.wait(cluster.sbatch("sleep 600", "-wn2", "-c2"), "RUNNING")
     assert gpus_of(cluster, ("free", "down"))["all"] == [(0, 2), (0, 0)]
-    assert "0 of 2 (2 down)" in cluster.berth("status").out
+    assert "0 of 2 (2 down)" in text_of(cluster)
 
 
 def test_clusters_that_name_no_type_or_count_no_gpu(shared_cluster):
     assert gpus_of(shared_cluster(UNTYPED))["gpu"] == [(None, 4, 4)]
     cluster = shared_cluster(CONSTRAINT_ONLY)
     assert gpus_of(cluster, ("type", "free", "nodes", "idle_nodes"))["gpu"] == [("nvd", None, 1, 1)]
-    text = cluster.berth("status").out
+    text = text_of(cluster)
     assert "1 of 1 nodes idle" in text and "You have no job" in text
 
 
@@ -68,9 +74,9 @@ def test_a_machine_with_gpus_asks_only_when_told(cluster):
 def test_watching_does_not_ask_for_each_picture(cluster):
     cluster.write("squeue", '#!/bin/sh\necho >>asked\nexec /usr/bin/squeue "$@"\n', 0o755)
     env = {"PATH": f"{WORK}:{cluster.login.env['PATH']}"}
-    watcher = cluster.login.start("berth", "status", "--json", "--interval=10ms", env=env)
+    watcher = cluster.login.start("berth", "status", "--cluster", "--json", "--interval=10ms", env=env)
     assert all("cluster" in json.loads(watcher.expect("\n")) for _ in range(5))
-    assert wait_until(cluster.path("asked").read_text, "it has asked") == "\n"
+    assert cluster.path("asked").read_text() == "\n"
 
 
 def test_sbatch_alone_is_no_cluster(make_rig):
