@@ -1,0 +1,86 @@
+"""The calls in a real Jupyter kernel."""
+
+import importlib.util
+import json
+
+import pytest
+
+from support.python_layout import make_venv
+from support.python_package import install_package
+from support.rig import WORK
+
+pytestmark = pytest.mark.skipif(not importlib.util.find_spec("ipykernel"), reason="ipykernel is not installed")
+
+# It prints each cell's outputs. A cell that says that it waits is interrupted, as by the stop button.
+CLIENT = """
+import json, sys
+from jupyter_client.manager import start_new_kernel
+
+manager, client = start_new_kernel(kernel_name="python3")
+def note(message):
+    kind, content = message["msg_type"], message["content"]
+    if kind == "stream":
+        cell[content["name"]] = cell.get(content["name"], "") + content["text"]
+        if "waiting" in content["text"] and content["name"] == "stderr":
+            manager.interrupt_kernel()
+    elif kind == "execute_result":
+        cell.update(content["data"])
+    elif kind == "error":
+        cell["error"] = f"{content['ename']}: {content['evalue']}"
+try:
+    for code in json.load(open("cells.json")):
+        cell = {}
+        client.execute_interactive(code, output_hook=note, stop_on_error=False, timeout=60)
+        print(json.dumps(cell))
+finally:
+    manager.shutdown_kernel(now=True)
+"""
+START_CUDA = "import ctypes; ctypes.CDLL('libcuda.so.1').cuInit(0)"
+
+
+def run_cells(rig, build, *cells):
+    install_package(rig, build)
+    python = make_venv(rig, system_site=True).python
+    kernel = {"argv": [python, "-m", "ipykernel_launcher", "-f", "{connection_file}"], "display_name": "Python"}
+    rig.files.write("/pretend/jupyter/kernels/python3/kernel.json", json.dumps(kernel))
+    rig.files.write(f"{WORK}/cells.json", json.dumps(cells))
+    printed = rig.run(python, "-c", CLIENT, env={"JUPYTER_PATH": "/pretend/jupyter"}).expect().out
+    return [json.loads(line) for line in printed.splitlines()]
+
+
+def test_a_healthy_machine_that_is_shared(rig2, build):
+    holder = rig2.hold("--gpus", "1")
+    setup, doctor, waited, leased, status = run_cells(
+        rig2,
+        build,
+        "import berth; berth.setup()",
+        "berth.doctor()",
+        "with berth.lease(gpus=2): print('never')",
+        "with berth.lease(gpus=1):\n    !echo mask $CUDA_VISIBLE_DEVICES\n    print(berth.status().summary)",
+        "berth.status()",
+    )
+    assert setup["text/plain"].startswith("Nothing needed repair") and "stderr" not in setup
+    assert "<table>" in doctor["text/html"] and "cuInit works, and sees 2 GPUs" in doctor["text/html"]
+    assert "waiting" in waited["stderr"] and waited["error"].startswith("KeyboardInterrupt") and "stdout" not in waited
+    assert leased["stdout"].split() == ["mask", "0", "0", "of", "2", "free."]
+    assert f">{holder.pid}<" in status["text/html"] and status["text/plain"].endswith("1 of 2 free.")
+    assert "waiting" not in status["text/plain"]
+
+
+def test_the_broken_container(broken, build):
+    before, blocked, setup, shell, started, after, verified = run_cells(
+        broken,
+        build,
+        "import berth; berth.doctor()",
+        "berth.verify()",
+        "berth.setup()",
+        "!nvidia-smi && gpu-job --ptx",
+        START_CUDA,
+        "berth.doctor()",
+        "berth.verify(backend='cpu')",
+    )
+    assert ">driver-lib-not-on-path<" in before["text/html"] and "import berth; berth.setup()" in before["text/html"]
+    assert "Call berth.setup() first" in blocked["text/html"]
+    assert "berth: repair: using driver" in setup["stderr"] and "1 repair made." in setup["text/html"]
+    assert "H100" in shell["stdout"] and "result 0" in shell["stdout"] and started["text/plain"] == "0"
+    assert "driver-lib-not-on-path" not in after["text/plain"] and ">pass<" in verified["text/html"]
