@@ -146,7 +146,7 @@ static int check_process(const struct invocation *invocation)
     int code = process_check(invocation, &state);
     if (code != EXIT_FINE)
         return code;
-    json_t *process = process_json(&state), *document = present(invocation, state.check, NULL);
+    json_t *process = process_json(invocation, &state), *document = present(invocation, state.check, NULL);
     json_object_set_new(document, "process", process);
     return checkup_print(invocation->output, document);
 }

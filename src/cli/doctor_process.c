@@ -98,10 +98,10 @@ int process_check(const struct invocation *invocation, struct in_place *state)
 }
 
 /* As in `run`, a fault in a package that may never be imported stops nothing, nor one of a card among several. */
-static bool stops_process(const struct in_place *state, const struct finding *finding)
+static bool stops_process(const struct in_place *state, bool uses_gpu, const struct finding *finding)
 {
     const struct check *check = state->check;
-    if (finding->severity != SEVERITY_ERROR || finding->automatic ||
+    if (finding->severity != SEVERITY_ERROR || finding->automatic || (finding->scope == SCOPE_GPU && !uses_gpu) ||
         (finding->gpu && check->repaired.facts->visibility.devices.count > 1))
         return false;
     if (finding->scope != SCOPE_PACKAGE)
@@ -111,13 +111,14 @@ static bool stops_process(const struct in_place *state, const struct finding *fi
     return finding->fault == FAULT_RESTART_NEEDED && package && package->framework;
 }
 
-json_t *process_json(const struct in_place *state)
+json_t *process_json(const struct invocation *invocation, const struct in_place *state)
 {
     const struct running *running = state->check->target->running;
+    bool uses_gpu = state->check->machine->gpus.count && !setting_is(&invocation->settings, SETTING_BACKEND, "cpu");
     bool too_late = false, blocked = false;
     EACH (finding, state->check->report.findings) {
-        blocked |= stops_process(state, *finding);
-        too_late |= stops_process(state, *finding) && (*finding)->fault == FAULT_RESTART_NEEDED;
+        blocked |= stops_process(state, uses_gpu, *finding);
+        too_late |= stops_process(state, uses_gpu, *finding) && (*finding)->fault == FAULT_RESTART_NEEDED;
     }
     return json_pack("{si so sb sb so sb sb}", "pid", running->pid, "loaded", json_texts(running->loaded),
                      "variables_known", running->variables_known, "cuda_started", running->cuda_started, "repairs",

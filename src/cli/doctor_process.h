@@ -17,6 +17,6 @@ bool process_is_asked_about(const struct invocation *invocation);
 /* Checks the process, and writes the file of repairs. Returns an exit code, having said why where it is not 0. */
 int process_check(const struct invocation *invocation, struct in_place *state);
 /* The document's "process". */
-json_t *process_json(const struct in_place *state);
+json_t *process_json(const struct invocation *invocation, const struct in_place *state);
 
 #endif

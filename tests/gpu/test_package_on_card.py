@@ -7,6 +7,7 @@ import textwrap
 import pytest
 
 from support.python_package import package_variables
+from support.python_session import KERNEL_CLIENT
 
 # Each has the driver compile PTX, and fails where it would fall back on the CPU.
 PTX = """.version 7.0
@@ -38,8 +39,10 @@ def variables(host, build, tmp_path_factory):
     if "BERTH_TEST_WHEEL" not in os.environ:
         return {**settings, **package_variables(build)}
     folder = tmp_path_factory.mktemp("installed")
-    host.run("python3", "-m", "pip", "install", "--no-index", "--target", folder, os.environ["BERTH_TEST_WHEEL"]).expect()
-    return {**settings, "PYTHONPATH": str(folder)}
+    host.run(
+        "python3", "-m", "pip", "install", "--no-index", "--target", folder, os.environ["BERTH_TEST_WHEEL"]
+    ).expect()
+    return {**settings, "PYTHONPATH": ":".join(filter(None, (str(folder), os.environ.get("PYTHONPATH"))))}
 
 
 @pytest.fixture
@@ -87,6 +90,22 @@ def test_after_a_mere_import_it_works_or_says_that_it_is_too_late(broken_contain
     python_with(framework)
     outcome = run(broken_container, f"import {framework}", "print(berth.setup(force=True).ok)", JOBS[framework])
     assert outcome.out.split() == [str(outcome.status == 0)]
+
+
+def test_in_a_notebook(broken_container, variables, python_with):
+    python_with("torch")
+    cells = [
+        "import berth; berth.doctor()",
+        "berth.setup()",
+        "!nvidia-smi -L",
+        JOBS["torch"] + "answer",
+        "berth.status()",
+    ]
+    printed = broken_container.changed(**variables).run(python_with("ipykernel"), "-c", KERNEL_CLIENT, *cells).expect()
+    print(printed)
+    doctor, setup, shell, computed, status = map(json.loads, printed.out.splitlines())
+    assert ">driver-lib-not-on-path<" in doctor["text/html"] and "repair: using driver" in setup["stderr"]
+    assert "GPU 0" in shell["stdout"] and computed["text/plain"] == "8" and "<table>" in status["text/html"]
 
 
 def test_a_lease_and_its_end(broken_container, run, python_with):

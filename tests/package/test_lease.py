@@ -80,11 +80,18 @@ def test_no_card_comes_free(rig, start, option):
 def test_the_options_of_run(make_rig, start):
     rig = make_rig(H100, A100, H100)
     python = start(rig)
-    python("def cards(*words, **options):\n  with berth.lease(*words, **options) as held: return [g.index for g in held.gpus]\n0")
+    python(
+        "def cards(*words, **options):\n  with berth.lease(*words, **options) as held: return [g.index for g in held.gpus]\n0"
+    )
     assert python("cards(1, gpu_type='A100')") == [1] and python("cards('all')") == [0, 1, 2]
     assert python("cards(2, memory='60G')") == python("cards(2, memory=60 << 30)") == [0, 2]
     assert python.raises("Error", "cards(1, memory='1T')") and python.raises("Error", "cards(4)")
-    for wrong, named in (("0", "--gpus"), ("'two'", "--gpus"), ("1, memory='lots'", "lots"), ("timeout='soon'", "soon")):
+    for wrong, named in (
+        ("0", "--gpus"),
+        ("'two'", "--gpus"),
+        ("1, memory='lots'", "lots"),
+        ("timeout='soon'", "soon"),
+    ):
         assert named in python.raises("ValueError", f"cards({wrong})")
     python.raises("TypeError", "cards(True)")
 

@@ -7,34 +7,10 @@ import pytest
 
 from support.python_layout import make_venv
 from support.python_package import install_package
-from support.rig import WORK
+from support.python_session import KERNEL_CLIENT
 
 pytestmark = pytest.mark.skipif(not importlib.util.find_spec("ipykernel"), reason="ipykernel is not installed")
 
-# It prints each cell's outputs. A cell that says that it waits is interrupted, as by the stop button.
-CLIENT = """
-import json, sys
-from jupyter_client.manager import start_new_kernel
-
-manager, client = start_new_kernel(kernel_name="python3")
-def note(message):
-    kind, content = message["msg_type"], message["content"]
-    if kind == "stream":
-        cell[content["name"]] = cell.get(content["name"], "") + content["text"]
-        if "waiting" in content["text"] and content["name"] == "stderr":
-            manager.interrupt_kernel()
-    elif kind == "execute_result":
-        cell.update(content["data"])
-    elif kind == "error":
-        cell["error"] = f"{content['ename']}: {content['evalue']}"
-try:
-    for code in json.load(open("cells.json")):
-        cell = {}
-        client.execute_interactive(code, output_hook=note, stop_on_error=False, timeout=60)
-        print(json.dumps(cell))
-finally:
-    manager.shutdown_kernel(now=True)
-"""
 START_CUDA = "import ctypes; ctypes.CDLL('libcuda.so.1').cuInit(0)"
 
 
@@ -43,8 +19,7 @@ def run_cells(rig, build, *cells):
     python = make_venv(rig, system_site=True).python
     kernel = {"argv": [python, "-m", "ipykernel_launcher", "-f", "{connection_file}"], "display_name": "Python"}
     rig.files.write("/pretend/jupyter/kernels/python3/kernel.json", json.dumps(kernel))
-    rig.files.write(f"{WORK}/cells.json", json.dumps(cells))
-    printed = rig.run(python, "-c", CLIENT, env={"JUPYTER_PATH": "/pretend/jupyter"}).expect().out
+    printed = rig.run(python, "-c", KERNEL_CLIENT, *cells, env={"JUPYTER_PATH": "/pretend/jupyter"}).expect().out
     return [json.loads(line) for line in printed.splitlines()]
 
 

@@ -1,10 +1,13 @@
 """berth.setup(): the repairs of `run`, in a process that has already started."""
 
+import os
+
 import pytest
 
 from support.binaries import library
 from support.cards import M40
 from support.components import component, install_stub
+from support.filesystem import SYSTEM_LIBRARIES
 from support.machine import LIBRARIES, VERSION
 from support.python_frameworks import (
     JIT_SYMBOL,
@@ -16,6 +19,10 @@ from support.python_frameworks import (
     install_torch,
 )
 from support.python_layout import SUFFIX, python_module
+from support.python_package import install_package
+from support.python_session import Session
+from support.rig import WORK
+from support.site import add_glibc, site_step
 
 CHILD = "subprocess.run('nvidia-smi && gpu-job --ptx --bare-name', shell=True, stdout=subprocess.DEVNULL).returncode"
 DRIVER = f"{LIBRARIES}/libcuda.so.{VERSION}"
@@ -61,6 +68,19 @@ def test_a_driver_without_its_links_and_with_a_dependency(make_rig, start):
     assert names.index("libnvidia-fatbinaryloader.so.375.66") < names.index("libcuda.so.1")
     assert python("ctypes.CDLL('libcuda.so.1').cuInit(0)") == 0
     python("ctypes.CDLL('libnvidia-ptxjitcompiler.so.375.66')")
+
+
+def test_a_python_under_a_private_glibc(broken, build):
+    if not os.path.exists(f"{SYSTEM_LIBRARIES}/libc.so.6"):
+        pytest.skip("the copy is made from Debian's layout")
+    add_glibc(broken, "/pretend/glibc", "2.77")
+    site_step(broken, "glibc", "/pretend/glibc", f"{WORK}/base", "/usr/bin/python3").expect()
+    install_package(broken, build)
+    python = Session(broken, f"{WORK}/base/bin/python")
+    assert python("berth.setup()\nuse_cuda()") and python(CHILD) == 0
+    report = broken.doctor("--pid", str(python.pid))
+    report.assert_clean()
+    assert "under glibc 2.77" in report.json["target"]["description"]
 
 
 def test_a_stub_that_would_win(rig, start):
@@ -112,6 +132,10 @@ def test_what_cannot_be_mended(rig, start):
     python = start(rig)
     assert "[uvm-unusable]" in python.raises("Error", "berth.setup()")
     assert python("[each.id for each in berth.setup(force=True).findings]") == ["uvm-unusable"]
+
+
+def test_a_job_that_was_kept_off_the_gpu_on_purpose(rig, start):
+    assert start(rig, BERTH_BACKEND="cpu", CUDA_VISIBLE_DEVICES="")("berth.setup().ok")
 
 
 def test_only_the_children_are_broken(broken, start):

@@ -35,6 +35,32 @@ for line in sys.stdin:
     print("answer", json.dumps(answer, default=repr), flush=True)
 """
 
+# Runs its arguments as cells of a real Jupyter kernel, and prints each one's outputs as a line of JSON. A cell that says
+# that it waits is interrupted, as by the stop button.
+KERNEL_CLIENT = """
+import json, sys
+from jupyter_client.manager import start_new_kernel
+
+manager, client = start_new_kernel(kernel_name="python3")
+def note(message):
+    kind, content = message["msg_type"], message["content"]
+    if kind == "stream":
+        cell[content["name"]] = cell.get(content["name"], "") + content["text"]
+        if "waiting" in content["text"] and content["name"] == "stderr":
+            manager.interrupt_kernel()
+    elif kind == "execute_result":
+        cell.update(content["data"])
+    elif kind == "error":
+        cell["error"] = f"{content['ename']}: {content['evalue']}"
+try:
+    for code in sys.argv[1:]:
+        cell = {}
+        client.execute_interactive(code, output_hook=note, stop_on_error=False, timeout=60)
+        print(json.dumps(cell))
+finally:
+    manager.shutdown_kernel(now=True)
+"""
+
 
 class Session:
     """The last line of each piece is an expression. `berth`, `use_cuda()` and `mapped(PART)` are at hand."""
