@@ -1,4 +1,4 @@
-"""The Python package with the real driver and frameworks. BERTH_TEST_WHEEL names a wheel to try in place of the build."""
+"""The Python package with the real driver and frameworks. BERTH_TEST_WHEEL names a wheel to try."""
 
 import json
 import os

@@ -81,7 +81,7 @@ def test_the_options_of_run(make_rig, start):
     rig = make_rig(H100, A100, H100)
     python = start(rig)
     python(
-        "def cards(*words, **options):\n  with berth.lease(*words, **options) as held: return [g.index for g in held.gpus]\n0"
+        "def cards(*a, **k):\n  with berth.lease(*a, **k) as held: return [gpu.index for gpu in held.gpus]\n0"
     )
     assert python("cards(1, gpu_type='A100')") == [1] and python("cards('all')") == [0, 1, 2]
     assert python("cards(2, memory='60G')") == python("cards(2, memory=60 << 30)") == [0, 2]

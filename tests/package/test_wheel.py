@@ -20,7 +20,8 @@ def test_the_wheel_installs_and_works(build, tmp_path):
     pytest.importorskip("pip")
     shutil.copytree(build / "python", tmp_path / "build/python")
     settings = {"build-dir": str(tmp_path / "build"), "build.targets": "help"}
-    code = f"import os, scikit_build_core.build as b; os.chdir({str(PROJECT)!r}); b.build_wheel({str(tmp_path)!r}, {settings})"
+    code = f"import os; os.chdir({str(PROJECT)!r}); import scikit_build_core.build as backend;"
+    code += f"backend.build_wheel({str(tmp_path)!r}, {settings})"
     output_of(sys.executable, "-c", code, PYTHONPATH=str(component("build-backend")))
     (wheel,) = tmp_path.glob("*.whl")
     check_wheel(wheel)

@@ -35,13 +35,18 @@ for line in sys.stdin:
     print("answer", json.dumps(answer, default=repr), flush=True)
 """
 
-# Runs its arguments as cells of a real Jupyter kernel, and prints each one's outputs as a line of JSON. A cell that says
-# that it waits is interrupted, as by the stop button.
+# Runs its arguments as cells of a real Jupyter kernel, and prints each one's outputs as a line of JSON. A cell that
+# says that it waits is interrupted, as by the stop button.
 KERNEL_CLIENT = """
-import json, sys
-from jupyter_client.manager import start_new_kernel
+import json, sys, tempfile
+from jupyter_client.manager import KernelManager
 
-manager, client = start_new_kernel(kernel_name="python3")
+folder = tempfile.TemporaryDirectory()
+manager = KernelManager(kernel_name="python3", transport="ipc", ip=f"{folder.name}/kernel")
+manager.start_kernel()
+client = manager.client()
+client.start_channels()
+client.wait_for_ready(timeout=60)
 def note(message):
     kind, content = message["msg_type"], message["content"]
     if kind == "stream":
