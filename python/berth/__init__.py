@@ -36,7 +36,7 @@ _MODULES = {
     "_lease": ("Lease", "LeasedGpu", "lease"),
     "_making": ("arange", "asarray", "empty", "full", "load", "normal", "ones", "save", "tensor", "uniform", "zeros"),
     "_setup": ("Setup", "setup"),
-    "_status": ("Gpu", "Holder", "Process", "Status", "status"),
+    "_status": ("Gpu", "Holder", "Process", "Status", "Waiter", "status"),
     "_tensor": ("Tensor",),
     "_types": ("DType", "bfloat16", "bool", "float16", "float32", "float64", "int32", "int64", "uint8"),
     "_verify": ("Check", "Verification", "verify"),
@@ -159,6 +159,7 @@ if TYPE_CHECKING:
     from ._status import Holder as Holder
     from ._status import Process as Process
     from ._status import Status as Status
+    from ._status import Waiter as Waiter
     from ._status import status as status
     from ._tensor import Tensor as Tensor
     from ._types import DType as DType

@@ -31,6 +31,11 @@ class LeasedGpu:
     uuid: str | None
 
 
+def _mask_for(gpus: Sequence[LeasedGpu]) -> dict[str, str]:
+    names = [gpu.uuid if gpu.uuid and gpu.uuid.startswith("MIG") else str(gpu.index) for gpu in gpus]
+    return {"CUDA_VISIBLE_DEVICES": ",".join(names), "CUDA_DEVICE_ORDER": "PCI_BUS_ID"}
+
+
 class _Keeper:
     """The command that holds the cards. It sends the lease itself down the socket, where that stays unread."""
 
@@ -137,7 +142,8 @@ class Lease:
         started, leased = {device.uuid for device in started_devices()}, {gpu.uuid for gpu in gpus}
         if started and leased and None not in leased and started != leased:
             raise TooLateError(f"it is too late: CUDA has already started in this process on other cards. {RESTART}")
-        self._changes = document["environment"]
+        # The command leaves a mask that it was given as it is, and ours was not the process's.
+        self._changes = {**(_mask_for(gpus) if started and gpus else {}), **document["environment"]}
         self._before = {name: os.environ.get(name) for name in self._changes}
         set_variables(self._changes)
         self.gpus, self._keeper = gpus, keeper
@@ -204,7 +210,7 @@ def lease(
         memory=f"{memory}B" if isinstance(memory, int) else memory,
         gpu_type=gpu_type,
         share=bool(share),
-        no_wait=not wait,
-        timeout=duration(timeout),
+        no_wait=not wait or timeout == 0,
+        timeout=None if timeout == 0 else duration(timeout),
     )
     return Lease(gpus, options)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from datetime import timedelta
 
 from ._command import Document, call, duration, flags
 from ._display import Shown, Table
@@ -14,9 +15,21 @@ COMMAND_WIDTH = 70
 
 @dataclass(frozen=True)
 class Holder:
-    """A job that has leased a card, or waits for one, and for how long."""
+    """A job that has leased a card, and for how long."""
 
     pid: int | None
+    user: str | None
+    command: str | None
+    seconds: int | None
+
+
+@dataclass(frozen=True)
+class Waiter:
+    """A job in the queue. One that is stopped has no place."""
+
+    place: int | None
+    gpus: int
+    pid: int
     user: str | None
     command: str | None
     seconds: int | None
@@ -59,15 +72,12 @@ def _gibibytes(size: int | None) -> str:
     return "?" if size is None else f"{size / 2**30:.1f}"
 
 
-def _user_row(place: str, role: str, user: Holder | Process) -> list[str]:
-    if isinstance(user, Process):
-        amount = f"{_gibibytes(user.memory)} GiB"
-    else:
-        amount = (
-            "?"
-            if user.seconds is None
-            else f"{user.seconds // 3600}:{user.seconds // 60 % 60:02}:{user.seconds % 60:02}"
-        )
+def _time(seconds: int | None) -> str:
+    return "?" if seconds is None else str(timedelta(seconds=seconds))
+
+
+def _user_row(place: str, role: str, user: Holder | Waiter | Process) -> list[str]:
+    amount = f"{_gibibytes(user.memory)} GiB" if isinstance(user, Process) else _time(user.seconds)
     return [place, role, _reading(user.pid), _reading(user.user), amount, _reading(user.command)[:COMMAND_WIDTH]]
 
 
@@ -79,7 +89,7 @@ class Status(Shown):
     summary: str
     driver: str | None
     gpus: tuple[Gpu, ...]
-    waiting: tuple[Holder, ...]
+    queue: tuple[Waiter, ...]
     json: Document
 
     def __bool__(self) -> bool:
@@ -98,10 +108,10 @@ class Status(Shown):
             cards.append([place, gpu.name or "slice", memory, *(readings if gpu.name else [""] * 3), gpu.state])
             users += [_user_row(place, "lease", holder) for holder in gpu.leases]
             users += [_user_row(place, "process" if each.computes else "display", each) for each in gpu.processes]
-        users += [_user_row("", "waiting", waiter) for waiter in self.waiting]
+        users += [_user_row("", "waiting", waiter) for waiter in self.queue]
         return (
             Table(("GPU", "name", "memory", "load", "temp", "power", "state"), cards),
-            Table(("GPU", "as", "pid", "user", "amount", "command"), users),
+            Table(("GPU", "as", "pid", "user", "time or memory", "command"), users),
         )
 
 
@@ -122,5 +132,5 @@ def status(*, probe_timeout: float | str | None = None) -> Status:
     devices = [device for gpu in gpus for device in gpu.slices or (gpu,)]
     free = sum(device.state == "free" for device in devices)
     summary = f"{free} of {len(devices)} free." if gpus else "This machine has no NVIDIA GPU."
-    waiting = tuple(record(Holder, entry) for entry in document.get("waiting", ()))
-    return record(Status, document, summary=document.get("error", summary), gpus=gpus, waiting=waiting, json=document)
+    queue = tuple(record(Waiter, entry) for entry in document["queue"])
+    return record(Status, document, summary=document.get("error", summary), gpus=gpus, queue=queue, json=document)

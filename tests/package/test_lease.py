@@ -52,7 +52,7 @@ def test_it_waits_its_turn_and_says_so(rig, start):
     holder, python = rig.hold("--gpus", "1"), start(rig)
     python.begin("held = berth.lease(1).acquire()\nuse_cuda()")
     wait_for_the_queue(python)
-    assert start(rig)("[each.pid for each in berth.status().waiting]") == [python.pid]
+    assert start(rig)("[each.pid for each in berth.status().queue]") == [python.pid]
     holder.finish()
     assert python.answer() == {"value": [bus(0)]} and holders(rig) == [[python.pid]]
 
@@ -63,7 +63,7 @@ def test_an_interrupt_ends_the_wait_and_not_a_lease(rig, start):
     wait_for_the_queue(python)
     os.killpg(python.pid, signal.SIGINT)
     assert python.answer()["raised"] == "KeyboardInterrupt"
-    assert python("berth.status().waiting") == [] and python(CHILDREN) == [] and python(VARIABLES) == {}
+    assert python("berth.status().queue") == [] and python(CHILDREN) == [] and python(VARIABLES) == {}
     holder.finish()
     python("held = berth.lease(1).acquire()\n0")
     python.raises("KeyboardInterrupt", "os.killpg(0, signal.SIGINT)\nsignal.pause()")
@@ -80,9 +80,7 @@ def test_no_card_comes_free(rig, start, option):
 def test_the_options_of_run(make_rig, start):
     rig = make_rig(H100, A100, H100)
     python = start(rig)
-    python(
-        "def cards(*a, **k):\n  with berth.lease(*a, **k) as held: return [gpu.index for gpu in held.gpus]\n0"
-    )
+    python("def cards(*a, **k):\n  with berth.lease(*a, **k) as held: return [gpu.index for gpu in held.gpus]\n0")
     assert python("cards(1, gpu_type='A100')") == [1] and python("cards('all')") == [0, 1, 2]
     assert python("cards(2, memory='60G')") == python("cards(2, memory=60 << 30)") == [0, 2]
     assert python.raises("Error", "cards(1, memory='1T')") and python.raises("Error", "cards(4)")
@@ -125,8 +123,7 @@ def test_a_second_lease_is_on_the_card_that_cuda_has(rig2, start):
     python = start(rig2)
     assert python("with berth.lease(1): cards = use_cuda(context=True)\ncards") == [bus(1)]
     assert "keeps a CUDA context and its memory on GPU 1" in python.job.err and holders(rig2) == [[], []]
-    other = rig2.hold("--gpus", "1")
-    assert other.mask == "1"
+    other = rig2.hold("--gpus", "1", env={"CUDA_VISIBLE_DEVICES": "1"})
     python.raises("BusyError", "berth.lease(1, wait=False).acquire()")
     other.finish()
     rig2.occupy(1, python.pid, 20 << 30)
