@@ -1,10 +1,94 @@
 /* Gathers the facts about a batch script, and has them judged. */
 #include "check/batch.h"
 
+#include "base/platform.h"
+#include "check/batch_programs.h"
+
+static bool has_unknown_option(const struct batch_script *script)
+{
+    EACH (request, script->parts)
+        EACH (directive, request->directives)
+            if (directive->mistake == SBATCH_UNKNOWN)
+                return true;
+    return false;
+}
+
+static void try_sbatch(const struct slurm *slurm, const struct batch_facts *facts, const struct batch_job *job,
+                       struct batch_check *check)
+{
+    struct slurm_call trial = {.input = job->text, .input_length = job->length, .keeps_variables = true};
+    strings_append(slurm->arena, &trial.words, SLURM_WORDS("sbatch", "--test-only"));
+    /* Each part of a heterogeneous job has options of its own, and the last one's decide whether it is a trial. */
+    if (facts->script->parts.count > 1 || report_has_error(&check->report))
+        return;
+    strings_append(slurm->arena, &trial.words, job->options);
+    if (!slurm_run(slurm, &trial, NULL) && trial.end != SLURM_REFUSED)
+        PUSH(slurm->arena, check->unchecked, text_format(slurm->arena, "the site's own rules: %s", trial.trouble));
+    diagnose_refusal(facts, &trial, &check->report);
+}
+
+static bool has_other_processors(const struct batch_verdict *verdict)
+{
+    EACH (node, verdict->nodes)
+        if ((*node)->processor && !text_is((*node)->processor, PROCESSOR))
+            return true;
+    return false;
+}
+
+/* The worst first, and among equals in the script's order. */
+static void sort_by_line(struct report *report)
+{
+    struct finding **all = report->findings.items;
+    for (size_t i = 1; i < report->findings.count; i++) {
+        struct finding *moved = all[i];
+        size_t at = i;
+        for (; at && (all[at - 1]->severity < moved->severity ||
+                      (all[at - 1]->severity == moved->severity && all[at - 1]->place.line > moved->place.line));
+             at--)
+            all[at] = all[at - 1];
+        all[at] = moved;
+    }
+}
+
 struct batch_check batch_check(const struct slurm *slurm, struct cluster *cluster, const struct batch_job *job)
 {
-    struct batch_check check = {.report = {.arena = slurm->arena}};
-    check.script = batch_script_read(slurm->arena, job->text, job->length, job->options, slurm->variables,
-                                     cluster ? cluster->release : 0);
+    struct arena *arena = slurm->arena;
+    struct batch_check check = {batch_script_read(arena, job->text, job->length, job->options, slurm->variables,
+                                                  cluster ? cluster->release : 0)};
+    const struct batch_request *request = &check.script->parts.items[0];
+    const char *clusters = text_or(batch_value(request, "clusters"), NULL);
+    if (cluster && clusters && !text_is(clusters, cluster->name)) {
+        PUSH(arena, check.unchecked, text_format(arena, "the request, which is for another cluster: %s", clusters));
+        cluster = NULL;
+    }
+    if (cluster)
+        cluster_read_accounting(slurm, cluster);
+    if (cluster && cluster->enforces_accounts && !cluster->has_accounting)
+        PUSH(arena, check.unchecked, "the limits of accounts and QOS: sacctmgr does not answer");
+
+    struct batch_facts facts = {arena, job->name, check.script, cluster, .variables = slurm->variables};
+    if (cluster && has_unknown_option(check.script))
+        facts.sbatch_help = slurm_ask(slurm, SLURM_WORDS("sbatch", "--help"), NULL);
+    facts.paths = job_paths_read(arena, request, job->name);
+    const struct job_path *working = &facts.paths.working;
+    facts.body = body_read(
+        arena, check.script,
+        &(struct body_start){job->tools, slurm->variables, job->arguments, working->failure ? NULL : working->path});
+    struct batch_verdict verdict = diagnose_batch(&facts);
+    check.report = verdict.report;
+    check.secrets = facts.body.secrets;
+    strings_append(arena, &check.unchecked, facts.body.unchecked);
+
+    struct machine *machine = job->machine;
+    if (!machine && job->recall && verdict.partition)
+        machine = job->recall(slurm, cluster, verdict.partition);
+    check.machine = machine;
+    if (!machine && has_other_processors(&verdict))
+        PUSH(arena, check.unchecked, "the programs, since the nodes have another kind of processor");
+    else
+        batch_check_programs(&facts, &verdict, machine, &check);
+    if (job->asks_sbatch)
+        try_sbatch(slurm, &facts, job, &check);
+    sort_by_line(&check.report);
     return check;
 }

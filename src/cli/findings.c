@@ -22,6 +22,22 @@ static const struct finding *root_of(const struct report *report, const struct f
     return finding;
 }
 
+static void say_mended_line(struct output *output, const struct script_place *place)
+{
+    if (!place->mended)
+        return;
+    if (!*place->mended) {
+        say(output, "  mended: without line %d\n", place->line);
+        return;
+    }
+    if (place->mended_before)
+        say(output, "  mended, %s above line %d: ", place->text ? "moved" : "added", place->mended_before);
+    else
+        say(output, "  mended: ");
+    say_in(output, STYLE_BOLD, "%s", place->mended);
+    say(output, "\n");
+}
+
 void say_finding(struct output *output, const struct report *report, const struct finding *finding, const char *command)
 {
     static const enum style styles[] = {
@@ -30,6 +46,9 @@ void say_finding(struct output *output, const struct report *report, const struc
     say(output, " %s ", finding->summary);
     say_in(output, STYLE_FAINT, "[%s]", fault_kinds[finding->fault].id);
     say(output, "\n");
+    const struct script_place *place = &finding->place;
+    if (place->text)
+        say(output, "  %s%s%d: %s\n", text_or(place->file, "line"), place->file ? ":" : " ", place->line, place->text);
     EACH (line, finding->evidence)
         say(output, "  - %s\n", *line);
     EACH (other, report->findings)
@@ -42,6 +61,7 @@ void say_finding(struct output *output, const struct report *report, const struc
         say_in(output, STYLE_BOLD, "      %s", fix.command);
         say(output, "\n");
     }
+    say_mended_line(output, place);
     if (mended && !text_starts(finding->fix.text, "`berth run`"))
         say(output, "  for good: %s\n%s", finding->fix.text,
             finding->fix.command ? text_format(output->arena, "      %s\n", finding->fix.command) : "");
@@ -57,6 +77,14 @@ void say_findings(struct output *output, const struct report *report, const char
     }
 }
 
+static void add_place(json_t *entry, const struct script_place *place)
+{
+    json_object_set_new(entry, "line", json_reading(place->line ? place->line : UNKNOWN));
+    json_object_set_new(entry, "line_text", json_text(place->text));
+    json_object_set_new(entry, "mended_line", json_text(place->mended));
+    json_object_set_new(entry, "mended_before", json_reading(place->mended_before ? place->mended_before : UNKNOWN));
+}
+
 json_t *findings_json(struct arena *arena, const struct report *report, const char *command)
 {
     json_t *list = json_array();
@@ -70,6 +98,8 @@ json_t *findings_json(struct arena *arena, const struct report *report, const ch
                                               json_text(finding->subject), "summary", json_text(finding->summary),
                                               "evidence", json_texts(finding->evidence), "fix", fix_json, "cause",
                                               json_text(root == finding ? NULL : fault_kinds[root->fault].id)));
+        if (finding->place.is_of_script)
+            add_place(json_array_get(list, json_array_size(list) - 1), &finding->place);
     }
     return list;
 }

@@ -69,7 +69,12 @@ enum layer {
     X(PASSWORD_IN_FILE, "password-in-file", PROGRAM, "A shell start-up file holds a password or token.", "Move it to a file that only you can read, such as ~/.netrc, and change it if the file was ever shared.") \
     X(SLURM_LOG_PATH, "slurm-log-path", PROGRAM, "The folder of the SLURM job's log is missing or not writable, so the job fails with no log.", "Make the folder before you submit: a mkdir in the script comes too late.") \
     X(SLURM_SCRIPT_SYNTAX, "slurm-script-syntax", PROGRAM, "The batch script has DOS line ends, or directives that sbatch ignores.", "Remove the carriage returns, and put every #SBATCH line before the first command.") \
-    X(SLURM_REQUEST_IMPOSSIBLE, "slurm-request-impossible", PROGRAM, "No node or limit of the cluster can ever meet the request.", "Compare it with `sinfo -o '%P %G %m %l'`.")
+    X(SLURM_REQUEST_IMPOSSIBLE, "slurm-request-impossible", PROGRAM, "No node or limit of the cluster can ever meet the request.", "Compare it with `sinfo -o '%P %G %m %l'`.") \
+    X(SLURM_REQUEST_REFUSED, "slurm-request-refused", PROGRAM, "The cluster does not take the job's account, QOS or reservation, or a rule of the site forbids the job.", "Read sbatch's own words. `sacctmgr show associations user=$USER` lists your accounts and QOS.") \
+    X(SLURM_WORKING_FOLDER, "slurm-working-folder", PROGRAM, "A folder that the job changes to is missing, so it goes on in another.", "Correct the path, which counts from the folder in which you submit.") \
+    X(SLURM_UNAVAILABLE, "slurm-unavailable", PROGRAM, "SLURM has no configuration here, or its controller does not answer.", "Submit from a login node. `scontrol ping` says whether the controller is up.") \
+    X(MODULE_MISSING, "module-missing", PROGRAM, "A module that the job loads does not exist or will not load, and the job goes on without it.", "`module avail` lists those that there are.") \
+    X(COMMAND_MISSING, "command-missing", PROGRAM, "A program or file that the batch script names is not there, or cannot be run.", "Correct its path, or load the module or environment that has it first.")
 /* clang-format on */
 
 enum fault {

@@ -51,6 +51,16 @@ struct fix {
     bool needs_root;
 };
 
+/* Where in a batch script a finding lies, and how that line should read. */
+struct script_place {
+    bool is_of_script;
+    const char *file;
+    int line;           /* from 1; 0 where the finding has no line */
+    const char *text;   /* NULL where the line is yet to be added */
+    const char *mended; /* "" where the line should go; NULL where no change to it would help */
+    int mended_before;  /* the line above which the mended one belongs; 0 where it stays in its place */
+};
+
 struct finding {
     enum fault fault;
     enum severity severity;
@@ -59,6 +69,7 @@ struct finding {
     const char *subject, *summary;
     strings evidence;
     struct fix fix;
+    struct script_place place;
     struct repair *repair; /* proposed; or NULL */
     bool automatic;        /* a second analysis has shown that the repairs remove it */
 

@@ -58,6 +58,7 @@ statements shell_statements(struct arena *arena, const char *text)
         if (text_starts(at, "\\\n")) {
             at += 2;
         } else if (strchr("\n;&|", *at)) {
+            current.end = at;
             if (current.words.count)
                 PUSH(arena, all, current);
             current = (struct statement){0};
@@ -70,6 +71,7 @@ statements shell_statements(struct arena *arena, const char *text)
         } else {
             for (; counted < at; counted++)
                 line += *counted == '\n';
+            current.start = current.words.count ? current.start : at;
             current.line = current.words.count ? current.line : line;
             while (!strchr(" \t\n;&|", *at))
                 at = skip_item(at, false, 0);

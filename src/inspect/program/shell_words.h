@@ -6,7 +6,8 @@
 
 struct statement {
     int line;
-    strings words; /* as written, with their quotes */
+    strings words;           /* as written, with their quotes */
+    const char *start, *end; /* in the text; `end` is at what ends it, such as ";" or "&&" */
 };
 typedef LIST(struct statement) statements;
 

@@ -189,6 +189,18 @@ static strings unwrap_conda(struct wrapping *wrapping)
     return strings_from(wrapping->words, at);
 }
 
+bool conda_activated(const struct scene *scene, const char *conda, const char *name, environment *variables)
+{
+    struct wrapping wrapping = {scene, scene->arena, target_new(scene, name), scene->variables, text_or(conda, "/")};
+    const char *prefix = strchr(name, '/') ? path_absolute(scene->arena, name) : conda_environment(&wrapping, name);
+    if (!prefix || !file_is_folder(prefix))
+        return false;
+    enter_environment(&wrapping, "CONDA_PREFIX", prefix);
+    activate_conda(&wrapping, prefix);
+    *variables = target_environment(scene->arena, wrapping.target, scene->variables);
+    return true;
+}
+
 static strings with_first_word(struct wrapping *wrapping, const char *first, size_t rest)
 {
     strings command = {0};

@@ -35,11 +35,16 @@ void cluster_read_accounting(const struct slurm *slurm, struct cluster *cluster)
                      text_format(arena, "users=%s", user->pw_name), text_format(arena, "clusters=%s", cluster->name),
                      (COMMON_FIELDS "Account,Partition,DefaultQOS,QOS")),
          .time_limit = ACCOUNTING_TIME_LIMIT},
+        {SLURM_WORDS("sacctmgr", "--noheader", "--parsable2", "show", "user",
+                     text_format(arena, "names=%s", user->pw_name), "format=DefaultAccount"),
+         .time_limit = ACCOUNTING_TIME_LIMIT},
     };
     slurm_run_all(slurm, calls, COUNT(calls));
     if (calls[0].end != SLURM_ANSWERED || calls[1].end != SLURM_ANSWERED)
         return;
     cluster->has_accounting = true;
+    if (calls[2].end == SLURM_ANSWERED)
+        cluster->default_account = text_or(text_trim(arena, calls[2].output), NULL);
     strings lines = text_words(arena, calls[0].output, "\n");
     EACH (line, lines) {
         strings fields = text_split(arena, *line, "|");

@@ -45,8 +45,8 @@ struct program_start {
 };
 
 struct script_body {
-    const char *interpreter; /* the name of the one that the #! line starts, or NULL */
-    bool is_shell;           /* otherwise its commands were not read */
+    const char *interpreter;   /* the name of the one that the #! line starts, or NULL */
+    bool is_shell;             /* otherwise its commands were not read */
     LIST(int) late_directives; /* after the first command, and in no here-document or quotation */
     LIST(struct gap) gaps;
     LIST(struct program_start) programs;

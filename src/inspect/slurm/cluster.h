@@ -1,4 +1,4 @@
-/* Plain facts about a SLURM cluster, from three questions to the controller and two to accounting. */
+/* Plain facts about a SLURM cluster, from three questions to the controller and three to accounting. */
 #ifndef BERTH_INSPECT_SLURM_CLUSTER_H
 #define BERTH_INSPECT_SLURM_CLUSTER_H
 
@@ -60,7 +60,8 @@ struct cluster {
     LIST(struct cluster_node) nodes;
 
     bool enforces_accounts, enforces_qos, enforces_limits;
-    bool has_accounting; /* it answered, and the two lists are filled in */
+    bool has_accounting;         /* it answered, and the two lists are filled in */
+    const char *default_account; /* the user's, or NULL */
     LIST(struct qos) qos;
     LIST(struct association) associations;
 };

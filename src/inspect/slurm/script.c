@@ -79,6 +79,7 @@ static void read_directives(struct arena *arena, struct batch_script *script, in
             if (strcasecmp(word->text, "hetjob") == 0 || strcasecmp(word->text, "packjob") == 0) {
                 add_from_script(arena, script, part, release);
                 part = (directive_words){0};
+                PUSH(arena, script->separators, number);
             } else {
                 PUSH(arena, part, *word);
             }

@@ -41,6 +41,7 @@ struct batch_script {
     int first_command;                /* the line at which sbatch stops reading directives, or 0 */
     int last_directive;               /* that it reads, or 0 */
     int open_quote;                   /* a directive's line whose quote is never closed, or 0 */
+    LIST(int) separators;             /* the lines that say "hetjob" */
     bool has_foreign_directives;      /* which may ask for more than `parts` shows */
     LIST(struct batch_request) parts; /* at least one */
 };

@@ -29,6 +29,8 @@ bool slurm_minutes(const char *text, int64_t *minutes)
     int64_t days = -1, parts[3] = {0};
     int count = 0;
     for (const char *at = text;; at++) {
+        if (!*at && days >= 0 && !count) /* "2-" */
+            break;
         if (!isdigit((unsigned char)*at) || count == 3)
             return false;
         int64_t number = take_number(&at);
@@ -75,6 +77,50 @@ const char *slurm_megabytes_text(struct arena *arena, int64_t megabytes)
 {
     bool is_whole = megabytes && megabytes % 1024 == 0;
     return text_format(arena, "%lld%c", (long long)(is_whole ? megabytes / 1024 : megabytes), is_whole ? 'G' : 'M');
+}
+
+bool slurm_node_range(const char *text, int64_t *least, int64_t *most)
+{
+    *least = *most = -1;
+    for (const char *at = text + (*text == '+');; at++) {
+        bool is_step = at > text && at[-1] == ':';
+        if (!isdigit((unsigned char)*at))
+            return at > text && at[-1] == '-' && !*at; /* "2-" */
+        int64_t number = take_number(&at);
+        number <<= *at == 'k' || *at == 'K' ? 10 : 0;
+        at += *at == 'k' || *at == 'K';
+        if (!is_step && number < *most)
+            return false;
+        *least = *least < 0 ? number : *least;
+        *most = is_step ? *most : number;
+        if (!*at || !strchr("-,:", *at))
+            return !*at;
+    }
+}
+
+bool slurm_array_end(const char *text, int64_t *highest)
+{
+    *highest = 0;
+    for (const char *at = text;; at++) {
+        at += strspn(at, "[ ");
+        if (!isdigit((unsigned char)*at))
+            return at > text && !*at;
+        int64_t first = take_number(&at), last = first, step = 1;
+        if (*at == '-') {
+            at++;
+            last = take_number(&at);
+        }
+        if (*at == ':') {
+            at++;
+            step = take_number(&at);
+        }
+        if (last < first || !step)
+            return false;
+        *highest = last > *highest ? last : *highest;
+        at += *at == ']';
+        if (*at != ',')
+            return !*at || *at == '%';
+    }
 }
 
 /* `rest` to `end` is what is left of one name, and may hold further ranges. */

@@ -14,6 +14,10 @@ const char *slurm_minutes_text(struct arena *arena, int64_t minutes);
 bool slurm_megabytes(const char *text, int64_t *megabytes);
 /* "500M" or "32G". */
 const char *slurm_megabytes_text(struct arena *arena, int64_t megabytes);
+/* "2", "2-4" or "1k"; from SLURM 23.02 on also "1,2,4" and "2-8:2". */
+bool slurm_node_range(const char *text, int64_t *least, int64_t *most);
+/* The highest index of "0-15:4,20%2". */
+bool slurm_array_end(const char *text, int64_t *highest);
 /* The names in "n[01-03,7],login". Fails on a malformed list, or one of over a million. */
 bool slurm_hosts(struct arena *arena, const char *text, strings *names);
 

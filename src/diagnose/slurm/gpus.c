@@ -1,0 +1,291 @@
+/* Rules about how a job asks for GPUs, and about one that does not. */
+#include "diagnose/slurm/judging.h"
+
+static const char *partition_names(const struct judging *judging)
+{
+    strings names = {0};
+    EACH (partition, judging->partitions)
+        PUSH(judging->arena, names, (*partition)->name);
+    return strings_join(judging->arena, names, ",");
+}
+
+static struct gpu_offer offer_for(const struct judging *judging, const char *type)
+{
+    return cluster_gpu_offer(judging->arena, judging->cluster, partition_names(judging), type);
+}
+
+/* Puts other options in the directive's place. */
+static void mend_option(struct finding *found, const struct directive *directive, const char *options)
+{
+    if (directive->line)
+        mend_span(found, directive->start, directive->end, options);
+    else if (*options)
+        finding_evidence(found, "%s would do", options);
+}
+
+static void report_uncounted(struct judging *judging, const struct directive *directive)
+{
+    struct arena *arena = judging->arena;
+    struct gpu_offer here = offer_for(judging, NULL), anywhere = cluster_gpu_offer(arena, judging->cluster, NULL, NULL);
+    const struct partition *usual = cluster_partition(judging->cluster, NULL);
+    const struct directive *partition = judged_directive(judging, "partition");
+    if (anywhere.form == GPUS_BY_GRES) {
+        const char *other = anywhere.partition || !usual ? anywhere.partition : usual->name;
+        struct finding *found = report_request(judging, FAULT_SLURM_REQUEST_IMPOSSIBLE, partition);
+        finding_summary(found, "the job asks for GPUs in the partition %s, which has none", partition_names(judging));
+        finding_evidence(found, "%s asks for them, and the partition %s has some", directive->written, other);
+        finding_fix(found, "name a partition with GPUs");
+        if (partition)
+            mend_value(found, partition, other);
+        else
+            mend_by_adding(judging->facts, found, judging->part, text_format(arena, "--partition=%s", other));
+        judging->partitions = (partition_list){0};
+        PUSH(arena, judging->partitions, cluster_partition(judging->cluster, other));
+        return;
+    }
+    struct finding *found = report_request(judging, FAULT_SLURM_GPU_REQUEST, directive);
+    finding_summary(found, "this cluster does not count GPUs, and refuses %s", directive->written);
+    finding_evidence(found, "no node has a GRES named gpu");
+    if (here.feature)
+        finding_evidence(found, "the feature %s seems to mark the nodes that have GPUs", here.feature);
+    finding_fix(found, "%s", here.feature ? "ask for such a node by its feature alone" : "take the request out");
+    bool is_constrained = batch_value(judging->request, "constraint");
+    mend_option(found, directive,
+                here.feature && !is_constrained ? text_format(arena, "--constraint=%s", here.feature) : "");
+}
+
+/* Returns the type to go on with. */
+static const char *check_type(struct judging *judging, const struct directive *directive, const char *type)
+{
+    struct arena *arena = judging->arena;
+    struct demand demand = judging->demand;
+    demand.gpu_type = type;
+    if (!type || !judging_obstacle(judging, &demand))
+        return type;
+    strings types = {0};
+    EACH (partition, judging->partitions) {
+        strings own = cluster_gpu_types(arena, judging->cluster, *partition);
+        EACH (name, own)
+            strings_add(arena, &types, *name);
+    }
+    struct gpu_offer offer = offer_for(judging, type);
+    demand.gpu_type = text_or(offer.type, types.count == 1 ? types.items[0] : NULL);
+    const char *other = judging_obstacle(judging, &demand) ? NULL : demand.gpu_type;
+    struct finding *found = report_request(judging, FAULT_SLURM_REQUEST_IMPOSSIBLE, directive);
+    finding_summary(found, "no node that the job may use has a GPU of the type %s", type);
+    finding_evidence(found, "the types in the partition %s: %s", partition_names(judging),
+                     types.count ? strings_join(arena, types, ", ") : "its GPUs have none");
+    const char *elsewhere = cluster_gpu_offer(arena, judging->cluster, NULL, type).partition;
+    if (elsewhere && !offer.type)
+        finding_evidence(found, "the partition %s has such cards", elsewhere);
+    if (offer.feature)
+        finding_evidence(found, "--constraint=%s picks such cards here", offer.feature);
+    finding_fix(found, "name a type as the cluster spells it, or none");
+    const char *at = strstr(directive->value + (text_starts(directive->value, "gpu:") ? 4 : 0), type);
+    const char *rest = at + strlen(type);
+    int before = (int)(at - directive->value);
+    /* Without a type, one of the colons round it goes too. */
+    const char *mended = other ? text_format(arena, "%.*s%s%s", before, directive->value, other, rest)
+                               : text_format(arena, "%.*s%s", before, directive->value, *rest == ':' ? rest + 1 : "1");
+    mend_value(found, directive, mended);
+    return other;
+}
+
+static void want_gpus(struct judging *judging, const struct directive *directive, enum amount amount, gres_list asked)
+{
+    struct arena *arena = judging->arena;
+    const struct gres *gpus = NULL;
+    strings others = {0};
+    size_t kinds = 0;
+    EACH (gres, asked) {
+        if (text_is(gres->name, "gpu")) {
+            gpus = gres;
+            kinds++;
+        } else {
+            PUSH(arena, others,
+                 text_format(arena, ",%s%s%s:%lld", gres->name, gres->type ? ":" : "", text_or(gres->type, ""),
+                             (long long)gres->count));
+        }
+    }
+    if (!gpus || !gpus->count)
+        return;
+    judging->mentions_gpus = true;
+    EACH (partition, judging->partitions)
+        if ((*partition)->has_unseen_nodes)
+            return;
+    if (offer_for(judging, NULL).form != GPUS_BY_GRES)
+        report_uncounted(judging, directive);
+    if (is_spoilt(judging->verdict, directive) || judging->wanted[amount].directive)
+        return;
+    if (amount != AMOUNT_GPUS_PER_NODE && !offer_for(judging, NULL).takes_gpus_options) {
+        struct finding *found = report_request(judging, FAULT_SLURM_GPU_REQUEST, directive);
+        finding_summary(found, "this cluster refuses --%s", directive->option->name);
+        finding_evidence(found, "that needs select/cons_tres, and it has %s",
+                         text_or(judging->cluster->select_type, "another"));
+        finding_fix(found, "ask with --gres, which counts for each node");
+        mend_option(found, directive, text_format(arena, "--gres=gpu:%s", directive->value));
+        return;
+    }
+    const char *type = check_type(judging, directive, gpus->type);
+    judging->demand.gpu_type = kinds == 1 ? text_or(type, judging->demand.gpu_type) : NULL;
+    const char *before = text_format(arena, "%s%s%s", text_is(directive->option->name, "gres") ? "gpu:" : "",
+                                     text_or(type, ""), type ? ":" : "");
+    if (kinds == 1)
+        judging->wanted[amount] = (struct wanted){directive, gpus->count, before, strings_join(arena, others, "")};
+}
+
+/* What a value such as "1", "GPU:1", "gpu=1" or "a100:2" was meant to be. NULL where that is no GPU. */
+static const char *gres_meant(const struct judging *judging, const char *value)
+{
+    const char *small = text_replace(judging->arena, text_lower(judging->arena, value), "=", ":");
+    if (text_matches(small, "gpu* gres/gpu*"))
+        return text_format(judging->arena, "gpu%s", text_or(strchr(small, ':'), ":1"));
+    const char *first = text_slice(judging->arena, value, strcspn(value, ":"));
+    return text_matches(value, "[0-9]*") || offer_for(judging, first).type
+               ? text_format(judging->arena, "gpu:%s", value)
+               : NULL;
+}
+
+static void judge_gres(struct judging *judging, const struct directive *directive)
+{
+    struct arena *arena = judging->arena;
+    const char *value = directive->value;
+    gres_list asked = slurm_gres(arena, text_matches(value, "none NONE help list") ? NULL : value);
+    const char *unknown = !*value && judging->cluster->release >= 2108 ? "" : NULL;
+    EACH (gres, asked) {
+        if (!text_is(gres->name, "gpu") && !strings_have(judging->cluster->gres_types, gres->name))
+            unknown = gres->name;
+    }
+    unknown = !unknown && (text_matches(value, "gpu=* gpu:") || text_matches(value, "gpu:[0-9]:[A-Za-z]*")) &&
+                      judging->cluster->release < 2311
+                  ? value
+                  : unknown;
+    if (unknown) {
+        struct finding *found = report_request(judging, FAULT_SLURM_GPU_REQUEST, directive);
+        finding_summary(found, "the cluster has no generic resource \"%s\"", unknown);
+        finding_evidence(found, "it has: %s", text_or(strings_join(arena, judging->cluster->gres_types, ", "), "none"));
+        finding_fix(found, "write gpu:COUNT or gpu:TYPE:COUNT");
+        strings parts = text_split(arena, value, ":");
+        mend_value(found, directive,
+                   text_matches(value, "gpu:[0-9]:*") ? text_format(arena, "gpu:%s:%s", parts.items[2], parts.items[1])
+                   : text_is(value, "gpu:")           ? "gpu:1"
+                                                      : gres_meant(judging, value));
+        judging->mentions_gpus = true;
+        return;
+    }
+    struct demand demand = judging->demand;
+    EACH (gres, asked) {
+        judging->mentions_gpus |= text_matches(gres->name, "mps shard");
+        if (!text_is(gres->name, "gpu"))
+            PUSH(arena, demand.other_gres, *gres);
+    }
+    const char *obstacle = demand.other_gres.count ? judging_obstacle(judging, &demand) : NULL;
+    if (obstacle) {
+        struct finding *found = report_request(judging, FAULT_SLURM_REQUEST_IMPOSSIBLE, directive);
+        finding_summary(found, "no node has all of %s", value);
+        finding_evidence(found, "%s", obstacle);
+        finding_fix(found, "ask for less; `sinfo -o '%%P %%G'` lists what the nodes have");
+        int64_t gpus = gres_count(asked, "gpu", NULL);
+        mend_value(found, directive, gpus ? text_format(arena, "gpu:%lld", (long long)gpus) : NULL);
+        judging->mentions_gpus |= gpus > 0;
+        return;
+    }
+    judging->demand = demand;
+    want_gpus(judging, directive, AMOUNT_GPUS_PER_NODE, asked);
+}
+
+void judge_gpu_options(struct judging *judging)
+{
+    static const struct {
+        const char *name;
+        enum amount amount;
+    } options[] = {
+        {"gpus-per-node", AMOUNT_GPUS_PER_NODE}, {"gpus-per-task", AMOUNT_GPUS_PER_TASK}, {"gpus", AMOUNT_GPUS}};
+    struct arena *arena = judging->arena;
+    const struct directive *directive = judged_directive(judging, "gres");
+    if (directive)
+        judge_gres(judging, directive);
+    for (size_t i = 0; i < COUNT(options); i++) {
+        if (!(directive = judged_directive(judging, options[i].name)))
+            continue;
+        const char *as_gres = text_format(arena, "gpu:%s", text_replace(arena, directive->value, ",", ",gpu:"));
+        want_gpus(judging, directive, options[i].amount, slurm_gres(arena, as_gres));
+    }
+    /* One that is unreadable, or of a form that is not judged, is a request all the same. */
+    EACH (given, judging->request->directives)
+        if (given->option && text_matches(given->option->name, "gres gpus* tres-per-task"))
+            judging->mentions_gpus |= is_spoilt(judging->verdict, given) ||
+                                      text_matches(given->option->name, "gpus-per-socket") ||
+                                      (*given->option->name == 't' && text_has(given->value, "gpu"));
+}
+
+static bool has_gpu_mark(struct arena *arena, const struct cluster_node *node, struct map *marks)
+{
+    EACH (feature, node->features) {
+        if (!map_get(marks, *feature))
+            map_set(arena, marks, *feature, feature_marks_gpus(arena, *feature) ? "yes" : "no");
+        if (text_is(map_get(marks, *feature), "yes"))
+            return true;
+    }
+    return false;
+}
+
+/* The line of an ignored directive that asks for GPUs has its own finding. */
+static const struct finding *ignored_request(const struct judging *judging)
+{
+    EACH (finding, judging->verdict->report.findings)
+        if ((*finding)->fault == FAULT_SLURM_SCRIPT_SYNTAX &&
+            text_matches((*finding)->place.mended, "#SBATCH*gres*gpu* #SBATCH*--gpus* #SBATCH*-G*"))
+            return *finding;
+    return NULL;
+}
+
+static bool speaks_of_gpus(const struct batch_facts *facts)
+{
+    EACH (line, facts->script->lines)
+        if (**line != '#' &&
+            text_matches(text_lower(facts->arena, *line), "*cuda* *nvidia-smi* *torchrun* *deepspeed*"))
+            return true;
+    return false;
+}
+
+void judge_lack_of_gpus(struct judging *judging)
+{
+    struct arena *arena = judging->arena;
+    const struct batch_facts *facts = judging->facts;
+    if (judging->mentions_gpus || facts->script->parts.count > 1 || facts->script->has_foreign_directives)
+        return;
+    struct gpu_offer offer = offer_for(judging, NULL),
+                     anywhere = cluster_gpu_offer(arena, judging->cluster, NULL, NULL);
+    offer.form = offer.form == GPUS_BY_CONSTRAINT && anywhere.form == GPUS_BY_GRES ? GPUS_NOWHERE : offer.form;
+    if (offer.form == GPUS_NOWHERE && speaks_of_gpus(facts))
+        offer = anywhere;
+    struct map marks = {0};
+    bool all_marked = judging->verdict->nodes.count > 0;
+    EACH (node, judging->verdict->nodes)
+        all_marked &= offer.form == GPUS_BY_CONSTRAINT && has_gpu_mark(arena, *node, &marks);
+    const char *exclusive = batch_value(judging->request, "exclusive");
+    judging->mentions_gpus = all_marked || (offer.form == GPUS_BY_GRES && text_is(exclusive, ""));
+    if (judging->mentions_gpus || offer.form == GPUS_NOWHERE)
+        return;
+
+    const struct directive *constraint = judged_directive(judging, "constraint");
+    if (offer.form == GPUS_BY_CONSTRAINT && constraint && !speaks_of_gpus(facts))
+        return;
+    struct finding *found = report_line(facts, &judging->verdict->report, SEVERITY_WARNING, FAULT_SLURM_GPU_REQUEST, 0);
+    finding_summary(found, "the job asks for no GPU");
+    finding_fix(found, "ask for one, unless the job is meant for the CPU");
+    if (offer.form == GPUS_BY_GRES)
+        finding_evidence(found, "this cluster hands out GPUs by --gres%s",
+                         constraint ? "; a constraint picks the nodes, and gives none of their cards" : "");
+    else
+        finding_evidence(found,
+                         "this cluster counts no GPUs, and the feature %s seems to mark the nodes that have some",
+                         offer.feature);
+    const char *options =
+        offer.form == GPUS_BY_GRES ? "--gres=gpu:1" : text_format(arena, "--constraint=%s", offer.feature);
+    if (offer.partition)
+        options = text_format(arena, "--partition=%s %s", offer.partition, options);
+    mend_by_adding(facts, found, judging->part, options);
+    found->cause = ignored_request(judging);
+}

@@ -1,0 +1,171 @@
+/* Finds the program that a line starts, behind srun, mpirun and `berth run`. */
+#include "base/file.h"
+#include "inspect/slurm/walk.h"
+
+/* They make no file, and are not worth checking. */
+#define HARMLESS                                                                                                  \
+    "echo printf date hostname pwd ls cat head tail grep wc true false : \\[ \\[\\[ test sleep wait trap ulimit " \
+    "umask "                                                                                                      \
+    "which type hash printenv id whoami uname free df du nproc lscpu nvidia-smi scontrol squeue sinfo sacct let " \
+    "shopt alias break continue getopts kill jobs rm sort cut tr awk seq"
+/* They may change a program before it starts. */
+#define BUILDERS "make cmake ninja nvcc gcc g++ cc c++ clang* mpicc* mvn gradle* cargo pip pip3"
+#define SYSTEM_TOOLS \
+    BUILDERS " cp mv ln tar unzip rsync git chmod touch tee sed find xargs gzip gunzip wget curl scp sbatch scancel"
+/* The nodes' own drivers and toolkits bring these. */
+#define ON_NODES_ONLY "nvidia-* dcgmi"
+
+/* The place of the command that srun starts, or 0 where it cannot be told. */
+static size_t after_srun(strings words, size_t at)
+{
+    static const char *const with_value =
+        "-[AbBcCdeGiJLmMnNopqrStTwWx] --mpi --cpu[-_]bind --prolog --epilog --task-prolog --task-epilog --relative "
+        "--het-group --jobid --wait --threads --slurmd-debug --msg-timeout";
+    for (at++; at < words.count && words.items[at][0] == '-'; at++) {
+        const char *word = words.items[at];
+        if (text_is(word, "--"))
+            return at + 1;
+        if (text_matches(word, "--container* --environment* --multi-prog --chdir* -D* --export=N* --bcast* --uenv*"))
+            return 0;
+        const struct sbatch_option *option = word[1] == '-' ? sbatch_option_named(word + 2, 0) : NULL;
+        at += text_matches(word, with_value) || (option && option->value > SBATCH_OPTIONAL);
+    }
+    return at;
+}
+
+static size_t after_mpirun(strings words, size_t at)
+{
+    for (at++; at < words.count && words.items[at][0] == '-'; at++) {
+        const char *word = words.items[at];
+        if (text_matches(word, "-mca --mca"))
+            at += 2;
+        else if (text_matches(word, "-[nNH] -*np -ppn -*npernode -*host -*hostfile -*machinefile -*map-by -*bind-to"))
+            at++;
+        else if (!text_matches(word, "--oversubscribe --allow-run-as-root --tag-output --report-bindings"))
+            return 0;
+    }
+    return at;
+}
+
+static size_t after_berth_run(struct walk *walk, size_t at, struct program_start *program)
+{
+    strings words = walk->words;
+    size_t end = at + 2;
+    while (end < words.count && !text_is(words.items[end], "--"))
+        end++;
+    program->is_under_berth = true;
+    if (end == words.count)
+        return at + 2 < words.count && words.items[at + 2][0] != '-' ? at + 2 : 0;
+    for (size_t i = at + 2; i < end; i++) {
+        if (!text_matches(words.items[i], "--env --env=*"))
+            continue;
+        const char *name = text_is(words.items[i], "--env") ? words.items[++i] : text_after(words.items[i], "=");
+        name = strchr(name, '/') ? walk_path(walk, name) : name;
+        struct error error;
+        if (!is_known(name) || !walk->start->tools)
+            return 0;
+        if (!walk->start->tools->activate(walk->arena, name, &program->variables, &error)) {
+            struct gap *gap = walk_add_gap(walk, GAP_ENVIRONMENT, i);
+            gap->name = name;
+            gap->detail = text_copy(walk->arena, error.message);
+            gap->doubt = text_or(gap->doubt, walk->may_have_files ? "an earlier command or job may make it" : NULL);
+            return 0;
+        }
+    }
+    return end + 1;
+}
+
+/* The place of the program among the words; their count where there is none to check. */
+static size_t unwrap(struct walk *walk, struct program_start *program, bool *searches_folder)
+{
+    strings words = walk->words;
+    size_t at = 0;
+    while (at < words.count) {
+        const char *name = path_name(words.items[at]), *next = at + 1 < words.count ? words.items[at + 1] : NULL;
+        if (text_matches(name, "exec time nohup command") && !text_starts(next, "-")) {
+            at++;
+            continue;
+        }
+        if (text_is(name, "srun"))
+            at = after_srun(words, at);
+        else if (text_matches(name, "mpirun mpiexec"))
+            at = after_mpirun(words, at);
+        else if (text_is(name, "berth") && text_is(next, "run"))
+            at = after_berth_run(walk, at, program);
+        else
+            return text_matches(name, "exec time command") ? words.count : at;
+        *searches_folder = !text_is(name, "berth");
+        if (!at) {
+            PUSH(walk->arena, walk->body->unchecked,
+                 text_format(walk->arena, "line %d: the program that %s starts", walk->line, name));
+            walk->may_have_files = true;
+            return words.count;
+        }
+    }
+    return words.count;
+}
+
+/* Returns the program's path, or NULL after noting that it is not there. */
+static const char *locate(struct walk *walk, size_t at, const struct program_start *program, bool searches_folder)
+{
+    struct arena *arena = walk->arena;
+    const char *name = walk->words.items[at], *path = walk_path(walk, name);
+    if (strchr(name, '/') || (searches_folder && path && file_is_program(path))) {
+        if (path && !file_exists(path) && !walk->may_have_files) {
+            walk_add_missing_path(walk, GAP_FILE, at);
+        } else if (path && file_is_regular(path) && !file_is_program(path) && !walk->may_have_files) {
+            walk_add_gap(walk, GAP_NOT_EXECUTABLE, at)->detail = path_tidy(arena, path);
+        }
+        return path && file_is_program(path) ? path : NULL;
+    }
+    strings folders = text_split(arena, environment_get(program->variables, "PATH"), ":");
+    EACH (folder, folders) {
+        const char *candidate = walk_path(walk, path_join(arena, text_or(*folder, "."), name));
+        if (candidate && file_is_program(candidate))
+            return name;
+    }
+    if (!program->doubt && !text_matches(name, ON_NODES_ONLY) && !walk->is_conditional) {
+        struct gap *gap = walk_add_gap(walk, GAP_FILE, at);
+        gap->detail = text_format(arena, "%s is not on the job's PATH", name);
+        gap->nearest = path && file_is_program(path) ? text_format(arena, "./%s", name) : NULL;
+        gap->doubt = "the nodes may have programs that this machine lacks";
+    }
+    return NULL;
+}
+
+static const char *doubt_about(const struct walk *walk, environment variables)
+{
+    static const char *const searched[] = {"PATH", "LD_LIBRARY_PATH", "LD_PRELOAD", "PYTHONPATH", "PYTHONHOME"};
+    for (size_t i = 0; !walk->doubt && i < COUNT(searched); i++)
+        if (text_has(environment_get(variables, searched[i]), WALK_UNKNOWN))
+            return text_format(walk->arena, "%s is known only when the job runs", searched[i]);
+    return walk->doubt;
+}
+
+void walk_program(struct walk *walk, environment variables)
+{
+    struct program_start program = {walk->line, .variables = variables, .folder = walk->folder};
+    bool searches_folder = false;
+    size_t at = unwrap(walk, &program, &searches_folder);
+    if (at == walk->words.count || text_matches(walk->words.items[at], HARMLESS))
+        return;
+    const char *name = walk->words.items[at];
+    program.doubt = doubt_about(walk, program.variables);
+    const char *path =
+        is_known(name) && !text_matches(name, SYSTEM_TOOLS) ? locate(walk, at, &program, searches_folder) : NULL;
+    if (path) {
+        PUSH(walk->arena, program.words, path);
+        strings_append(walk->arena, &program.words, strings_from(walk->words, at + 1));
+        program.written = walk->depth ? NULL : walk->written.items[at];
+        program.doubt = text_or(program.doubt, walk->is_conditional ? "the line may not be reached" : NULL);
+        PUSH(walk->arena, walk->body->programs, program);
+    } else if (!text_matches(name, SYSTEM_TOOLS)) {
+        strings_add(
+            walk->arena, &walk->body->unchecked,
+            text_format(walk->arena, "line %d: %s, which berth cannot find yet", walk->line, walk->written.items[at]));
+    }
+    walk->may_have_files = true;
+    bool builds = text_matches(path_name(name), BUILDERS " *.sh") || strings_have(walk->words, "install");
+    if (builds && !walk->doubt)
+        walk->doubt = text_format(walk->arena, "line %d may build or install it anew", walk->line);
+}
