@@ -107,8 +107,8 @@ static void mend_gap(const struct batch_facts *facts, const struct gap *gap, str
     if (gap->kind == GAP_FUNCTION && text_starts(facts->script->text, "#!")) {
         finding_evidence(found, "line %d uses it", gap->line);
         const char *first = facts->script->lines.items[0];
-        found->place =
-            (struct script_place){true, facts->name, 1, text_slice(arena, first, strcspn(first, "\r")), "#!/bin/bash -l"};
+        found->place = (struct script_place){true, facts->name, 1, text_slice(arena, first, strcspn(first, "\r")),
+                                             "#!/bin/bash -l"};
     } else if (gap->kind == GAP_NOT_EXECUTABLE) {
         finding_command(found, "chmod +x %s", quote_shell(arena, gap->detail));
     } else if (gap->nearest) {

@@ -287,5 +287,6 @@ void judge_lack_of_gpus(struct judging *judging)
     if (offer.partition)
         options = text_format(arena, "--partition=%s %s", offer.partition, options);
     mend_by_adding(facts, found, judging->part, options);
-    found->cause = ignored_request(judging);
+    if ((found->cause = ignored_request(judging)))
+        found->place = found->cause->place;
 }

@@ -48,7 +48,9 @@ void diagnose_refusal(const struct batch_facts *facts, const struct slurm_call *
 struct finding *report_line(const struct batch_facts *facts, struct report *report, enum severity severity,
                             enum fault fault, int line)
 {
-    struct finding *found = report_add(report, severity, fault, text_or(facts->name, "the job"));
+    const char *name = text_or(facts->name, "the job");
+    struct finding *found =
+        report_add(report, severity, fault, line ? text_format(facts->arena, "%s:%d", name, line) : name);
     found->place = (struct script_place){true, facts->name, line};
     if (line && line <= (int)facts->script->lines.count) {
         const char *text = facts->script->lines.items[line - 1];
@@ -146,8 +148,8 @@ void mend_by_adding(const struct batch_facts *facts, struct finding *finding, si
     int before = part < script->separators.count ? script->separators.items[part]
                  : script->last_directive        ? script->last_directive + 1
                                                  : 1 + text_starts(script->text, "#!");
-    finding->place =
-        (struct script_place){true, facts->name, before, NULL, text_format(facts->arena, "#SBATCH %s", options), before};
+    finding->place = (struct script_place){
+        true, facts->name, before, NULL, text_format(facts->arena, "#SBATCH %s", options), before};
 }
 
 void finding_doubt(struct finding *finding, const char *doubt)

@@ -127,6 +127,12 @@ static void check_late_directives(const struct batch_facts *facts, struct batch_
         finding_fix(found, "move it above line %d", first);
         found->place.mended = text;
         found->place.mended_before = first;
+        if (facts->cluster && !strings_have(facts->cluster->gres_types, "gpu") &&
+            text_matches(options, "--gres?gpu* --gpus*") && !text_has(options, " -")) {
+            finding_fix(found, "take it out: this cluster does not count GPUs, and would refuse it");
+            found->place.mended = "";
+            found->place.mended_before = 0;
+        }
         finding_doubt(found, !facts->body.is_shell          ? "it may be text for another script"
                              : is_redundant(facts, options) ? "what it asks for is settled elsewhere"
                                                             : NULL);
