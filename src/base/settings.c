@@ -59,6 +59,8 @@ const struct setting setting_table[SETTING_COUNT] = {
                         "more options for sbatch, such as a plugin's; may repeat"},
     [SETTING_SUBMIT_TIMEOUT] = {"submit-timeout", TYPE_DURATION, NULL, "30s", false,
                                 "how long sbatch may take to queue a job"},
+    [SETTING_SLURM_TIMEOUT] = {"slurm-timeout", TYPE_DURATION, NULL, "5s", false,
+                               "how long the controller may take to answer a question"},
 };
 
 enum setting_id setting_named(const char *name)

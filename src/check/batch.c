@@ -92,3 +92,13 @@ struct batch_check batch_check(const struct slurm *slurm, struct cluster *cluste
     sort_by_line(&check.report);
     return check;
 }
+
+void batch_check_lacks_cluster(struct batch_check *check, const char *trouble)
+{
+    struct finding *found = report_error(&check->report, FAULT_SLURM_UNAVAILABLE, "SLURM");
+    found->place.is_of_script = true;
+    finding_summary(found, "%s", trouble);
+    finding_evidence(found, "the script was read, and its request could not be judged");
+    finding_fix(found, "check it again on the cluster's login node");
+    sort_by_line(&check->report);
+}

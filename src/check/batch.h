@@ -36,4 +36,7 @@ struct batch_check {
 /* `cluster` is cluster_read's, and gains its accounting here. With NULL, all that needs no cluster is checked. */
 struct batch_check batch_check(const struct slurm *slurm, struct cluster *cluster, const struct batch_job *job);
 
+/* Adds, as an error, why there was no cluster to check against. */
+void batch_check_lacks_cluster(struct batch_check *check, const char *trouble);
+
 #endif

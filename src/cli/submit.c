@@ -124,7 +124,9 @@ static void suit_plugin(struct submit *submit, const struct cluster *cluster)
 static int run(struct invocation *invocation)
 {
     struct output *output = invocation->output;
-    struct submit submit = {invocation, {invocation->arena, invocation->variables}};
+    struct submit submit = {
+        invocation,
+        {invocation->arena, invocation->variables, setting_seconds(&invocation->settings, SETTING_SLURM_TIMEOUT)}};
     bool only_checks = option_value(invocation, "check"), is_dry = option_value(invocation, "dry-run");
     struct error error, silence;
     enum slurm_end end = SLURM_ANSWERED;
@@ -138,12 +140,14 @@ static int run(struct invocation *invocation)
     bool is_elsewhere = end == SLURM_ABSENT || end == SLURM_UNCONFIGURED;
     if (!cluster && !(is_elsewhere && (only_checks || is_dry)))
         return refuse(output, EXIT_FAULT, "%s", silence.message);
-    if (!cluster)
+    if (!cluster && is_dry)
         PUSH(invocation->arena, submit.order.notes,
              text_format(invocation->arena, "not checked against a cluster: %s", silence.message));
     if (!check_job(&submit, cluster, &error))
         return refuse(output, EXIT_USAGE, "%s", error.message);
 
+    if (!cluster && only_checks)
+        batch_check_lacks_cluster(&submit.checked, silence.message);
     EACH (note, submit.order.notes)
         tell(output, "%s", *note);
     if (only_checks)

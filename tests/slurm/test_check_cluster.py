@@ -14,7 +14,7 @@ def failure(host, *words, env=None):
     host.files.write("/pretend/job.sh", GOOD)
     document = host.berth("submit", "--json", *words, "/pretend/job.sh", env=env).expect(1).json
     assert not document["ok"]
-    return document["error"]
+    return document.get("error") or document["findings"][0]["summary"]
 
 
 @pytest.mark.parametrize("words", [(), ("--check",)])
@@ -80,7 +80,9 @@ def test_the_listings_of_other_releases(cluster, release):
     assert [line for kind, _, line in report.brief() if kind == IMPOSSIBLE] == mended
     assert ("slurm-log-path" in report) == (release < "23.02")
     assert (f"{IMPOSSIBLE}?" in [kind for kind, _, _ in report.brief()]) == (release == "17.02.11")
-    assert ("slurm-script-syntax" in Checked(cluster, script(GPU, "#SBATCH --extra-n=1 --segment=2", "true"), env=env)) == (release < "24")
+    assert (
+        "slurm-script-syntax" in Checked(cluster, script(GPU, "#SBATCH --extra-n=1 --segment=2", "true"), env=env)
+    ) == (release < "24")
 
 
 def test_the_limits_of_accounts_and_qos(cluster):

@@ -78,7 +78,10 @@ def test_a_log_that_the_job_could_not_open(cluster, value, mended, words):
     cluster.path("logs").chmod(0o777)
     report = Checked(cluster, script(GPU, f"#SBATCH -o {value}", "mkdir -p out"), user=ALICE)
     assert report.brief() == [(LOG, 3, f"#SBATCH -o {mended}")] and words in report.cause(LOG).summary
-    assert [run_job(cluster, text, ALICE)["JobState"] for text in (report.text, report.mended())] == ["FAILED", "COMPLETED"]
+    assert [run_job(cluster, text, ALICE)["JobState"] for text in (report.text, report.mended())] == [
+        "FAILED",
+        "COMPLETED",
+    ]
 
 
 def test_logs_count_from_the_working_folder_with_their_patterns_filled_in(cluster):
@@ -87,7 +90,9 @@ def test_logs_count_from_the_working_folder_with_their_patterns_filled_in(cluste
     assert Checked(cluster, script(GPU, "#SBATCH -D project", "true"), user=ALICE).brief() == [
         (LOG, 4, f"#SBATCH --output={HOME}/slurm-%j.out")
     ]
-    assert Checked(cluster, script(GPU, "#SBATCH --chdir=porject", "true")).brief() == [(FOLDER, 3, "#SBATCH --chdir=project")]
+    assert Checked(cluster, script(GPU, "#SBATCH --chdir=porject", "true")).brief() == [
+        (FOLDER, 3, "#SBATCH --chdir=project")
+    ]
 
 
 BODIES = {
@@ -124,8 +129,12 @@ def test_folders_and_files_that_the_commands_name(cluster):
 def test_modules_are_loaded_in_order_as_the_job_would(cluster):
     env = with_modules(cluster, compiler=f"prepend-path MODULEPATH {WORK}/inner")
     cluster.write("inner/mpi/4", "#%Module\n")
-    assert Checked(cluster, script(GPU, "module purge", "ml compiler", "module load mpi/4 cuda"), env=env).findings == []
-    assert Checked(cluster, script(GPU, "module add cuda mpi/4"), env=env).brief() == [("module-missing", 3, "module add cuda")]
+    assert (
+        Checked(cluster, script(GPU, "module purge", "ml compiler", "module load mpi/4 cuda"), env=env).findings == []
+    )
+    assert Checked(cluster, script(GPU, "module add cuda mpi/4"), env=env).brief() == [
+        ("module-missing", 3, "module add cuda")
+    ]
     assert Checked(cluster, script(GPU, f"module use {WORK}/inner", "module load mpi"), env=env).findings == []
 
 
@@ -186,7 +195,9 @@ def test_a_library_that_a_module_or_an_export_brings(cluster):
     unexported = script(GPU, "LD_LIBRARY_PATH=far/away", "./app")
     assert Checked(cluster, unexported, *elsewhere).brief() == [("library-missing", 4, None)]
     assert run_job(cluster, unexported)["ExitCode"] == "127:0"
-    assert Checked(cluster, script(GPU, 'eval "$(site-setup)"', "./app"), *elsewhere).brief() == [("library-missing?", 4, None)]
+    assert Checked(cluster, script(GPU, 'eval "$(site-setup)"', "./app"), *elsewhere).brief() == [
+        ("library-missing?", 4, None)
+    ]
 
 
 @pytest.mark.parametrize(
@@ -212,7 +223,9 @@ def test_the_framework_of_the_environment_that_the_script_activates(cluster, mak
 
 def test_nothing_of_the_script_is_run_and_no_secret_shown(cluster):
     cluster.write("setup.sh", "touch sourced\n")
-    text = script(GPU, "export HF_TOKEN=opensesame123", "X=$(touch expanded)", ". setup.sh", "cd $HF_TOKEN `touch quoted`")
+    text = script(
+        GPU, "export HF_TOKEN=opensesame123", "X=$(touch expanded)", ". setup.sh", "cd $HF_TOKEN `touch quoted`"
+    )
     assert "opensesame123" not in str(Checked(cluster, text).json)
     assert sorted(entry.name for entry in cluster.path(".").iterdir()) == ["job.sh", "setup.sh"]
 

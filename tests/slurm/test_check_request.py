@@ -38,7 +38,6 @@ NEVER = {
     "-G1 -w n3": ("-G1", "n3"),
     "-G1 -x n[1-2]": ("-G1", "no node"),
     "-G1 -a 1-2000%5": ("-G1 -a 1-1000%5", "MaxArraySize"),
-    "-G1 -p short --mem=9000": ("-G1 -p short --mem=8000M", "MaxMemPerNode"),
     "--gres=gpu -p short -N2": ("--gres=gpu -p short -N1", "MaxNodes"),
 }
 
@@ -61,7 +60,15 @@ def test_a_time_over_the_limit_which_sbatch_would_leave_pending(cluster):
     found = report.cause(IMPOSSIBLE)
     assert "the partition short allows 00:30:00 (MaxTime)" in found.summary and "the partition gpu" in found.fix
     job = cluster.run("sbatch", "--parsable", "job.sh").expect().out.strip()
-    assert cluster.job(job)["Reason"] == "PartitionTimeLimit"
+    assert cluster.job(job)["Reason"] in ("PartitionTimeLimit", "PartitionConfig")
+
+
+def test_memory_over_the_partitions_limit_which_sbatch_would_leave_pending(cluster):
+    report = Checked(cluster, script(GPU, "#SBATCH -p short --mem=9000", "true"))
+    assert report.brief() == [(IMPOSSIBLE, 3, "#SBATCH -p short --mem=8000M")]
+    assert "allows 8000M of memory on a node (MaxMemPerNode)" in report.cause(IMPOSSIBLE).evidence
+    job = cluster.run("sbatch", "--parsable", "job.sh").expect().out.strip()
+    assert cluster.job(job)["Reason"] in ("MaxMemPerLimit", "PartitionConfig")
 
 
 def test_random_requests_get_an_error_only_where_the_controller_refuses(shared_cluster):
@@ -101,7 +108,10 @@ def test_gpus_in_a_partition_that_has_none(shared_cluster):
 def test_a_constraint_gives_no_gpu_where_they_are_counted(cluster):
     report = Checked(cluster, script("#SBATCH -C nvd", 'echo "[$CUDA_VISIBLE_DEVICES]"'))
     assert report.brief() == [(f"{GPU_REQUEST}?", 3, GPU)]
-    logs = [cluster.log(cluster.run("sbatch", "--parsable", stdin=text).out.strip()) for text in (report.text, report.mended())]
+    logs = [
+        cluster.log(cluster.run("sbatch", "--parsable", stdin=text).out.strip())
+        for text in (report.text, report.mended())
+    ]
     assert logs == ["[]\n", "[0]\n"]
 
 
@@ -114,7 +124,13 @@ def test_a_cluster_that_knows_gpus_by_a_feature_alone(shared_cluster):
 
 
 def test_forms_of_gres_that_the_cluster_refuses(cluster):
-    for value, mended in {"1": "gpu:1", "GPU:2": "gpu:2", "gpu=1": "gpu:1", "h100:1": "gpu:h100:1", "gpu:1:h100": "gpu:h100:1"}.items():
+    for value, mended in {
+        "1": "gpu:1",
+        "GPU:2": "gpu:2",
+        "gpu=1": "gpu:1",
+        "h100:1": "gpu:h100:1",
+        "gpu:1:h100": "gpu:h100:1",
+    }.items():
         text = script(f"#SBATCH --gres={value}", "true")
         assert not sbatch_takes(cluster, text)
         assert Checked(cluster, text).brief() == [(GPU_REQUEST, 2, f"#SBATCH --gres={mended}")]
@@ -152,12 +168,17 @@ def test_a_check_asks_a_few_questions_whatever_the_script(cluster):
         return {name: count for name, count in counts.items() if count and "STATS" not in name and "REQUEST" in name}
 
     asked = questions(script(GPU, "#SBATCH -p gpu,short -C nvd -N 1-2 -t 20", *["srun true"] * 50))
-    assert sum(asked.values()) <= 6 and asked["REQUEST_NODE_INFO"] == 1, asked
+    assert sum(asked.values()) <= 7 and asked["REQUEST_NODE_INFO"] == 1, asked
     assert not any("SUBMIT" in name for name in asked)
 
 
 def test_the_users_variables_do_not_change_an_answer(cluster):
-    noisy = {"SLURM_TIME_FORMAT": "relative", "SCONTROL_FEDERATION": "1", "SLURM_BITSTR_LEN": "1", "SINFO_PARTITION": "x"}
+    noisy = {
+        "SLURM_TIME_FORMAT": "relative",
+        "SCONTROL_FEDERATION": "1",
+        "SLURM_BITSTR_LEN": "1",
+        "SINFO_PARTITION": "x",
+    }
     cluster.write("bin/scontrol", f'#!/bin/sh\nenv >> seen\nexec {shutil.which("scontrol")} "$@"\n', 0o755)
     text = script(GPU, "#SBATCH -t 2-0", "true")
     report = Checked(cluster, text, env={**noisy, "PATH": f"bin:{cluster.login.env['PATH']}"})

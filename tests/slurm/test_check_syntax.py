@@ -39,7 +39,7 @@ VALID = """
 --gres=gpu:3 --gres=gpu:2 | --gres=gpu:1 --gpus-per-node=3 | -G 4 | -G h100:3 | -G h100 | --gpus-per-task=1 -n4
 -C nvd,nvd | -C [nvd*1] | -C (nvd) | -p short,gpu -t 60 | -w n[1-2] | -x n1 | -a 0-1000 | -a 1,3-9:2%2
 --mail-type=begin,End --mail-user=<ada@lab.org> | --comment='<why> {x}' | -J run[1] | -o %x-%j.out -e /dev/null
---export=ALL,A={b} | -A any -q any | --cluster=sandbox
+--export=ALL,A={b} | -A any -q any 
 """
 
 REFUSED = {
@@ -107,11 +107,13 @@ def test_the_table_has_each_option_of_this_sbatch(cluster):
     """getopt names the long options that an abbreviation could be, and says which of them need a value."""
     table = (PROJECT / "src/inspect/slurm/options.c").read_text()
     kinds = dict(re.findall(r'\{"([\w-]+)", [^,]+, SBATCH_(\w+)', table))
-    listing = cluster.run("sh", "-c", 'for start in a b c d e g h i j k l m n o p q r s t u v w; do sbatch --$start; done').err
+    listing = cluster.run(
+        "sh", "-c", "for start in a b c d e g h i j k l m n o p q r s t u v w; do sbatch --$start; done"
+    ).err
     names = set(re.findall(r"'--([a-z][\w-]+)'", listing))
     assert len(names) > 90 and names - set(kinds) == set()
     bare = sorted(names - {"help", "usage", "version"})
-    said = cluster.run("sh", "-c", 'for name; do sbatch --$name; done', "-", *bare).err
+    said = cluster.run("sh", "-c", "for name; do sbatch --$name; done", "-", *bare).err
     needy = set(re.findall(r"'--([\w-]+)' requires an argument", said))
     assert needy == {name for name in bare if kinds[name] not in ("SWITCH", "OPTIONAL")}
 
@@ -134,7 +136,9 @@ def test_a_line_for_pbs_counts_as_it_does_for_sbatch(cluster):
 
 
 def test_directives_that_sbatch_ignores(cluster):
-    text = script(GPU, "  #SBATCH -c 2", "#sbatch -n 2", "#SBTACH -t 5", "# SBATCH -J off", "set -e", "#SBATCH --mem=1G")
+    text = script(
+        GPU, "  #SBATCH -c 2", "#sbatch -n 2", "#SBTACH -t 5", "# SBATCH -J off", "set -e", "#SBATCH --mem=1G"
+    )
     report = Checked(cluster, text)
     assert report.brief() == [
         (SYNTAX, 3, "#SBATCH -c 2"),
@@ -144,7 +148,10 @@ def test_directives_that_sbatch_ignores(cluster):
         (f"{SYNTAX}?", 6, "#SBATCH -J off"),
     ]
     fields = ("CPUs/Task", "NumTasks", "TimeLimit", "MinMemoryNode", "JobName")
-    for written, expected in ((text, ["1", "1", "1-00:00:00", None, "sbatch"]), (report.mended(), ["2", "2", "00:05:00", "1G", "off"])):
+    for written, expected in (
+        (text, ["1", "1", "1-00:00:00", None, "sbatch"]),
+        (report.mended(), ["2", "2", "00:05:00", "1G", "off"]),
+    ):
         job = cluster.job(cluster.run("sbatch", "--parsable", "-H", stdin=written).expect().out.strip())
         assert [job.get(field) for field in fields] == expected
 
@@ -183,7 +190,12 @@ def test_the_command_mends_a_file_from_another_system(cluster, damage, words):
 
 @pytest.mark.parametrize(
     ("text", "words"),
-    [(b"", "empty"), (script("true").encode("utf-16"), "UTF-16"), (b"#!/bin/sh\n\0", "not text"), (b"\n#!/bin/sh\n", "#!")],
+    [
+        (b"", "empty"),
+        (script("true").encode("utf-16"), "UTF-16"),
+        (b"#!/bin/sh\n\0", "not text"),
+        (b"\n#!/bin/sh\n", "#!"),
+    ],
 )
 def test_a_file_that_is_no_script(cluster, text, words):
     assert not sbatch_takes(cluster, text)

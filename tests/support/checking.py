@@ -46,10 +46,14 @@ class Checked(Report):
                 continue
             if entry["line_text"] is not None:
                 assert lines.pop(entry["line"]) == entry["line_text"]
-            if entry["mended_line"]:
-                added.setdefault(entry["mended_before"] or entry["line"], []).append(entry["mended_line"])
+            if entry["mended_before"]:
+                added.setdefault(entry["mended_before"], []).append(entry["mended_line"])
+            elif entry["mended_line"]:
+                lines[entry["line"]] = entry["mended_line"]
         numbers = sorted({*lines, *added})
-        return "".join(f"{line}\n" for n in numbers for line in [*added.get(n, []), *([lines[n]] if n in lines else [])])
+        return "".join(
+            f"{line}\n" for n in numbers for line in [*added.get(n, []), *([lines[n]] if n in lines else [])]
+        )
 
 
 def sbatch_takes(cluster: Cluster, text: str | bytes, *options: str, env: Changes = None) -> bool:

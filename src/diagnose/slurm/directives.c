@@ -49,7 +49,7 @@ static void check_unknown(const struct batch_facts *facts, struct batch_verdict 
     mend_span(found, directive->start, directive->end,
               like ? text_format(arena, "--%s%s", like, bare + strlen(name)) : "");
     /* Plugins add options, and only sbatch's help knows them. */
-    if (!facts->sbatch_help && text_starts(written, "--"))
+    if (!facts->sbatch_help && directive->mistake == SBATCH_UNKNOWN && text_starts(written, "--"))
         finding_doubt(found, "a plugin of this site may add it");
 }
 

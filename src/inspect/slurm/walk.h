@@ -15,7 +15,7 @@ struct walk {
 
     environment variables, exported; /* the first has the shell's own too */
     const char *folder;              /* NULL once it is not known */
-    strings made_folders, functions;
+    strings made_folders, written_files, functions;
     const char *conda;           /* a path in the bin folder of the installation that the script names */
     const char *modules_program; /* once it has been sought */
     bool has_module_function, exports_all, has_ended;

@@ -149,10 +149,9 @@ static void follow_source(struct walk *walk)
     const char *above = path ? path_tidy(arena, path_folder(arena, path_folder(arena, path))) : NULL;
     const char *text = path && file_size(path) < LARGEST_SOURCE ? file_read(arena, path, NULL) : NULL;
     if (path && !file_exists(path)) {
+        walk->is_tolerated |= text_matches(path, STARTUP_FILES);
         walk_add_missing_path(walk, GAP_FILE, 1);
-        if (text_matches(path, STARTUP_FILES))
-            walk->body->gaps.items[walk->body->gaps.count - 1].doubt = "the job can do without it";
-        else
+        if (!text_matches(path, STARTUP_FILES))
             walk_lose_track(walk, "the file that it reads");
     } else if (text_ends(path, "/bin/activate") && file_is_folder(path_join(arena, above, "conda-meta"))) {
         walk->conda = path;

@@ -35,8 +35,11 @@ void walk_take_words(struct walk *walk, strings written)
     for (size_t i = 0; i < written.count; i++) {
         const char *word = written.items[i], *sign = word + strspn(word, "0123456789");
         if (*sign == '<' || *sign == '>') {
-            walk->may_have_files |= *sign == '>';
-            i += !sign[strspn(sign, "<>-")];
+            const char *file = sign + strspn(sign, "<>-");
+            file = *file || i + 1 == written.count ? file : written.items[++i];
+            const char *path = *sign == '>' ? walk_path(walk, walk_expand(walk, file)) : NULL;
+            if (path)
+                PUSH(walk->arena, walk->written_files, path_tidy(walk->arena, path));
         } else if (text_is(word, "\"$@\"") && !walk->depth) {
             EACH (argument, walk->start->arguments)
                 add_word(walk, word, *argument);
@@ -87,7 +90,7 @@ struct gap *walk_add_gap(struct walk *walk, enum gap_kind kind, size_t word)
     struct gap gap = {kind, walk->line, walk->words.items[word],
                       .written = walk->depth ? NULL : walk->written.items[word]};
     gap.doubt = walk->is_conditional ? "the line may not be reached"
-                : walk->is_tolerated ? "the script allows for that"
+                : walk->is_tolerated ? "the script may do without it"
                                      : NULL;
     PUSH(walk->arena, walk->body->gaps, gap);
     return &walk->body->gaps.items[walk->body->gaps.count - 1];
@@ -96,6 +99,8 @@ struct gap *walk_add_gap(struct walk *walk, enum gap_kind kind, size_t word)
 void walk_add_missing_path(struct walk *walk, enum gap_kind kind, size_t word)
 {
     const char *path = path_tidy(walk->arena, walk_path(walk, walk->words.items[word]));
+    if (strings_have(walk->written_files, path))
+        return;
     struct gap *gap = walk_add_gap(walk, kind, word);
     gap->detail = text_format(walk->arena, "%s does not exist", path);
     gap->nearest = path_most_like(walk->arena, text_or(walk->folder, "/"), gap->name);
