@@ -120,8 +120,8 @@ static bool is_untouched(const struct summary *summary, const struct usage *gpu)
     const struct card_samples *samples = &gpu->card->samples;
     if (summary->source == SOURCE_NVML)
         return samples->count >= LEAST_SAMPLES && samples->lists_processes && !samples->job_seen;
-    /* What a killed process did in its last moment is in no record. */
-    return !gpu->worked && !summary->misses_processes &&
+    /* What a killed process did in its last moment is in no record, nor is the work just before a kernel's fault. */
+    return !gpu->worked && !summary->misses_processes && !(gpu->has_context && summary->dropped > 0) &&
            (gpu->has_context ? summary->unfinished == 0 || summary->all.worked : !samples->job_seen);
 }
 

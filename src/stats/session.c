@@ -16,7 +16,6 @@
 #include <time.h>
 #include <unistd.h>
 
-#define LIBRARY_NAME "libberth-trace.so"
 #define FOLDER_PREFIX "stats-"
 /* A folder is locked just after it is made, and a lock on a shared home may not reach other machines. */
 #define ABANDONED_SECONDS 3600
@@ -106,7 +105,7 @@ static const char *make_folder(struct arena *arena, const char *parent, int *loc
     if (!mkdtemp(folder))
         return NULL;
     int mark = make_file(arena, folder, TRACE_INTACT_FILE);
-    int file = mark >= 0 && close(mark) == 0 ? make_file(arena, folder, LIBRARY_NAME) : -1;
+    int file = mark >= 0 && close(mark) == 0 ? make_file(arena, folder, INJECTED_NAME) : -1;
     bool written = file >= 0 && write_library(file);
     int failure = errno;
     *executes = written && can_execute(file);
@@ -124,7 +123,7 @@ static const char *make_folder(struct arena *arena, const char *parent, int *loc
 static const char *library_in_memory(struct stats_session *session)
 {
     int file = session->descriptors[LIBRARY_IN_MEMORY] =
-        (int)syscall(SYS_memfd_create, LIBRARY_NAME, MEMFD_CLOSE_ON_EXEC);
+        (int)syscall(SYS_memfd_create, INJECTED_NAME, MEMFD_CLOSE_ON_EXEC);
     const char *path = text_format(session->arena, "/proc/%d/fd/%d", (int)getpid(), file);
     return file >= 0 && write_library(file) && can_execute(file) && access(path, R_OK) == 0 ? path : NULL;
 }
@@ -156,7 +155,7 @@ static const char *unpack(struct stats_session *session, environment variables)
                 close(lock);
         }
         if (executes)
-            return path_join(arena, folder, LIBRARY_NAME);
+            return path_join(arena, folder, INJECTED_NAME);
     }
     const char *library = session->folder ? library_in_memory(session) : NULL;
     if (!library)

@@ -75,11 +75,15 @@ const char *other_profiler(struct arena *arena, environment variables, strings c
     const char *injected = text_or(environment_get(variables, INJECTION_VARIABLE), NULL);
     const char *outer = environment_get(variables, TRACE_FOLDER_VARIABLE);
     /* A batch job inherits the variables of a run that is over, or on another machine. */
-    if (outer && injected && (text_has(injected, "/libberth-trace.") || text_starts(injected, "/proc/")))
-        return file_is_folder(outer) ? "an outer `berth run --stats` is measuring this job" : NULL;
-    if (injected)
-        return text_format(arena, "another profiler is injected (" INJECTION_VARIABLE " is %s)", injected);
+    if (outer && (text_ends(injected, "/" INJECTED_NAME) || text_starts(injected, "/proc/"))) {
+        if (file_is_folder(outer))
+            return "an outer `berth run --stats` is measuring this job";
+        injected = NULL;
+    }
     if (environment_get(variables, "NV_COMPUTE_PROFILER_PERFWORKS_DIR"))
         return "the job runs under ncu";
-    return environment_get(variables, "NSYS_PROFILING_SESSION_ID") ? "the job runs under nsys" : NULL;
+    if (environment_get(variables, "NSYS_PROFILING_SESSION_ID"))
+        return "the job runs under nsys";
+    return injected ? text_format(arena, "another profiler is injected (" INJECTION_VARIABLE " is %s)", injected)
+                    : NULL;
 }

@@ -5,6 +5,7 @@
 #include "check/check.h"
 
 #define INJECTION_VARIABLE "CUDA_INJECTION64_PATH"
+#define INJECTED_NAME "libberth-trace.so"
 
 /* Those whose major release the driver can run, the best first. They are in the scene's arena. */
 strings cupti_copies(const struct scene *scene, const struct target *target);

@@ -2,6 +2,7 @@
 #include "trace/tally.h"
 
 #include "dynlib/dynlib.h"
+#include "trace/levels.h"
 #include "trace/spans.h"
 
 #include <pthread.h>
@@ -91,35 +92,6 @@ static struct trace_kernel *kernel_named(struct gpu *gpu, const char *name, uint
     return &gpu->kernels[count - 1];
 }
 
-static void add_level(struct gpu *gpu, uint64_t time, uint64_t bytes)
-{
-    struct trace_level *levels = gpu->levels;
-    uint64_t *count = &gpu->figures.level_count;
-    /* Short levels join the one before, and what is short doubles until a quarter of the room is free. */
-    for (uint64_t shortest = 1000; *count == TRACE_MOST_LEVELS; shortest *= 2) {
-        size_t kept = 1;
-        for (size_t i = 1; i < *count; i++)
-            kept += levels[i].time / shortest != levels[i - 1].time / shortest;
-        if (kept > TRACE_MOST_LEVELS / 8 * 3)
-            continue;
-        /* Of those in one period, the highest goes at its first time, and the last stays as it is. */
-        size_t written = 0;
-        for (size_t first = 0, after = 0; first < TRACE_MOST_LEVELS; first = after) {
-            struct trace_level highest = levels[first];
-            for (; after < TRACE_MOST_LEVELS && levels[after].time / shortest == highest.time / shortest; after++)
-                highest.bytes = levels[after].bytes > highest.bytes ? levels[after].bytes : highest.bytes;
-            struct trace_level last = levels[after - 1];
-            levels[written++] = highest;
-            if (last.bytes < highest.bytes)
-                levels[written++] = last;
-        }
-        *count = written;
-    }
-    if (*count && time < levels[*count - 1].time)
-        time = levels[*count - 1].time;
-    levels[(*count)++] = (struct trace_level){time, bytes};
-}
-
 static struct gpu *add_gpu(const struct trace_figures *figures)
 {
     struct gpu *gpu = header.gpu_count < TRACE_MOST_GPUS ? calloc(1, sizeof(*gpu)) : NULL;
@@ -150,7 +122,7 @@ static void take_over(const struct trace_record *earlier)
         memcpy(gpu->spans.items, from->spans, gpu->spans.count * sizeof(*from->spans));
         memcpy(gpu->levels, from->levels, gpu->figures.level_count * sizeof(*from->levels));
         if (gpu->figures.level_count && gpu->levels[gpu->figures.level_count - 1].bytes)
-            add_level(gpu, header.written, 0);
+            levels_add(gpu->levels, &gpu->figures.level_count, header.written, 0);
     }
 }
 
@@ -309,7 +281,7 @@ void tally_memory(uint32_t device, int64_t change)
     gpu->held += (uint64_t)change;
     if (gpu->held > gpu->figures.peak_bytes)
         gpu->figures.peak_bytes = gpu->held;
-    add_level(gpu, trace_now(), gpu->held);
+    levels_add(gpu->levels, &gpu->figures.level_count, trace_now(), gpu->held);
     leave();
 }
 

@@ -4,7 +4,6 @@ import os
 import time
 
 import pytest
-from pytest import approx
 
 from support.jobs import wait_until
 from support.tracing import kernel_counts
@@ -15,7 +14,7 @@ MIB = 1 << 20
 def test_kernels_by_name_with_those_of_graphs(measure):
     document = measure("repeat 3000 kernel add 2 repeat 5 graph-kernel add 100 repeat 2 graph-kernel scale 1000")
     assert kernel_counts(document) == {"add": 3005, "scale": 2}
-    assert [kernel["seconds"] for kernel in document["kernels"]] == approx([0.0065, 0.002])
+    assert [kernel["seconds"] for kernel in document["kernels"]] == pytest.approx([0.0065, 0.002])
     assert (document["source"], document["complete"], document["processes"]) == ("cupti", True, 1)
 
 
@@ -26,7 +25,7 @@ def test_the_first_kernel_is_timed_from_the_jobs_start(measure):
 
 def test_busy_time_is_a_union_over_streams_and_kinds_of_work(measure):
     steps = "kernel a 10000 idle -4000 stream 8 kernel b 10000 idle -1000 copy to-host 8 3000 idle 5000 memset 8 1000"
-    assert measure(steps)["busy_seconds"] == approx(0.019)
+    assert measure(steps)["busy_seconds"] == pytest.approx(0.019)
 
 
 def test_busy_time_is_a_union_over_processes(measure):
@@ -35,9 +34,9 @@ def test_busy_time_is_a_union_over_processes(measure):
     running = measure.start(f"{job} <&0 | (read -r _; traced-job at {start + 20000} kernel b 30000)")
     running.finish().expect()
     document = measure.written()
-    assert document["launches"]["seconds"] == approx(0.06)
+    assert document["launches"]["seconds"] == pytest.approx(0.06)
     # On a loaded machine the job may begin after that time, and what lies before its start is left out.
-    assert document["busy_seconds"] == approx(0.05, abs=0.002) or document["elapsed_seconds"] < 0.5
+    assert document["busy_seconds"] == pytest.approx(0.05, abs=0.002) or document["elapsed_seconds"] < 0.5
 
 
 def test_transfers_by_direction(measure):
@@ -118,6 +117,10 @@ def test_lost_records_are_counted(measure):
     assert kernel_counts(document) == {"k": 1}
 
 
+def test_a_job_whose_records_are_all_lost_is_not_said_to_have_left_the_gpu_alone(measure):
+    assert measure("repeat 3 untimed-kernel")["conclusions"] == []
+
+
 def test_events_are_kept_only_for_a_timeline_and_up_to_a_cap(measure):
     listing = 'traced-job repeat 70 kernel k 1; traced-job repeat 70 kernel k 1; ls "$BERTH_TRACE_FOLDER"'
     assert "events" not in measure.script(listing)["outcome"].out
@@ -137,7 +140,7 @@ def test_memory_and_disk_are_bounded_with_endless_names(measure):
     )
     early, late = map(int, document["outcome"].values("resident"))
     assert late - early < 1024 and int(document["outcome"].values("disk")[0]) < MIB
-    assert document["launches"]["count"] == 600003 and document["busy_seconds"] == approx(0.627)
+    assert document["launches"]["count"] == 600003 and document["busy_seconds"] == pytest.approx(0.627)
     assert (document["kernels"][0]["symbol"], document["kernels"][0]["count"]) == ("heavy", 3)
 
 

@@ -210,6 +210,13 @@ def test_an_injection_that_is_there_stays(measure):
     assert document["outcome"].out == "/opt/tool.so\n" and "/opt/tool.so" in stood_down(document)
 
 
+@pytest.mark.parametrize(
+    ("tool", "variable"), [("nsys", "NSYS_PROFILING_SESSION_ID"), ("ncu", "NV_COMPUTE_PROFILER_PERFWORKS_DIR")]
+)
+def test_a_profiler_around_berth_is_named(measure, tool, variable):
+    assert stood_down(measure(WORK, env={variable: "1"})).endswith(f"under {tool}")
+
+
 def test_an_inner_run_leaves_the_measuring_to_the_outer(measure):
     document = measure.run("berth", "run", "--stats", "--", "traced-job", *WORK.split())
     assert kernel_counts(document) == {"k": 1} and "outer" in document["outcome"].err
