@@ -28,8 +28,9 @@ static const struct {
     {FAMILY_CONVOLUTION,
      "*convol* conv conv[0-9_\\<]* *[_:]conv *[_:]conv[0-9_\\<]* *fprop* *dgrad* *wgrad* *winograd* "
      "*_[shi]cudnn* *[0-9]cudnn_* *implicit*gemm* *im2col* *col2im* *depthwise*"},
-    {FAMILY_PRODUCT, "*gemm* *gemv* nvjet* *matmul* triton_tem_* triton_mm* triton_bmm* *splitkreduce* *syrk* "
-                     "*_symm_* *trmm* dot_kernel* *marlin*"},
+    {FAMILY_PRODUCT,
+     "*gemm* *gemv* nvjet* *matmul* triton_tem_* triton_mm* triton_bmm* *splitkreduce* reducesplitk* *syrk* "
+     "*_symm_* *trmm* dot_kernel* *marlin*"},
     {FAMILY_NORMALISATION, "*batch_norm* *batchnorm* *[_:]bn_* bn_* *layer_norm* *layernorm* *group_norm* "
                            "*groupnorm* *rms_norm* *rmsnorm* *softmax* rowwisemoments* gammabeta*"},
     {FAMILY_REDUCTION, "*reduc* *scan* *sort* *topk* *pool* *histogram* *argmax* *argmin* nll_loss* cupy_sum* "
@@ -56,7 +57,8 @@ enum arithmetic arithmetic_of(struct arena *arena, const char *essence)
         enum arithmetic arithmetic;
         const char *patterns;
     } signs[] = {
-        /* An s in a vendor's name is the type of the sums, whatever is multiplied. */
+        /* An s in a vendor's name is the type of the sums, whatever is multiplied; so is a reduction's type. */
+        {ARITHMETIC_OTHER, "*reduce*"},
         {ARITHMETIC_OTHER,
          "*f16* *fp16* *half* *f64* *double* *cf32* *complex* *_[cz]1688* *e4m3* *e5m2* *int8* *_i8*"},
         {ARITHMETIC_TF32, "*tf32* cutlass*_tensorop_s1688* nvjet_sss_* nvjet_sm*_sss_*"},

@@ -53,7 +53,7 @@ static const char *const types[][2] = {
 static const char *const dispensable[] = {
     "execute kernel [0-9]x cublas cudnn",
     "segment k on off warpsize* warpgroupsize* stage[0-9]* g[0-9]* tensor[0-9]* align* algo[0-9]* cgasize*",
-    "xmma indexed wo smem n",
+    "xmma indexed wo smem n optimized analytic unity stride h v bz coop[AB]",
     "nhwckrsc nchwkcrs",
     "implicit",
     "nhwc nchw",
@@ -146,7 +146,7 @@ static const char *without_parts(struct arena *arena, const char *name, const ch
 static const char *fitted(struct arena *arena, const char *name)
 {
     name = text_replace(arena, quote_terminal(arena, text_or(name, "(no name)"), true), "\n", "\\x0a");
-    if (strlen(name) > SHORT_NAME_WIDTH && text_matches(name, "sm[0-9]* cutlass* cudnn_generated*")) {
+    if (strlen(name) > SHORT_NAME_WIDTH && text_matches(name, "sm[0-9]* cutlass* cudnn_generated* gemm?nvjet*")) {
         name = text_replace(arena, name, "tilesize", "");
         for (size_t i = 0; i < COUNT(dispensable) && strlen(name) > SHORT_NAME_WIDTH; i++)
             name = without_parts(arena, name, dispensable[i]);

@@ -7,6 +7,7 @@ import struct
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from support.cards import uuid
@@ -99,8 +100,12 @@ class Record:
 
 
 def lay_out(rig: Rig, records: Sequence[Record | bytes]) -> None:
+    write_records(rig.files.path(f"{WORK}/records"), records)
+
+
+def write_records(folder: Path, records: Sequence[Record | bytes]) -> None:
     """For a job that runs LEAVE. Bytes are a record's file as it is."""
-    folder, origin = rig.files.path(f"{WORK}/records"), time.monotonic_ns()
+    origin = time.monotonic_ns()
     folder.mkdir(exist_ok=True)
     for old in folder.iterdir():
         old.unlink()
