@@ -58,7 +58,7 @@ static json_t *kernels_json(const struct usage *usage, size_t top)
         const struct kernel_total *kernel = usage->heaviest.items[i].kernel;
         json_t *entry =
             json_pack("{so so so ss}", "name", json_text(kernel->label), "full_name", json_text(kernel->name.full),
-                      "symbol", json_text(kernel->symbol), "family", family_names[kernel->name.family].id);
+                      "symbol", json_text(kernel->symbol), "family", kernel_families[kernel->name.family].id);
         merge(entry, share_json(&usage->heaviest.items[i].total, usage));
         json_array_append_new(kernels, entry);
     }
@@ -69,7 +69,7 @@ static json_t *detail_json(const struct usage *usage)
 {
     json_t *families = json_object();
     for (int i = 0; i < FAMILY_COUNT; i++)
-        json_object_set_new(families, family_names[i].id, share_json(&usage->families[i], usage));
+        json_object_set_new(families, kernel_families[i].id, share_json(&usage->families[i], usage));
     return json_pack("{so so so so so}", "families", families, "allocations", sized_json(&usage->calls[TRACE_ALLOCATE]),
                      "frees", timed_json(&usage->calls[TRACE_FREE]), "pinned_allocations",
                      sized_json(&usage->calls[TRACE_PIN]), "synchronisations",

@@ -1,7 +1,7 @@
 /* What a kernel's name says of its work. */
 #include "stats/names.h"
 
-const struct family_name family_names[FAMILY_COUNT] = {
+const struct family_name kernel_families[FAMILY_COUNT] = {
     [FAMILY_PRODUCT] = {"matrix-product", "matrix product"},
     [FAMILY_CONVOLUTION] = {"convolution", "convolution"},
     [FAMILY_ATTENTION] = {"attention", "attention"},

@@ -22,7 +22,7 @@ enum family {
 
 extern const struct family_name {
     const char *id, *words;
-} family_names[FAMILY_COUNT];
+} kernel_families[FAMILY_COUNT];
 
 /* How a matrix product or a convolution multiplies. */
 enum arithmetic {

@@ -125,8 +125,9 @@ static void add_gpu_row(struct page *page, const struct usage *gpu, double avail
 {
     struct arena *arena = page->arena;
     bool is_traced = page->summary->source == SOURCE_CUPTI;
-    add_line(page, LINE_PLAIN, "  %-4s%10s %7s %4s %8s %20s %20s", gpu->card ? gpu->card->label + strlen("GPU ") : "all",
-             seconds_figure(arena, gpu->first_kernel), seconds_figure(arena, gpu->busy_seconds),
+    add_line(page, LINE_PLAIN, "  %-4s%10s %7s %4s %8s %20s %20s",
+             gpu->card ? gpu->card->label + strlen("GPU ") : "all", seconds_figure(arena, gpu->first_kernel),
+             seconds_figure(arena, gpu->busy_seconds),
              share_figure(arena, gpu->busy_seconds < 0 ? UNKNOWN : share_of(gpu->busy_seconds, available)),
              bytes_figure(arena, gpu->peak_bytes), is_traced ? copies_cell(arena, &gpu->copies[TRACE_TO_DEVICE]) : "",
              is_traced ? copies_cell(arena, &gpu->copies[TRACE_TO_HOST]) : "");
@@ -185,7 +186,7 @@ static void add_detail(struct page *page)
                 next = i;
         shown[next] = true;
         if (all->families[next].count > 0)
-            add_share_row(page, &all->families[next], all->kernels.seconds, family_names[next].words);
+            add_share_row(page, &all->families[next], all->kernels.seconds, kernel_families[next].words);
     }
     add_line(page, LINE_HEADING, "%10s %14s  %s", "time", "count", "calls in which the CPU waited");
     for (int i = 0; i < TRACE_CALL_COUNT; i++)

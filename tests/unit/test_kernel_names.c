@@ -26,7 +26,7 @@ static void a_name_says_what_the_kernel_does(void **state)
     EACH (line, lines) {
         const char *symbol = strrchr(*line, '\t') + 1;
         struct kernel_name name = kernel_name_of(&arena, symbol);
-        assert_string_equal(text_format(&arena, "%s\t%s\t%s\t%s", name.brief, family_names[name.family].id,
+        assert_string_equal(text_format(&arena, "%s\t%s\t%s\t%s", name.brief, kernel_families[name.family].id,
                                         arithmetics[name.arithmetic], symbol),
                             *line);
     }
