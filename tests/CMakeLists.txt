@@ -35,3 +35,4 @@ foreach(source ${unit_tests})
   set_tests_properties(${name} PROPERTIES TIMEOUT 300
                                           ENVIRONMENT LD_LIBRARY_PATH=${CMAKE_CURRENT_BINARY_DIR}/pretend/lib64)
 endforeach()
+target_compile_definitions(test_kernel_names PRIVATE KNOWN_NAMES="${CMAKE_CURRENT_SOURCE_DIR}/unit/kernel-names.tsv")

@@ -17,12 +17,14 @@
 /* Of a card's used memory, that shows a process which NVML does not list. A desktop's varies by less. */
 #define LEAST_GROWTH (256 << 20)
 
-static bool is_among(devices list, struct device device)
+/* By number: after a wait, the leased devices are those of a later reading of the machine. */
+static const struct device *find_among(devices list, struct device device)
 {
     EACH (other, list)
-        if (other->gpu == device.gpu && other->slice == device.slice)
-            return true;
-    return false;
+        if (other->gpu->index == device.gpu->index &&
+            (other->slice ? other->slice->number : -1) == (device.slice ? device.slice->number : -1))
+            return other;
+    return NULL;
 }
 
 job_cards job_cards_of(struct arena *arena, const struct machine *machine, environment variables, devices leased)
@@ -31,8 +33,9 @@ job_cards job_cards_of(struct arena *arena, const struct machine *machine, envir
     job_cards cards = {0};
     devices all = machine_devices(&scratch, machine), visible = visibility_of(&scratch, machine, variables).devices;
     EACH (device, all) {
-        const struct gpu *gpu = device->gpu;
-        const struct slice *slice = device->slice;
+        const struct device *held = find_among(leased, *device);
+        const struct gpu *gpu = (held ? held : device)->gpu;
+        const struct slice *slice = (held ? held : device)->slice;
         const char *uuid = slice ? slice->uuid : gpu->uuid;
         struct job_card card = {
             .label = slice ? text_format(arena, "GPU %d.%d", gpu->index, slice->number)
@@ -42,8 +45,8 @@ job_cards job_cards_of(struct arena *arena, const struct machine *machine, envir
             .index = gpu->index,
             .sm = gpu->sm,
             .memory_total = slice ? slice->memory_total : gpu->memory_total,
-            .visible = is_among(visible, *device),
-            .leased = is_among(leased, *device),
+            .visible = find_among(visible, *device) != NULL,
+            .leased = held != NULL,
             .memory_before = slice ? slice->memory_used : gpu->memory_used,
         };
         const struct gpu_process *processes = slice ? slice->processes.items : gpu->processes.items;

@@ -110,7 +110,7 @@ static const char *why_unmeasured(struct summary *summary, const struct measurem
     if (summary->all.worked)
         return NULL;
     for (int i = 0; i < TRACE_TROUBLE_COUNT; i++) {
-        summary->lacks_cupti = i == TRACE_NO_CUPTI && census->reasons[i];
+        summary->lacks_cupti = census->reasons[i] != NULL;
         if (census->reasons[i])
             return census->reasons[i];
     }
@@ -120,7 +120,9 @@ static const char *why_unmeasured(struct summary *summary, const struct measurem
     EACH (card, summary->cards)
         if (!summary->all.has_context && summary->unfinished == 0 && card->samples.job_seen &&
             (card->leased || !card->samples.untraced))
-            return "the process on the GPU was out of reach, in a container or with its variables cleared";
+            return "the process on the GPU was out of reach: in a container, or with its variables cleared. For the "
+                   "rest, "
+                   "run berth in there";
     return NULL;
 }
 

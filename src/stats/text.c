@@ -223,7 +223,7 @@ static void add_way_to_the_rest(struct page *page, const char *cupti_command)
                               summary->why_not));
     if (!summary->lacks_cupti || !cupti_command)
         return;
-    add_line(page, LINE_PLAIN, "  For the rest, install CUPTI where the job runs:");
+    add_line(page, LINE_PLAIN, "  For the rest, get a CUPTI that fits, in the job's environment:");
     add_line(page, LINE_PLAIN, "    %s", cupti_command);
 }
 

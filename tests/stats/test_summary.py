@@ -9,6 +9,7 @@ import pytest
 
 from support import stats_records as made
 from support.cards import GIB, H100, MIB, uuid
+from support.jobs import wait_until
 from support.stats_records import Gpu, Record, conclusions, measure, summary_of
 
 GEMM = b"nvjet_tst_256x128_64x4_1x2_h_bz_coopA_TNT"
@@ -130,6 +131,17 @@ def test_a_leased_card_that_was_never_touched(make_rig):
 @pytest.mark.parametrize("other", [Record(troubles={made.NO_CUPTI: b"none was found"}), b"", Record([working(9)])])
 def test_a_card_is_not_called_untouched_while_a_process_is_unaccounted_for(rig2, other):
     assert conclusions(measure(rig2, [Record([working(0)]), other], "--gpus", "2")[1]) == []
+
+
+def test_a_job_that_waited_has_its_card_and_not_the_wait(rig):
+    holder = rig.hold("--gpus", "1")
+    job = rig.start("berth", "run", "--gpus", "1", "--stats-json", "stats.json", "--", "true")
+    wait_until(lambda: "waiting" in job.err, "it waits")
+    released = time.monotonic()
+    holder.finish()
+    job.wait().expect()
+    document = made.document_of(rig)
+    assert document["elapsed_seconds"] < time.monotonic() - released and document["gpus"][0]["leased"]
 
 
 def test_a_job_with_no_gpu_work(rig, make_rig):

@@ -12,8 +12,7 @@ static struct arena arena;
 
 static strings known_names(void)
 {
-    const char *path = path_join(&arena, path_folder(&arena, __FILE__), "kernel-names.tsv");
-    strings lines = text_words(&arena, file_read(&arena, path, NULL), "\n");
+    strings lines = text_words(&arena, file_read(&arena, KNOWN_NAMES, NULL), "\n");
     assert_true(lines.count > 30);
     return strings_from(lines, 1);
 }
