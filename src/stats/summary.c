@@ -88,6 +88,8 @@ static void take_samples(struct arena *arena, struct summary *summary)
         summary->source = SOURCE_NVML;
         PUSH(arena, summary->gpus, usage);
     }
+    if (summary->source == SOURCE_NVML && summary->processes > 0 && !all->has_context)
+        PUSH(arena, summary->notes, "No sample showed the job on a GPU: it used none, or only for a moment.");
     if (shared)
         PUSH(arena, summary->notes, "Other jobs used the GPU too, and their work counts in its busy time.");
     if (untraced)

@@ -15,42 +15,44 @@ NO_CUPTI = Record(troubles={made.NO_CUPTI: b"no CUPTI that fits the driver was f
 UNTRACEABLE = 4194305  # above every process's number
 
 
+def sampler_of(run):
+    children = Path(f"/proc/{run.pid}/task/{run.pid}/children").read_text().split()
+    return int(wait_until(lambda: [c for c in children if "stats" in Path(f"/proc/{c}/comm").read_text()], "it")[0])
+
+
+def await_samples(run):
+    """Until the sampler has been seen to go to sleep three times."""
+    sampler, seen = Path(f"/proc/{sampler_of(run)}"), set()
+
+    def slept():
+        status = (sampler / "status").read_text()
+        if "(sleeping)" in status:
+            seen.update(line for line in status.splitlines() if line.startswith("voluntary_ctxt"))
+        return len(seen) > 3
+
+    wait_until(slept, "the cards are sampled")
+
+
 class Sampled:
     """A job that holds a context, out of the injected library's reach, until `finish`."""
 
     def __init__(self, rig, *records):
         lay_out(rig, records)
         script = f"{LEAVE if records else ':'}; echo pid $$; exec env -u CUDA_INJECTION64_PATH gpu-job --context --hold"
-        self.rig, self.job = rig, rig.start("berth", "run", "--stats-json", "stats.json", "--", "sh", "-c", script)
-        self.pid = int(self.job.line_after("pid "))
-        self.job.expect("result 0")
-
-    def sampler(self):
-        children = Path(f"/proc/{self.job.pid}/task/{self.job.pid}/children").read_text().split()
-        return int(wait_until(lambda: [c for c in children if "stats" in Path(f"/proc/{c}/comm").read_text()], "it")[0])
-
-    def await_samples(self):
-        """Until the sampler has been seen to go to sleep three times."""
-        sampler, seen = Path(f"/proc/{self.sampler()}"), set()
-
-        def slept():
-            status = (sampler / "status").read_text()
-            if "(sleeping)" in status:
-                seen.update(line for line in status.splitlines() if line.startswith("voluntary_ctxt"))
-            return len(seen) > 3
-
-        wait_until(slept, "the cards are sampled")
+        self.rig, self.run = rig, rig.start("berth", "run", "--stats-json", "stats.json", "--", "sh", "-c", script)
+        self.pid = int(self.run.line_after("pid "))
+        self.run.expect("result 0")
 
     def finish(self):
-        return self.job.finish().expect(), document_of(self.rig)
+        return self.run.finish().expect(), document_of(self.rig)
 
 
 def test_without_cupti_there_are_samples_and_a_command(rig):
     job = Sampled(rig, NO_CUPTI)
     rig.set(0, load=80, processes=f"{job.pid} {2 * GIB}")
-    job.await_samples()
-    sampler = job.sampler()
-    assert "libnvidia-ml" not in Path(f"/proc/{job.job.pid}/maps").read_text()
+    await_samples(job.run)
+    sampler = sampler_of(job.run)
+    assert "libnvidia-ml" not in Path(f"/proc/{job.run.pid}/maps").read_text()
     outcome, document = job.finish()
     assert (document["source"], document["kernels"], conclusions(document)) == ("nvml", None, [])
     assert 0 < document["busy_share"] <= 0.8 and 2 * GIB <= document["peak_memory_bytes"] < 3 * GIB
@@ -61,7 +63,7 @@ def test_without_cupti_there_are_samples_and_a_command(rig):
 
 def test_a_job_out_of_reach_is_not_said_to_have_left_the_gpu_alone(rig):
     job = Sampled(rig)
-    job.await_samples()
+    await_samples(job.run)
     outcome, document = job.finish()
     assert document["source"] == "nvml" and "out of reach" in document["reason"] and "never" not in outcome.err
     assert document["cupti_command"] is None
@@ -72,7 +74,7 @@ def test_the_memory_of_others_is_left_out(rig):
     other.expect("result 0")
     job = Sampled(rig, NO_CUPTI)
     rig.set(0, processes=f"{other.pid} {30 * GIB}")
-    job.await_samples()
+    await_samples(job.run)
     outcome, document = job.finish()
     assert 0 < document["peak_memory_bytes"] < GIB and "Other jobs" in outcome.err
 
@@ -81,7 +83,7 @@ def test_in_a_container_what_came_after_the_start_counts(rig):
     rig.occupy(0, UNTRACEABLE, 500 * MIB)
     job = Sampled(rig, NO_CUPTI)
     rig.set(0, processes=f"{UNTRACEABLE} {30 * GIB}\n{UNTRACEABLE + 1} {4 * GIB}")
-    job.await_samples()
+    await_samples(job.run)
     outcome, document = job.finish()
     assert 4 * GIB <= document["peak_memory_bytes"] < 5 * GIB and "cannot tell processes apart" in outcome.err
 
@@ -90,15 +92,23 @@ def test_without_a_list_of_processes_the_growth_of_memory_counts(rig):
     rig.set(0, processes="unsupported", used=500 * MIB)
     job = Sampled(rig, NO_CUPTI)
     rig.set(0, used=500 * MIB + 4 * GIB)
-    job.await_samples()
+    await_samples(job.run)
     outcome, document = job.finish()
     assert 4 * GIB <= document["peak_memory_bytes"] < 4.1 * GIB and "cannot tell processes apart" in outcome.err
+
+
+def test_a_job_that_the_samples_miss_is_not_said_to_have_left_the_gpu_alone(rig):
+    lay_out(rig, [NO_CUPTI])
+    job = rig.start("berth", "run", "--stats", "--", "sh", "-c", f"{LEAVE}; echo ready; exec cat")
+    job.expect("ready")
+    await_samples(job)
+    assert "only for a moment" in job.finish().expect().err and "never" not in job.err
 
 
 def test_a_reading_that_the_card_lacks_is_not_zero(rig):
     rig.set(0, load="unsupported")
     job = Sampled(rig, NO_CUPTI)
-    job.await_samples()
+    await_samples(job.run)
     assert job.finish()[1]["busy_seconds"] is None
 
 
@@ -106,14 +116,14 @@ def test_the_samplers_memory_does_not_grow(rig, unsanitized):
     job = Sampled(rig, NO_CUPTI)
     sizes = []
     for _ in range(2):
-        job.await_samples()
-        sizes.append(Path(f"/proc/{job.sampler()}/statm").read_text().split()[0])
+        await_samples(job.run)
+        sizes.append(Path(f"/proc/{sampler_of(job.run)}/statm").read_text().split()[0])
     assert sizes[0] == sizes[1]
 
 
 @pytest.mark.parametrize("fault", [signal.SIGSTOP, signal.SIGKILL])
 def test_a_sampler_that_hangs_or_dies_leaves_the_job_alone(rig, fault):
     job = Sampled(rig, NO_CUPTI)
-    job.await_samples()
-    os.kill(job.sampler(), fault)
+    await_samples(job.run)
+    os.kill(sampler_of(job.run), fault)
     assert job.finish()[1]["source"] == "nvml"
