@@ -47,7 +47,9 @@ static void note_gaps(struct arena *arena, struct summary *summary, const struct
              text_format(arena, "%s had not ended in order, so the last second may be missing.",
                          processes_text(arena, summary->unfinished)));
     if (summary->dropped > 0)
-        PUSH(arena, summary->notes, text_format(arena, "CUPTI lost %.0f kernels and copies.", summary->dropped));
+        PUSH(arena, summary->notes,
+             text_format(arena, "CUPTI lost %.0f of the kernels and copies, as it does when a kernel faults.",
+                         summary->dropped));
     if (summary->all.unnamed_kernels.count > 0)
         PUSH(arena, summary->notes,
              text_format(arena, "There were too many names: %.0f launches count in the totals only.",

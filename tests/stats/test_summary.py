@@ -149,6 +149,8 @@ def test_a_job_with_no_gpu_work(rig, make_rig):
         assert "never used the GPU" in machine.berth("run", "--stats", "--", "true").expect().err
     assert conclusions(measure(rig, [Record([Gpu()])])[1]) == ["gpu-never-used"]
     assert conclusions(measure(rig, [Record([Gpu()], finished=False)])[1]) == []
+    outcome, document = measure(rig, [Record([Gpu()], dropped=11)])
+    assert conclusions(document) == [] and "lost 11" in outcome.err
 
 
 def test_what_is_missing_is_said(rig):

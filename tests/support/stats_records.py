@@ -79,6 +79,7 @@ class Record:
     finished: bool = True
     troubles: dict[int, bytes] = field(default_factory=dict)
     left_out: int = 0
+    dropped: int = 0
 
     def pack(self, origin: int, slot: int) -> tuple[bytes, bytes]:
         """The record's file, and its events'."""
@@ -87,7 +88,7 @@ class Record:
             offsets[name] = len(names)
             names += name + b"\0"
         names += b"\0" * (-len(names) % 8)
-        counts = (origin + nanoseconds(1000), 1, self.finished, 0, len(self.events), self.left_out)
+        counts = (origin + nanoseconds(1000), 1, self.finished, self.dropped, len(self.events), self.left_out)
         record = struct.pack("8s6I6Q", b"berthrec", 1, slot, len(self.gpus), len(names), 26, 0, *counts)
         record += b"".join(struct.pack("Q248s", i in self.troubles, self.troubles.get(i, b"")) for i in range(4))
         record += bytes(512) + names + b"".join(gpu.pack(origin, offsets) for gpu in self.gpus)
