@@ -100,8 +100,11 @@ def _check_torch(torch: Any) -> None:
         raise Error(f"PyTorch {torch.__version__} has no torch.cuda.MemPool, which came in 2.5")
     if not torch.cuda.is_available():
         raise DeviceError(f"PyTorch {torch.__version__} cannot use the GPU: berth.doctor() says why")
+    if os.environ.get("PYTORCH_NO_CUDA_MEMORY_CACHING", "0") not in ("", "0"):
+        raise Error("under PYTORCH_NO_CUDA_MEMORY_CACHING, PyTorch has no pools")
     if torch.cuda.get_allocator_backend() != "native":
         raise Error(f"PyTorch's allocator is {torch.cuda.get_allocator_backend()}, and only its native one has pools")
+    torch.cuda.init()
 
 
 def _new_pool(torch: Any, device: _devices.Device) -> Any:
@@ -110,7 +113,6 @@ def _new_pool(torch: Any, device: _devices.Device) -> Any:
     functions = _native.BINDING, "binding_torch_allocate", "binding_torch_free"
     allocator = torch.cuda.memory.CUDAPluggableAllocator(*functions).allocator()
     with torch.cuda.device(device.gpu):
-        torch.cuda.init()
         pool = torch.cuda.MemPool(allocator)
     ctypes.pythonapi.Py_IncRef(ctypes.py_object((pool, allocator)))
     return pool
@@ -214,12 +216,19 @@ def serve_torch(*devices: object) -> Serving:
             f"PyTorch {torch.__version__} cannot be served as a whole, which takes 2.11. "
             "For one thread, use `with torch.cuda.use_mem_pool(berth.torch_pool()):`"
         )
-    with _routes_lock:
-        new = [device for device in dict.fromkeys(map(_devices.device, devices or gpus)) if device not in _routes]
-        for device in new:
-            _routes[device] = _Route(torch, device)
-        if _reclaim_from_torch not in _native.reclaimers:
-            _native.reclaimers.append(_reclaim_from_torch)
-            # It does not empty its cache and try again by itself while a pool takes its allocations.
-            torch._C._cuda_attach_out_of_memory_observer(_reclaim_from_torch)
+    chosen = dict.fromkeys(map(_devices.device, devices or gpus))
+    new: list[_devices.Device] = []
+    try:
+        with _routes_lock:
+            if _reclaim_from_torch not in _native.reclaimers:
+                # 2.11 does not empty its cache and try again while a pool takes its allocations.
+                torch._C._cuda_attach_out_of_memory_observer(_reclaim_from_torch)
+                _native.reclaimers.append(_reclaim_from_torch)
+            for device in chosen:
+                if device not in _routes:
+                    _routes[device] = _Route(torch, device)
+                    new.append(device)
+    except BaseException:
+        _end_routes(new)
+        raise
     return Serving(lambda: _end_routes(new))

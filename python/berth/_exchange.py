@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import sys
 from typing import TYPE_CHECKING, Any
 
 from . import _core, _devices, _native
@@ -40,6 +41,11 @@ def _stream_for(device: _devices.Device, stream: object) -> int | None:
     return device.stream if stream == _UNORDERED else stream or _LEGACY_STREAM
 
 
+def _is_asked_by(package: str) -> bool:
+    caller = sys._getframe(2).f_back  # that of Tensor.__dlpack__
+    return caller is not None and caller.f_globals.get("__name__", "").partition(".")[0] == package
+
+
 def to_capsule(
     x: Tensor, stream: object, max_version: tuple[int, int] | None, dl_device: tuple[int, int] | None, copy: bool | None
 ) -> Any:
@@ -57,6 +63,9 @@ def to_capsule(
         capsule = capsules.binding_to_capsule(*arguments)
     if isinstance(capsule, int):
         raise _failure(capsule)
+    # On a negative stride PyTorch 2.11 ends the process. The protocol does not name the consumer, but the stack does.
+    if capsules.binding_capsule_runs_backwards(capsule) and _is_asked_by("torch"):
+        raise ExchangeError("PyTorch has no views that run backwards: give it a .copy()")
     return capsule
 
 

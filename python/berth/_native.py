@@ -97,6 +97,7 @@ _BINDING: tuple[tuple[Any, ...], ...] = (
 _CAPSULES: tuple[tuple[Any, ...], ...] = (
     ("to_capsule", py_object, _H, c_void_p, c_uint),
     ("capsule_device", c_bool, py_object, c_void_p),
+    ("capsule_runs_backwards", c_bool, py_object),
     ("from_capsule", _H, _H, py_object, c_uint),
 )
 

@@ -46,6 +46,7 @@ void binding_free(berth_tensor tensor);
 python_object *binding_to_capsule(berth_tensor tensor, void *stream, unsigned flags);
 /* DLPack's device type and ordinal. False unless it is a capsule that has not been used. */
 bool binding_capsule_device(python_object *capsule, int32_t device[2]);
+bool binding_capsule_runs_backwards(python_object *capsule);
 /* Uses the capsule up, on failure too. */
 binding_result binding_from_capsule(berth_context context, python_object *capsule, unsigned flags);
 

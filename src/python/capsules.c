@@ -63,21 +63,37 @@ python_object *binding_to_capsule(berth_tensor tensor, void *stream, unsigned fl
     return capsule;
 }
 
-bool binding_capsule_device(python_object *capsule, int32_t device[2])
+/* NULL for a capsule that has been used. Of another major version nothing can be read: it is refused on the CPU. */
+static const struct dlpack_tensor *tensor_in(python_object *capsule)
 {
+    static const struct dlpack_tensor unknown = {.device = DLPACK_CPU};
     bool is_legacy;
     const void *managed = managed_in(capsule, &is_legacy);
     const struct dlpack_versioned *versioned = managed;
     if (!managed)
-        return false;
-    /* Another major version is refused later, on whichever device. */
-    const struct dlpack_tensor *tensor = is_legacy ? &((const struct dlpack_legacy *)managed)->tensor
-                                         : versioned->major == DLPACK_MAJOR
-                                             ? &versioned->tensor
-                                             : &(struct dlpack_tensor){.device = DLPACK_CPU};
-    device[0] = tensor->device;
-    device[1] = tensor->ordinal;
-    return true;
+        return NULL;
+    if (is_legacy)
+        return &((const struct dlpack_legacy *)managed)->tensor;
+    return versioned->major == DLPACK_MAJOR ? &versioned->tensor : &unknown;
+}
+
+bool binding_capsule_device(python_object *capsule, int32_t device[2])
+{
+    const struct dlpack_tensor *tensor = tensor_in(capsule);
+    if (tensor) {
+        device[0] = tensor->device;
+        device[1] = tensor->ordinal;
+    }
+    return tensor;
+}
+
+bool binding_capsule_runs_backwards(python_object *capsule)
+{
+    const struct dlpack_tensor *tensor = tensor_in(capsule);
+    for (int axis = 0; tensor && tensor->strides && axis < tensor->rank; axis++)
+        if (tensor->strides[axis] < 0)
+            return true;
+    return false;
 }
 
 binding_result binding_from_capsule(berth_context context, python_object *capsule, unsigned flags)

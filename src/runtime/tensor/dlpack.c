@@ -86,6 +86,16 @@ static berth_status read_shape(const struct dlpack_tensor *given, berth_shape *s
     return BERTH_OK;
 }
 
+/* CuPy divides a negative stride in bytes by the element's size as if it had no sign. */
+static const int64_t *read_strides(const struct dlpack_tensor *given, berth_type type, int64_t *strides)
+{
+    for (int axis = 0; given->strides && axis < given->rank; axis++) {
+        int64_t bytes = (int64_t)((uint64_t)given->strides[axis] * type_size(type));
+        strides[axis] = bytes < 0 ? bytes / (int64_t)type_size(type) : given->strides[axis];
+    }
+    return given->strides ? strides : NULL;
+}
+
 static berth_status check_device(const struct dlpack_tensor *given, const struct device *device)
 {
     if (given->device == DLPACK_CPU || given->device == DLPACK_CUDA_HOST)
@@ -124,7 +134,9 @@ static struct tensor *take(struct call *call, const struct dlpack_tensor *given,
         return NULL;
     uintptr_t address = given->data ? (uintptr_t)given->data + given->byte_offset : 0;
     size_t skew = address % type_size(type);
-    struct tensor *view = *result = wrapped(call, type, &shape, given->strides, (char *)(address - skew));
+    int64_t strides[BERTH_MAX_RANK];
+    struct tensor *view = *result =
+        wrapped(call, type, &shape, read_strides(given, type, strides), (char *)(address - skew));
     if (!call_ok(call) || !view->count)
         return call_ok(call) ? view : NULL;
     /* Only memory that stays shared is ordered at each use. */
@@ -249,6 +261,9 @@ static void describe(struct export *export, const struct tensor *view, const str
         .lengths = memcpy(export->lengths, view->shape.lengths, sizeof(export->lengths)),
         .strides = memcpy(export->strides, view->strides, sizeof(export->strides)),
     };
+    for (int axis = 0; axis < view->shape.rank; axis++)
+        if (view->shape.lengths[axis] == 1 || !view->count)
+            export->strides[axis] = llabs(export->strides[axis]);
     bool read_only = view->storage->protection != PROTECTION_NONE || !strides_are_distinct(&view->shape, view->strides);
     uint64_t marks = (read_only ? DLPACK_READ_ONLY : 0) | (flags & BERTH_DLPACK_COPY ? DLPACK_IS_COPY : 0);
     if (flags & BERTH_DLPACK_LEGACY)

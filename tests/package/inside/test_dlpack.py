@@ -192,6 +192,7 @@ def test_a_capsule_is_used_once():
     [
         ({"shape": (2, 2)}, [[0, 1], [2, 3]]),
         ({"shape": (3,), "strides": (-2,), "offset": 20}, [5, 3, 1]),
+        ({"shape": (3,), "strides": (2**62 - 2,), "offset": 20}, [5, 3, 1]),  # as CuPy says -2
         ({"shape": (2, 2), "strides": (0, 3)}, [[0, 3], [0, 3]]),
         ({"shape": (), "offset": 8}, 2),
         ({"shape": (0, 2), "data": None}, []),

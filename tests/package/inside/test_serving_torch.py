@@ -137,7 +137,7 @@ def test_training_with_cudnn():
     assert loss.item() < 0.5 and used() == torch.cuda.memory_reserved()
 
 
-def test_a_tensor_can_be_shared_with_another_process():
+def test_a_segment_has_a_handle_for_other_processes():
     tensor = block(2)
     handle = cupy.cuda.runtime.ipcGetMemHandle(tensor.data_ptr())
     assert len(handle) == 64
@@ -147,10 +147,11 @@ def test_a_tensor_can_be_shared_with_another_process():
 def test_a_graph_keeps_its_memory(on_berth):
     x, graph = torch.ones(10 * MIB, device="cuda"), torch.cuda.CUDAGraph()
     gc.collect()
+    berth.trim()
     before = used()
     with torch.cuda.graph(graph, pool=berth.torch_pool().id if on_berth else None):
         result = (x + 1) * 3
-    assert used() - before >= 80 * MIB if on_berth else used() == before
+    assert (used() - before) // (40 * MIB) == (2 if on_berth else 0)
     berth.trim()
     others = [torch.zeros(10 * MIB, device="cuda") for _ in range(3)]
     x.fill_(4)

@@ -77,6 +77,9 @@ def test_copies_are_asked_for():
 def test_what_cannot_be_shared_says_why():
     with pytest.raises(BufferError, match="detach"):
         berth.from_dlpack(torch.ones(2, device=DEVICE, requires_grad=True))
+    with pytest.raises(berth.ExchangeError, match="backwards"):
+        torch.from_dlpack(berth.arange(4)[::-1])
+    assert torch.from_dlpack(berth.arange(4)[::-1][1:2]).tolist() == [2]
     with pytest.raises(berth.ExchangeError, match="complex64"):
         berth.from_dlpack(torch.ones(2, device=DEVICE, dtype=torch.complex64))
 
