@@ -55,7 +55,8 @@ def test_the_harness_under_compute_sanitizer(start, build):
 
 
 @pytest.mark.parametrize(
-    "name", ["library_handles", "library_fusion", "library_memory", "library_pool", "heap_contents"]
+    "name",
+    ["library_handles", "library_frameworks", "library_fusion", "library_memory", "library_pool", "heap_contents"],
 )
 def test_the_public_calls(start, name):
     assert "PASSED" in str(start(f"tests/unit/test_{name}"))

@@ -183,7 +183,7 @@ static void an_export_stays_put_until_its_deleter(void **state)
     berth_tensor tensor = berth_zeros(BERTH_U8, BERTH_SHAPE(5 * MIB));
     struct dlpack_versioned *ours = give(tensor, first);
     assert_failed(berth_empty(BERTH_U8, BERTH_SHAPE(5 * MIB)), BERTH_ERROR_OUT_OF_MEMORY, "handed out hold 5.0 MiB");
-    assert_done(cuda.cuMemsetD8Async(ours->tensor.data, 6, 1, second));
+    assert_done(cuda.cuMemsetD8Async(ours->tensor.data, 6, 1, first));
     ours->deleter(ours);
     assert_ok(berth_deallocate_shared(berth_allocate_shared(context, 5 * MIB, first, BERTH_SHARED_WHOLE), first));
     assert_int_equal(statistic("evictions.count"), 1);
@@ -240,8 +240,10 @@ static void a_graph_keeps_what_was_in_use_during_its_capture(void **state)
     int (*begin)(cuda_stream, int) = dlsym(driver, "cuStreamBeginCapture_v2");
     int (*end)(cuda_stream, cuda_graph *) = dlsym(driver, "cuStreamEndCapture");
     int (*destroy)(cuda_graph) = dlsym(driver, "cuGraphDestroy");
-    if (!destroy || !cuda.cuUserObjectCreate)
+    if (!begin || !end || !destroy || !cuda.cuUserObjectCreate) {
         skip();
+        return;
+    }
     cuda_graph graph = NULL;
     berth_buffer input = berth_allocate_shared(context, 1, first, 0);
     assert_done(begin(first, 0));
@@ -280,5 +282,7 @@ int main(void)
         STREAM_TEST(the_threads_cuda_context_is_left_alone),
         STREAM_TEST(a_graph_keeps_what_was_in_use_during_its_capture),
     };
-    return RUN_ON("cpu", anywhere) + RUN_ON("gpu", anywhere) + RUN_ON("gpu", with_streams);
+    int failed = RUN_ON("cpu", anywhere);
+    failed += RUN_ON("gpu", anywhere);
+    return failed + RUN_ON("gpu", with_streams);
 }

@@ -229,7 +229,7 @@ static struct tensor *shareable(struct call *call, berth_tensor handle, unsigned
     struct tensor *tensor = call_tensor(call, handle);
     if (tensor && (flags & BERTH_DLPACK_COPY || tensor->weak)) {
         tensor = computed(call, cast_to(call, tensor, tensor->type, &tensor->shape));
-    } else if (computed(call, tensor)) {
+    } else if (tensor && computed(call, tensor)) {
         const struct storage *storage = tensor->storage;
         if (storage->home == HOME_CALLER_HOST)
             call->status = UNSUPPORTED("the tensor wraps host memory, so only a copy of it is on the GPU");
@@ -237,7 +237,7 @@ static struct tensor *shareable(struct call *call, berth_tensor handle, unsigned
             call->status = UNSUPPORTED("the tensor is read-only, which DLPack before 1.0 cannot say: give a copy");
         tensor = call_ok(call) && readers_leave(call, tensor->storage) ? call_tensor(call, handle) : NULL;
     }
-    if (!call_ok(call))
+    if (!tensor || !call_ok(call))
         return NULL;
     struct store *store = &call->context->store;
     struct use use = {tensor->storage, ACCESS_CHANGE};
@@ -282,7 +282,7 @@ berth_status berth_to_dlpack(berth_tensor tensor, void *stream, unsigned flags, 
     struct tensor *view = source ? tensor_view(&call, source, &source->shape, source->strides, 0) : NULL;
     if (view && call.context->device->is_gpu)
         call.status = gpu_lead(call.context->device, stream);
-    if (CALL_DO(&call, (export = malloc(sizeof(*export))) ? BERTH_OK : NO_HOST_MEMORY("a tensor")) &&
+    if (view && CALL_DO(&call, (export = malloc(sizeof(*export))) ? BERTH_OK : NO_HOST_MEMORY("a tensor")) &&
         CALL_DO(&call, object_add(&call.context->objects, HANDLE_TENSOR, view, DEPTH_HELD, &export->view.id))) {
         view->owner = handle_unpack(export->view.id).index;
         view->references++;

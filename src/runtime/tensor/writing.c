@@ -144,12 +144,11 @@ bool readers_leave_exposed(struct call *call)
 static struct tensor *call_stored(struct call *call, berth_tensor handle)
 {
     struct tensor *tensor = computed(call, call_tensor(call, handle));
-    if (tensor)
-        tensor->weak = false;
-    return CALL_NEEDS(call, tensor->storage->protection == PROTECTION_NONE, "%s is read-only: change a copy of it",
-                      TENSOR_TEXT(tensor))
-               ? tensor
-               : NULL;
+    if (!tensor || !CALL_NEEDS(call, tensor->storage->protection == PROTECTION_NONE,
+                               "%s is read-only: change a copy of it", TENSOR_TEXT(tensor)))
+        return NULL;
+    tensor->weak = false;
+    return tensor;
 }
 
 struct tensor *call_writable(struct call *call, berth_tensor handle)

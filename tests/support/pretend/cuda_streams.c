@@ -54,9 +54,9 @@ int drain(struct queue *queue)
 
 void drain_context(struct cuda_context *context)
 {
+    drain(&context->joint);
     for (struct queue *queue = &context->queue; queue; queue = queue->next)
         drain(queue);
-    drain(&context->joint);
 }
 
 int submit(struct queue *queue, struct work *work)
@@ -195,7 +195,7 @@ static int wait_in(struct queue *queue, cuda_event event)
     if (!wait)
         return CUDA_ERROR_OUT_OF_MEMORY;
     *wait = (struct marked_work){{.finish = finish_wait}, event->mark};
-    event->mark->references++;
+    event->mark->references++; /* NOLINT(clang-analyzer-unix.Malloc): the event holds a reference of its own */
     return submit(queue, &wait->work);
 }
 
