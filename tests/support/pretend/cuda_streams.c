@@ -231,11 +231,12 @@ int cuCtxSynchronize(void)
 int cuCtxRecordEvent(cuda_context context, cuda_event event)
 {
     ENTER(ANY_CONTEXT);
+    struct queue *queue = &context->queue, *joint = &context->joint;
     int result = is_handle(HANDLE_EVENT, event) && event->context == context ? check_capture(NULL) : INVALID_HANDLE;
-    for (struct queue *queue = &context->queue; queue && result == 0; queue = queue->next)
-        if ((result = record_in(queue, event)) == 0)
-            result = wait_in(&context->joint, event);
-    return result ? result : record_in(&context->joint, event);
+    while (result == 0 && (result = record_in(queue, event)) == 0 && (result = wait_in(joint, event)) == 0)
+        if (!(queue = queue->next))
+            return record_in(joint, event);
+    return result;
 }
 
 /* The real one holds back streams that are made later too. */
