@@ -198,7 +198,8 @@ def test_variables_left_from_an_ended_run_give_no_lease(rig):
 
 def test_a_sweep_inside_a_run_shares_its_cards_out(rig2):
     hold = "berth run --gpus 1 -- sh -c 'echo got $CUDA_VISIBLE_DEVICES; exec cat'"
-    script = f"exec 3<&0; {hold} <&3 & {hold} <&3 & read -r _ < go; berth run --no-wait --gpus 1 -- true; echo third $?; wait"
+    third = "berth run --no-wait --gpus 1 -- true; echo third $?"
+    script = f"exec 3<&0; {hold} <&3 & {hold} <&3 & read -r _ < go; {third}; wait"
     os.mkfifo(rig2.files.path(f"{WORK}/go"))
     sweep = rig2.start("berth", "run", "--gpus", "2", "--", "sh", "-c", script)
     assert {sweep.line_after("got "), sweep.line_after("got ")} == {"0", "1"}
