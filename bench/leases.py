@@ -77,6 +77,8 @@ class Bench:
         for number in range(length - len(self.status()["queue"])):
             self.start("--gpus", "all", "--", "true", user=USERS[number % len(USERS)])
         while len(self.status()["queue"]) < length:
+            if any(job.poll() is not None for job in self.jobs):
+                sys.exit("a job ended while it should have waited")
             time.sleep(0.5)
 
     def end_all(self) -> None:
@@ -157,7 +159,7 @@ def waiting(bench: Bench, options: argparse.Namespace) -> None:
         "the holder's run, keeper and child": [holder.pid, *children_of(holder.pid)],
     }
     before, started = {name: processor_seconds(pids) for name, pids in groups.items()}, time.perf_counter()
-    time.sleep(8)
+    time.sleep(5)
     for name, pids in groups.items():
         share = (processor_seconds(pids) - before[name]) / (time.perf_counter() - started)
         figure(name, f"{share:.3%} of a core, {own_mebibytes(pids):.1f} MiB")

@@ -129,7 +129,7 @@ static int supervise(const struct launch *launch)
         .grace_seconds = setting_seconds(&invocation->settings, SETTING_LEASE_GRACE),
         .leftovers_use_gpu = leftovers_use_gpu,
         .report_failure = report_failure,
-        .tick = launch->applicant && lease_is_held() ? note_idle_time : NULL,
+        .tick = idle_begin(invocation->arena, launch->applicant) ? note_idle_time : NULL,
         .tick_seconds = IDLE_GLANCE,
         .context = launch,
         .title = invocation->raw_arguments[0],
@@ -230,7 +230,8 @@ static int run(struct invocation *invocation)
     }
     if (request.dry_run || verdict != VERDICT_GO)
         return exit_code_of(verdict);
-    return request.wish.process ? hold_for_process(launch.applicant, request.wish.process) : supervise(&launch);
+    return request.wish.process ? hold_for_process(invocation->arena, launch.applicant, request.wish.process)
+                                : supervise(&launch);
 }
 
 const struct command command_run = {

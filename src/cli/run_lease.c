@@ -183,12 +183,12 @@ void answer_process(const struct invocation *invocation, const struct decision *
     fflush(stdout);
 }
 
-int hold_for_process(struct applicant *applicant, int process)
+int hold_for_process(struct arena *arena, struct applicant *applicant, int process)
 {
-    double next_glance = clock_seconds() + IDLE_GLANCE;
+    double next_glance = idle_begin(arena, applicant) ? clock_seconds() + IDLE_GLANCE : INFINITY;
     while (poll(&(struct pollfd){.fd = STDIN_FILENO, .events = POLLIN}, 1, PROCESS_GLANCE_MS) <= 0 &&
            process_lives(process)) {
-        if (applicant && lease_is_held() && clock_seconds() >= next_glance) {
+        if (clock_seconds() >= next_glance) {
             idle_glance(applicant);
             next_glance = clock_seconds() + IDLE_GLANCE;
         }

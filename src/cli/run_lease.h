@@ -21,6 +21,6 @@ enum wait_end wait_for_turn(const struct invocation *invocation, struct waiting 
 /* For --for-process: prints the one document, unless the wait is still to come. */
 void answer_process(const struct invocation *invocation, const struct decision *decision);
 /* Returns the exit code when the process lets go. `applicant` is NULL where there is nothing to hold. */
-int hold_for_process(struct applicant *applicant, int process);
+int hold_for_process(struct arena *arena, struct applicant *applicant, int process);
 
 #endif

@@ -54,7 +54,7 @@ static json_t *add_lease(struct status *status, struct device device, const stru
                  [LEASE_PART] = {"share", "shared"}};
     struct arena *arena = status->arena;
     const char *user = user_name(arena, holder->user), *command = holder_command(arena, holder);
-    double idle = idle_seconds(status->locks, device, holder);
+    double idle = idle_seconds(arena, status->locks, device, holder);
     strings remarks = {0};
     if (holder->terms.memory)
         PUSH(arena, remarks, text_format(arena, "asked for %s", size_text(arena, holder->terms.memory)));

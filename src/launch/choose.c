@@ -2,6 +2,7 @@
 #include "launch/choose.h"
 
 #include "base/clock.h"
+#include "launch/tracing.h"
 
 #include <unistd.h>
 
@@ -16,7 +17,7 @@ static const char *shortage(struct arena *arena, const struct demand *demand)
                                  : text_format(arena, "fewer than %zu GPUs are free", demand->required);
 }
 
-static struct applicant *applicant_new(const struct machine *machine, const struct demand *demand,
+static struct applicant *applicant_new(const struct machine *machine, const struct demand *demand, int table,
                                        const struct means *means)
 {
     struct arena *arena = means->lasting;
@@ -25,7 +26,7 @@ static struct applicant *applicant_new(const struct machine *machine, const stru
     *applicant = (struct applicant){
         *demand,
         watch_new(arena, machine, demand_devices(arena, demand, machine), means->nvml_files, has_choice),
-        .table = -1,
+        table,
         .ticket = {.user = getuid(),
                    .job = demand->process ? demand->process : getpid(),
                    .gpus = (int)demand->wanted,
@@ -87,6 +88,21 @@ static seats try_for_seats(struct arena *arena, struct applicant *applicant, con
     return (seats){0};
 }
 
+/* Under another run whose mask has been unset, the cards are still that run's. Returns whether that is so. */
+static bool keep_to_outer_run(struct arena *arena, holders all, environment variables, struct visibility *view)
+{
+    devices inherited = {0};
+    EACH (device, view->devices) {
+        bool is_inherited = false;
+        EACH (holder, all)
+            is_inherited |= holder->key == lease_key(*device) && lease_is_inherited(arena, holder, variables);
+        if (is_inherited && !view->mask_text)
+            PUSH(arena, inherited, *device);
+    }
+    view->devices = inherited.count ? inherited : view->devices;
+    return inherited.count;
+}
+
 static bool insists(const struct wish *wish)
 {
     return wish->asked || wish->memory || wish->type;
@@ -105,14 +121,17 @@ struct choice choose_devices(struct arena *arena, const struct machine *machine,
         choice.end = insists(wish) ? CHOICE_IMPOSSIBLE : CHOICE_MADE;
         return choice;
     }
-    if (!demand_of(means->lasting, &view, variables, wish, &demand, &reason)) {
+    struct error error;
+    int table = means->has_waited ? means->has_waited->table : table_open(table_path(machine), &error);
+    holders all = lease_holders(arena, table);
+    variables = with_lost_leases(arena, all, variables);
+    bool is_nested = keep_to_outer_run(arena, all, variables, &view);
+    choice.table = table;
+    if (!demand_of(means->lasting, &view, is_nested, variables, wish, &demand, &reason)) {
         PUSH(arena, choice.lines, reason);
         return choice;
     }
-    struct applicant *applicant = applicant_new(machine, &demand, means);
-    struct error error;
-    applicant->table = means->has_waited ? means->has_waited->table : table_open(table_path(machine), &error);
-    if (applicant->table < 0) {
+    if (table < 0) {
         PUSH(
             arena, choice.lines,
             text_format(arena, wish->asked ? "no lease can be had: %s" : "running without a lease: %s", error.message));
@@ -120,6 +139,7 @@ struct choice choose_devices(struct arena *arena, const struct machine *machine,
             return choice;
     }
 
+    struct applicant *applicant = applicant_new(machine, &demand, table, means);
     struct look look = applicant_look(arena, applicant, machine);
     seats picked = try_for_seats(arena, applicant, means, &look);
     choice.end = picked.count ? CHOICE_MADE : CHOICE_MUST_WAIT;
@@ -131,11 +151,6 @@ struct choice choose_devices(struct arena *arena, const struct machine *machine,
         PUSH(arena, choice.lines, shortage(arena, &demand));
         applicant_list_seats(arena, applicant, &look, &choice.lines);
     }
-    if (applicant->table >= 0 && means->pretend) {
-        close(applicant->table);
-    } else if (applicant->table >= 0) {
-        choice.table = applicant->table;
-        choice.applicant = applicant;
-    }
+    choice.applicant = table >= 0 && !means->pretend ? applicant : NULL;
     return choice;
 }

@@ -24,8 +24,8 @@ struct choice {
     devices devices;
     variable_list changes;       /* that name them to the job */
     strings lines;               /* what the user should know; on failure, why */
-    int table;                   /* holds the lease, or is the one to wait on; -1 where there is none */
-    struct applicant *applicant; /* NULL where the table is -1 */
+    int table;                   /* the caller's to close; or -1 */
+    struct applicant *applicant; /* that holds the lease, or can wait for it; or NULL */
 };
 
 struct choice choose_devices(struct arena *arena, const struct machine *machine, environment variables,

@@ -98,8 +98,9 @@ static long number_in(environment variables, const char *name)
 static void settle_manner(const struct visibility *view, environment variables, const struct wish *wish, bool keeps_all,
                           struct demand *demand)
 {
-    /* The tasks of one step work together, so one that waited for another would wait for ever. */
-    bool is_task = number_in(variables, "SLURM_STEP_NUM_TASKS") > 1 && !environment_get(variables, LEASE_VARIABLE);
+    /* The tasks of one step on one node work together, so one that waited for another would wait for ever. */
+    bool is_task = number_in(variables, "SLURM_STEP_NUM_TASKS") > number_in(variables, "SLURM_STEP_NUM_NODES") &&
+                   !environment_get(variables, LEASE_VARIABLE);
     demand->is_slurms = view->in_slurm && (wish->asked ? is_task && keeps_all : !wish->shares);
     demand->manner = wish->is_kernel && (!wish->asked || wish->shares) ? MANNER_KERNEL
                      : wish->shares                                    ? MANNER_SHARE
@@ -110,8 +111,8 @@ static void settle_manner(const struct visibility *view, environment variables, 
         demand->allocation = lease_scope((uint64_t)number_in(variables, "SLURM_JOB_ID"));
 }
 
-bool demand_of(struct arena *arena, const struct visibility *view, environment variables, const struct wish *wish,
-               struct demand *demand, const char **reason)
+bool demand_of(struct arena *arena, const struct visibility *view, bool is_nested, environment variables,
+               const struct wish *wish, struct demand *demand, const char **reason)
 {
     *demand = (struct demand){.memory = wish->memory, .process = wish->process, .order_is_guess = view->order_is_guess};
     devices fit = {0};
@@ -125,7 +126,7 @@ bool demand_of(struct arena *arena, const struct visibility *view, environment v
             PUSH(arena, demand->keys, lease_key(*device));
     }
     size_t have = demand->keys.count;
-    bool inherits = view->mask_text || view->in_slurm;
+    bool inherits = view->mask_text || view->in_slurm || is_nested;
     int count = wish->asked ? wish->asked : inherits ? GPUS_ALL : wish->from_launcher ? wish->from_launcher : 1;
     /* A launcher may well put several processes on one card. */
     demand->wanted = count == GPUS_ALL || (!wish->asked && (size_t)count > have) ? have : (size_t)count;

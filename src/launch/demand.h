@@ -43,9 +43,10 @@ struct demand {
     size_t could_see; /* how many it would have seen, where it has not said how many it wants; or 0 */
 };
 
-/* The demand, or the reason why this machine can never meet it, is made in `arena`. */
-bool demand_of(struct arena *arena, const struct visibility *view, environment variables, const struct wish *wish,
-               struct demand *demand, const char **reason);
+/* The demand, or the reason why this machine can never meet it, is made in `arena`. `is_nested`: the view is
+ * that of the run around this one, though no mask says so. */
+bool demand_of(struct arena *arena, const struct visibility *view, bool is_nested, environment variables,
+               const struct wish *wish, struct demand *demand, const char **reason);
 /* Those of its devices that this machine has. */
 devices demand_devices(struct arena *arena, const struct demand *demand, const struct machine *machine);
 /* The same for any two demands that the same cards would meet. */

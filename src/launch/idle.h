@@ -6,9 +6,11 @@
 
 #define IDLE_GLANCE 2.0 /* seconds */
 
+/* Returns whether there is a lease to watch. */
+bool idle_begin(struct arena *arena, struct applicant *applicant);
 /* To be called each IDLE_GLANCE. It never blocks: it records the answer to the last question, and asks the next. */
 void idle_glance(struct applicant *applicant);
 /* For how long the device has done no work under this lease; or UNKNOWN. */
-double idle_seconds(int table, struct device device, const struct holder *holder);
+double idle_seconds(struct arena *arena, int table, struct device device, const struct holder *holder);
 
 #endif

@@ -22,7 +22,8 @@ enum field {
 enum term {
     TERM_KIND, /* two bits, and above them the memory in MiB */
     TERM_SCOPE,
-    TERM_LAST_WORK
+    TERM_LAST_WORK,
+    TERM_LAST_LOOK
 };
 
 /* The slots that this process has taken. */
@@ -160,15 +161,20 @@ void lease_release_all(int table)
 void lease_note_work(int table, int key, bool at_work)
 {
     /* A lock only grows by this, so the latest time stands. */
-    for (size_t i = 0; i < own_count; i++)
-        if (own[i].key == key)
-            field_write(table, term_at(&own[i], TERM_LAST_WORK),
-                        (at_work ? seconds_since_boot() : own_since) & LARGEST_TERM);
+    uint32_t now = seconds_since_boot();
+    for (size_t i = 0; i < own_count; i++) {
+        if (own[i].key != key)
+            continue;
+        field_write(table, term_at(&own[i], TERM_LAST_WORK), (at_work ? now : own_since) & LARGEST_TERM);
+        field_write(table, term_at(&own[i], TERM_LAST_LOOK), now & LARGEST_TERM);
+    }
 }
 
-double lease_idle_seconds(int table, const struct holder *holder)
+bool lease_read_work(int table, const struct holder *holder, double *since_work, double *since_look)
 {
-    int64_t last = field_read(table, term_at(holder, TERM_LAST_WORK), TERM_BITS);
-    double idle = (double)(seconds_since_boot() - last);
-    return last == UNKNOWN ? UNKNOWN : idle < holder->seconds ? idle : holder->seconds;
+    int64_t look = field_read(table, term_at(holder, TERM_LAST_LOOK), TERM_BITS);
+    int64_t work = field_read(table, term_at(holder, TERM_LAST_WORK), TERM_BITS), now = seconds_since_boot();
+    *since_work = (double)(now - work);
+    *since_look = (double)(now - look);
+    return work != UNKNOWN && look != UNKNOWN;
 }

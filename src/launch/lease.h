@@ -57,7 +57,7 @@ void lease_release_all(int table);
 
 /* Records that the card is at work now, or with `at_work` false only that it is being watched. */
 void lease_note_work(int table, int key, bool at_work);
-/* The seconds since it last was, within this lease; UNKNOWN where nobody watches. */
-double lease_idle_seconds(int table, const struct holder *holder);
+/* The seconds since it last was, within this lease, and since that was last recorded. Fails if it never was. */
+bool lease_read_work(int table, const struct holder *holder, double *since_work, double *since_look);
 
 #endif

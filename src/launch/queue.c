@@ -69,9 +69,15 @@ bool queue_is_alive(int table, const struct ticket *ticket)
     return beat != UNKNOWN && is_recent(beat);
 }
 
-void queue_show_life(int table, const struct ticket *own)
+void queue_show_life(int table, struct ticket *own)
 {
-    field_change(table, queue_bell(own), BEAT_BITS, beat_now());
+    /* With a thousand waiters each call on the table counts, and a lock grows by one. */
+    int64_t now = beat_now();
+    if (now > own->beat)
+        field_write(table, queue_bell(own), now);
+    else if (now < own->beat)
+        field_change(table, queue_bell(own), BEAT_BITS, now);
+    own->beat = now;
 }
 
 static bool write_ticket(int table, const struct ticket *own)
@@ -84,7 +90,7 @@ static bool write_ticket(int table, const struct ticket *own)
     if (own->scope)
         field_write(table, field_at(own, FIELD_SCOPE), own->scope);
     /* Last, so that every ticket has a whole record. */
-    if (field_write(table, queue_bell(own), beat_now()))
+    if (field_write(table, queue_bell(own), own->beat))
         return true;
     queue_leave(table);
     return false;
@@ -98,6 +104,7 @@ bool queue_join(int table, struct ticket *own, uint64_t what_it_wants)
     own->line = (int)(mixed >> (64 - LINE_BITS));
     own->number = (int)((last.end - 1 - RECORDS) >> RECORD_BITS);
     own->turn = UNKNOWN;
+    own->beat = beat_now();
     for (int tries = 0; tries < MOST_TRIES && ++own->number < BIT(NUMBER_BITS); tries++)
         if (write_ticket(table, own))
             return true;

@@ -20,6 +20,7 @@ struct ticket {
     int number; /* 0 for one that is not in the queue, and so comes after all that are */
     uid_t user;
     uint32_t scope; /* only tickets of one scope compete */
+    int64_t beat;   /* the last that it wrote; only for one's own */
     int64_t turn;   /* UNKNOWN until it has made its claims */
 
     bool stopped; /* these two are from queue_in_order */
@@ -34,7 +35,7 @@ typedef LIST(struct ticket) tickets;
 
 /* Gives the ticket its line and number. Fails only while the table has no room. */
 bool queue_join(int table, struct ticket *own, uint64_t what_it_wants);
-void queue_show_life(int table, const struct ticket *own);
+void queue_show_life(int table, struct ticket *own);
 void queue_leave(int table);
 
 bool queue_is_alive(int table, const struct ticket *ticket);

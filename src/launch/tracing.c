@@ -4,6 +4,8 @@
 #include "inspect/machine/processes.h"
 #include "launch/supervisor.h"
 
+#include <unistd.h>
+
 int holder_root(struct arena *arena, const struct holder *holder)
 {
     struct lineage job, parent;
@@ -19,6 +21,22 @@ int holder_root(struct arena *arena, const struct holder *holder)
 const char *holder_command(struct arena *arena, const struct holder *holder)
 {
     return holder_root(arena, holder) ? process_command(arena, holder->job) : NULL;
+}
+
+environment with_lost_leases(struct arena *arena, holders all, environment variables)
+{
+    if (environment_get(variables, LEASE_VARIABLE))
+        return variables;
+    strings tokens = {0};
+    struct lineage lineage;
+    for (int pid = getppid(); all.count && pid > 1 && process_lineage(arena, pid, &lineage); pid = lineage.parent)
+        EACH (holder, all)
+            if (text_is(lineage.name, KEEPER_NAME) && holder->user == getuid() && holder_root(arena, holder) == pid)
+                strings_add(arena, &tokens, text_format(arena, "%lld", (long long)holder->token));
+    const char *outermost_first = NULL;
+    EACH (token, tokens)
+        outermost_first = outermost_first ? text_format(arena, "%s,%s", *token, outermost_first) : *token;
+    return outermost_first ? environment_with(arena, variables, LEASE_VARIABLE, outermost_first) : variables;
 }
 
 enum origin process_origin(struct arena *arena, const struct machine *machine, const struct gpu_process *process,

@@ -9,6 +9,8 @@
 int holder_root(struct arena *arena, const struct holder *holder);
 /* NULL where that is 0. */
 const char *holder_command(struct arena *arena, const struct holder *holder);
+/* Puts LEASE_VARIABLE back where tox or `env -i` took it away: a run would else wait for the run around it. */
+environment with_lost_leases(struct arena *arena, holders all, environment variables);
 
 enum origin {
     ORIGIN_LEASE,

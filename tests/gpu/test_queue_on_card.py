@@ -10,7 +10,7 @@ from support.jobs import wait_until
 
 OTHER_USER = 61001
 
-# Through the driver alone, which starts in a fraction of a framework's time. It fills so many GiB and reads one word back.
+# Through the driver alone, which starts faster than a framework. It fills so many GiB and reads one word back.
 JOB = """
 import ctypes as c, os, sys
 cuda, context, block, word = c.CDLL("libcuda.so.1"), c.c_void_p(), c.c_uint64(), c.c_uint32()
@@ -85,7 +85,7 @@ def test_an_outside_process_blocks_a_waiter(lab):
     assert has_computed(outsider)
     waiter = lab.enqueue("--gpus", "1")
     assert "in use outside berth" in waiter.stderr.readline()
-    wait_until(lambda: lab.status()["queue"][0]["seconds"] >= 2, "it has looked again")
+    wait_until(lambda: lab.status()["queue"][0]["seconds"] >= 2, "it has looked again", pause=0.5)
     outsider.stdin.close()
     assert has_computed(waiter)
 
@@ -103,7 +103,7 @@ def test_two_jobs_share_the_card_and_their_idle_time_shows(lab, card):
         lease = lab.status()["gpus"][0]["leases"][0]
         return lease["seconds"] > 6 and lease["idle_seconds"]
 
-    wait_until(has_been_watched, "the lease is known to be idle")
+    wait_until(has_been_watched, "the lease is known to be idle", pause=0.5)
 
 
 def test_jax_does_not_preallocate_a_shared_card(lab, python_with):

@@ -219,3 +219,12 @@ def test_the_same_process_id_in_another_container_is_another_lease(rig):
     first = rig.start(*container, "berth", "run", "--gpus", "1", "--", *script).line_after("holding ")
     rig.run(*container, "berth", "run", "--no-wait", "--gpus", "1", "--", "true").expect(124)
     assert rig.start(*container, "berth", "run", "--", *script).line_after("holding ") != first
+
+
+@pytest.mark.parametrize("cleaning", [("-u", "CUDA_VISIBLE_DEVICES"), ("-i", "PATH=/pretend/bin:/usr/bin:/bin")])
+def test_a_run_inside_a_run_has_its_cards_though_the_variables_are_gone(make_rig, cleaning):
+    rig = make_rig(*[H100] * 3)
+    outer = ("run", "--gpus", "2", "--", "env", *cleaning, "berth", "run", "--no-wait")
+    for options, mask in (((), "1,2"), (("--gpus", "1"), "2")):
+        assert rig.berth(*outer, *options, "--", "printenv", "CUDA_VISIBLE_DEVICES").expect().out.strip() == mask
+    assert "around this one" in rig.berth(*outer, "--gpus", "3", "--", "true").expect(125).err

@@ -212,7 +212,7 @@ def test_after_a_long_wait_the_machine_and_the_command_are_checked_again(make_ri
     rig.files.copy(rig.files.path(f"{TOOLS}/gpu-job"), f"{WORK}/gone")
     rig.search()
     gone, repaired = enqueue(rig, *ONE, command=["./gone"]), enqueue(rig, *ONE, command=["gpu-job"])
-    wait_until(lambda: queue(rig)[1]["seconds"] > 6, "they have waited long")
+    wait_until(lambda: queue(rig)[1]["seconds"] > 6, "they have waited long", pause=0.5)
     rig.run("sh", "-c", "rm -r gone ~/.cache/berth").expect()
     holder.finish()
     assert "cannot run" not in gone.wait().expect(127).err
@@ -265,9 +265,15 @@ def test_runs_inside_a_slurm_job_wait_within_its_allocation(make_rig):
 @pytest.mark.parametrize("options", [(), ("--gpus", "2")])
 @pytest.mark.parametrize("allocation", [{"SLURM_JOB_GPUS": "0,1", "CUDA_VISIBLE_DEVICES": "0,1"}, {}])
 def test_the_tasks_of_a_slurm_job_never_wait_for_each_other(rig2, allocation, options):
-    job = {"SLURM_JOB_ID": "7", "SLURM_STEP_NUM_TASKS": "4", **allocation}
+    job = {"SLURM_JOB_ID": "7", "SLURM_STEP_NUM_TASKS": "4", "SLURM_STEP_NUM_NODES": "1", **allocation}
     tasks = [rig2.start("berth", "run", *options, "--", *HOLD, env=job) for _ in range(4)]
     assert [Holder(task).mask for task in tasks] == ["0,1"] * 4 and [task.err for task in tasks] == [""] * 4
+
+
+def test_slurm_jobs_that_were_given_no_cards_of_their_own_queue_for_them(rig):
+    step = {"SLURM_STEP_NUM_TASKS": "2", "SLURM_STEP_NUM_NODES": "2"}
+    first = rig.hold(*ONE, env={"SLURM_JOB_ID": "7", **step})
+    hand_over(first, enqueue(rig, *ONE, env={"SLURM_JOB_ID": "8", **step}))
 
 
 def test_a_crowd_with_kills_never_holds_a_card_twice_and_ends(make_rig):

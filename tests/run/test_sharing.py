@@ -6,7 +6,7 @@ import stat
 import pytest
 
 from support.cards import A100, EXCLUSIVE_PROCESS, GIB, H100, RTX_4090, T4, Card, slice_uuid
-from support.jobs import wait_until
+from support.jobs import kill, wait_until
 from support.queueing import ALICE, BOB, ONE, can_have, enqueue, hand_over, queue
 from support.rig import Holder
 
@@ -232,18 +232,21 @@ def test_status_shows_holders_outsiders_and_the_queue(rig):
     assert f"5    1 GPU    {waiters[4].pid}" in text and "-- echo 4" in text and "and 2 more of" in text
 
 
-def test_idle_time_counts_from_the_cards_last_work(rig2):
-    working, resting = rig2.hold(*ONE), rig2.hold(*ONE)
-    rig2.set(int(working.mask), processes=f"{working.pid} {GIB}", load=3)
+def test_idle_time_counts_from_the_cards_last_work_while_somebody_watches(make_rig):
+    rig = make_rig(*[H100] * 3)
+    working, resting, orphan = (rig.hold(*ONE) for _ in range(3))
+    rig.set(int(working.mask), processes=f"{working.pid} {GIB}", load=3)
+    kill(orphan.run.pid)
 
     def lease(holder):
-        return rig2.status()[int(holder.mask)]["leases"][0]
+        return rig.status()[int(holder.mask)]["leases"][0]
 
-    wait_until(lambda: lease(resting)["seconds"] > 6 and lease(resting)["idle_seconds"], "both have been watched")
+    wait_until(lambda: lease(orphan)["idle_seconds"] is None, "nothing is known of the orphan", pause=0.5)
+    wait_until(lambda: lease(resting)["idle_seconds"], "the others have been watched")
     rested = lease(resting)
-    assert rested["idle_seconds"] == rested["seconds"] and "(idle " in rig2.berth("status").out
-    rig2.set(int(working.mask), load=0)
-    worked = lease(working)
+    assert rested["idle_seconds"] == rested["seconds"] and "(idle " in rig.berth("status").out
+    rig.set(int(working.mask), load=0)
+    worked = wait_until(lambda: (found := lease(working))["idle_seconds"] is not None and found, "it was watched")
     assert worked["idle_seconds"] < worked["seconds"] - 2
 
 

@@ -53,7 +53,8 @@ bool process_lineage(struct arena *arena, int pid, struct lineage *lineage)
                *user = text_after(status, "\nUid:");
     if (name && parent && user)
         *lineage = (struct lineage){(int)strtol(parent, NULL, 10), (uid_t)strtoul(user, NULL, 10),
-                                    text_has(status, "\nState:\tZ"), text_slice(arena, name, strcspn(name, "\n"))};
+                                    *text_or(text_after(status, "\nState:\t"), "?"),
+                                    text_slice(arena, name, strcspn(name, "\n"))};
     return name && parent && user;
 }
 
@@ -61,7 +62,7 @@ bool process_lives(int pid)
 {
     struct arena arena = {0};
     struct lineage lineage;
-    bool lives = process_lineage(&arena, pid, &lineage) ? !lineage.has_ended : getpgid(pid) >= 0;
+    bool lives = process_lineage(&arena, pid, &lineage) ? lineage.state != 'Z' : getpgid(pid) >= 0;
     arena_free(&arena);
     return lives;
 }

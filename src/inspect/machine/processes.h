@@ -19,7 +19,7 @@ bool process_may_use_gpu(struct arena *arena, int pid);
 struct lineage {
     int parent;
     uid_t user;
-    bool has_ended;   /* and is not yet reaped */
+    char state;       /* the kernel's letter */
     const char *name; /* as `ps` shows it */
 };
 /* Fails where there is no such process here, or it is hidden. */

@@ -55,18 +55,22 @@ static struct gpu copy_gpu(struct arena *arena, const struct gpu *gpu)
     return copy;
 }
 
+static bool has_card(devices list, const struct gpu *gpu)
+{
+    EACH (device, list)
+        if (device->gpu == gpu)
+            return true;
+    return false;
+}
+
 struct watch *watch_new(struct arena *arena, const struct machine *machine, devices watched, strings files, bool links)
 {
     struct watch *watch = NEW(arena, struct watch);
     watch->first.container = copy_or_null(arena, machine->container);
     watch->first.control_node.path = copy_or_null(arena, machine->control_node.path);
-    EACH (gpu, machine->gpus) {
-        bool is_watched = false;
-        EACH (device, watched)
-            is_watched |= device->gpu == gpu;
-        if (is_watched)
+    EACH (gpu, machine->gpus)
+        if (has_card(watched, gpu))
             PUSH(arena, watch->first.gpus, copy_gpu(arena, gpu));
-    }
     EACH (file, files)
         if (machine->nvml.end == CALL_SUCCEEDED)
             PUSH(arena, watch->files, text_copy(arena, *file));
@@ -78,6 +82,16 @@ struct watch *watch_new(struct arena *arena, const struct machine *machine, devi
 const struct machine *watch_first_view(const struct watch *watch)
 {
     return &watch->first;
+}
+
+void watch_narrow(struct watch *watch, devices kept)
+{
+    size_t count = 0;
+    EACH (gpu, watch->first.gpus)
+        if (has_card(kept, gpu))
+            watch->first.gpus.items[count++] = *gpu;
+    watch->first.gpus.count = count;
+    watch->links = false;
 }
 
 static unsigned char *shared_distances(const struct watch *watch, struct exchange *exchange)

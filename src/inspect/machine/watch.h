@@ -13,6 +13,8 @@ struct watch *watch_new(struct arena *arena, const struct machine *machine, devi
 /* The watched cards as they were when it was made. Of the rest of the machine it has only the container and the node.
  */
 const struct machine *watch_first_view(const struct watch *watch);
+/* Leaves out all cards but these of the first view, and their links. Not while it has a child. */
+void watch_narrow(struct watch *watch, devices kept);
 
 /* Does not block. */
 void watch_ask(struct watch *watch);
