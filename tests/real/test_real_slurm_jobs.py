@@ -36,7 +36,9 @@ def test_torchruns_workers_are_warned_and_their_loaders_live(build, tmp_path, fe
     cluster = Cluster(tmp_path, build)
     try:
         cluster.write("train.py", TRAINING)
-        waiter, job = start(cluster, *options, "--requeue-on-timeout", "--warn-before=20m", "--", "torchrun", "train.py")
+        waiter, job = start(
+            cluster, *options, "--requeue-on-timeout", "--warn-before=20m", "--", "torchrun", "train.py"
+        )
         for _ in range(2):
             waiter.expect("ready\n")
         cluster.advance_clock(2500)

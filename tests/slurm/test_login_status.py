@@ -27,7 +27,9 @@ def test_free_gpus_and_the_users_own_jobs(cluster):
     held = cluster.sbatch("true", "--gpus=3", "--hold", "--array=1-500", user=ALICE)
     assert gpus_of(cluster) == {"gpu": [("h100", 1, 4)], "short": [("h100", 1, 2)]}
 
-    jobs = cluster.berth("status", "--cluster", "--json", user=ALICE, env={"SQUEUE_STATES": "CD"}).json["cluster"]["jobs"]
+    jobs = cluster.berth("status", "--cluster", "--json", user=ALICE, env={"SQUEUE_STATES": "CD"}).json["cluster"][
+        "jobs"
+    ]
     assert [(job["job"], job["state"], job["gpus"], job["nodes"], job["reason"]) for job in jobs] == [
         (running, "RUNNING", 1, "n1", None),
         (f"{held}_[1-500]", "PENDING", 3, None, "JobHeldUser"),

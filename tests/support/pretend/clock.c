@@ -12,7 +12,10 @@
 
 #define EXPORTED __attribute__((visibility("default")))
 
-enum { MAIN_LOOP_PAUSE = 100000, SHORTER_PAUSE = 5000 };
+enum {
+    MAIN_LOOP_PAUSE = 100000,
+    SHORTER_PAUSE = 5000
+};
 
 static const volatile int64_t *ahead;
 static int (*real_timed_wait)(pthread_cond_t *, pthread_mutex_t *, const struct timespec *);
