@@ -145,7 +145,7 @@ static const struct kind {
     {"gpu-idle", "The GPU sat idle, waiting for the CPU",
      "more workers and cores to load data, and fewer waits such as .item()", idle},
     {"pageable-copies", "Copies from or to pageable memory dominate",
-     "pinned memory (pin_memory=True, cudaMallocHost), or keeping data on the GPU", pageable},
+     "pinned memory (pin_memory=True, cudaMallocHost), or copying less often", pageable},
     {"small-kernels", "The kernels are too small", "larger batches, fusing (torch.compile, jax.jit), or CUDA graphs",
      small_kernels},
     {"f32-products", "Products ran in f32, where half precision would be faster",

@@ -51,8 +51,8 @@ static const char *const types[][2] = {
 
 /* The parts of cuBLAS's and cuDNN's long names, in the order in which they are given up. */
 static const char *const dispensable[] = {
-    "execute kernel [0-9]x cublas cudnn",
-    "segment k on off warpsize* warpgroupsize* stage[0-9]* g[0-9]* tensor[0-9]* align* algo[0-9]* cgasize*",
+    "execute kernel [0-9]x cublas cudnn generated fort native kernel[0-9] wgmma knob",
+    "segment k on off warpsize* warpgroupsize* stage[0-9]* g[0-9]* tensor[0-9]* align* algo[0-9]* cga*",
     "xmma indexed wo smem n optimized analytic unity stride h v bz coop[AB]",
     "nhwckrsc nchwkcrs",
     "implicit",
