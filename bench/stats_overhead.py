@@ -34,9 +34,9 @@ def step(batch):
 
 tiny = torch.ones(8, device="cuda")
 works = {
-    "ResNet-50 step, batch 256": (lambda: step(256), 25),
-    "ResNet-50 step, batch 32": (lambda: step(32), 50),
-    "tiny operation": (lambda: tiny.add_(1), 100000),
+    "ResNet-50 step, batch 256": (lambda: step(256), 20),
+    "ResNet-50 step, batch 32": (lambda: step(32), 30),
+    "tiny operation": (lambda: tiny.add_(1), 50000),
 }
 times = {}
 for name, (work, count) in works.items():
@@ -55,7 +55,10 @@ def measure(*command: str) -> dict[str, float]:
 
 
 def main(berth: str, rounds: str = "3") -> None:
-    pairs = [(measure(berth, "run", "--"), measure(berth, "run", "--stats", "--")) for _ in range(int(rounds))]
+    pairs = []
+    for _ in range(int(rounds)):
+        pairs.append((measure(berth, "run", "--"), measure(berth, "run", "--stats", "--")))
+        print(*pairs[-1], file=sys.stderr)
     for name in pairs[0][0]:
         bare, measured = ([1e3 * pair[side][name] for pair in pairs] for side in (0, 1))
         slower = statistics.median(measured) / statistics.median(bare) - 1

@@ -146,7 +146,10 @@ def test_nsight_still_works(measure, host, known_work, tmp_path, tool, place):
     if not shutil.which(tool):
         pytest.skip(f"{tool} is not on PATH")
     words, sign = {
-        "ncu": ("ncu --clock-control none --metrics gpu__time_duration.sum -c 1".split(), "gpu__time_duration.sum"),
+        "ncu": (
+            ["ncu", "--clock-control", "none", "--metrics", "gpu__time_duration.sum", "-c", "1"],
+            "gpu__time_duration.sum",
+        ),
         "nsys": (["nsys", "profile", "-o", tmp_path / "report"], "Generated"),
     }[tool]
     if place == "around":
