@@ -62,6 +62,21 @@ BARE static long system_call(long number, long first, long second, long third, l
 }
 #endif
 
+/* Nsight Compute follows processes through a library that it preloads, and a job that is forked unseen waits for ever.
+ */
+BARE static int is_followed(char **variables)
+{
+    static const char name[] = "NVIDIA-PROCESS-TRACKING-CONFIGURATION=";
+    for (; *variables; variables++) {
+        size_t same = 0;
+        while (name[same] && (*variables)[same] == name[same])
+            same++;
+        if (!name[same])
+            return 1;
+    }
+    return 0;
+}
+
 /* `stack` holds argc, argv, the environment and the auxiliary vector. */
 void entry_restart(char **stack);
 BARE __attribute__((used)) void entry_restart(char **stack)
@@ -69,8 +84,8 @@ BARE __attribute__((used)) void entry_restart(char **stack)
     static const char loader[] = SYSTEM_LOADER, complaint[] = "berth: cannot start " SYSTEM_LOADER "\n";
     static char own_path[PATH_MAX];
     char **variables = stack + (long)stack[0] + 2, **end = variables;
-    for (; *end; end++)
-        if ((*end)[0] == 'L' && (*end)[1] == 'D' && (*end)[2] == '_')
+    for (int hides = !is_followed(variables); *end; end++)
+        if (hides && (*end)[0] == 'L' && (*end)[1] == 'D' && (*end)[2] == '_')
             (*end)[0] = HIDDEN_INITIAL;
 
     char *path = own_path;
