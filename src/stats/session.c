@@ -174,7 +174,7 @@ struct stats_session *stats_session_begin(struct arena *arena, const struct chec
     const struct scene *scene = check_scene(check);
     const struct target *target = check->target ? check->target : target_of_command(scene, request->command);
     session->cupti_advice = cupti_advice(arena, check->machine, target);
-    if ((session->why_not = other_profiler(arena, *variables, request->command, target)))
+    if ((session->why_not = other_profiler(arena, *variables, request->command)))
         return session;
 
     const char *library = unpack(session, *variables);

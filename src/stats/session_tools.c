@@ -3,16 +3,20 @@
 
 #include "base/file.h"
 #include "inspect/program/copies.h"
+#include "inspect/program/shell_words.h"
 #include "trace/record.h"
 
 enum {
     OLDEST_MAJOR = 11,
     NEWEST_MAJOR = 13,
     MOST_COPIES = 8,
+    LONGEST_SCRIPT = 256 << 10,
 };
 
 /* Each brings its own injection, or takes CUPTI's one subscription. */
-#define PROFILERS "nsys ncu nv-nsight-cu-cli nvprof compute-sanitizer cuda-memcheck cuda-gdb"
+#define NSIGHT_COMPUTE "ncu nv-nsight-cu-cli"
+#define PROFILERS NSIGHT_COMPUTE " nsys nvprof compute-sanitizer cuda-memcheck cuda-gdb"
+#define SHELLS "sh bash dash ksh zsh"
 
 static int driver_major(const struct machine *machine)
 {
@@ -64,13 +68,53 @@ const char *cupti_advice(struct arena *arena, const struct machine *machine, con
     return text_format(arena, "pip install 'nvidia-cuda-cupti==%d.%d.*'", major, minor);
 }
 
-const char *other_profiler(struct arena *arena, environment variables, strings command, const struct target *target)
+static const char *program_named(struct arena *arena, environment variables, const char *name)
 {
-    /* The second is the program behind wrappers such as env and timeout. */
-    const char *programs[] = {command.items[0], target->arguments.count ? target->arguments.items[0] : ""};
-    for (size_t i = 0; i < COUNT(programs); i++)
-        if (text_matches(path_name(programs[i]), PROFILERS))
-            return text_format(arena, "the job runs under %s", path_name(programs[i]));
+    if (strchr(name, '/'))
+        return file_is_program(name) ? name : NULL;
+    return file_find_program(arena, name, environment_get(variables, "PATH"));
+}
+
+/* The shell text that the command gives with -c, or the script that it is or names. */
+static const char *shell_text(struct arena *arena, environment variables, strings command)
+{
+    for (size_t i = 1; i + 1 < command.count; i++)
+        if (text_matches(path_name(command.items[i - 1]), SHELLS) && text_matches(command.items[i], "-*c"))
+            return command.items[i + 1];
+    for (size_t i = 1; i < command.count; i++)
+        if (text_matches(path_name(command.items[i - 1]), SHELLS))
+            return file_read_start(arena, command.items[i], LONGEST_SCRIPT, &(size_t){0});
+    const char *path = program_named(arena, variables, command.items[0]);
+    const char *text = path ? file_read_start(arena, path, LONGEST_SCRIPT, &(size_t){0}) : NULL;
+    strings first_line =
+        text_words(arena, text_starts(text, "#!") ? text_slice(arena, text, strcspn(text, "\n")) : NULL, " /\r");
+    EACH (word, first_line)
+        if (text_matches(*word, SHELLS))
+            return text;
+    return NULL;
+}
+
+/* The others replace our variable, but ncu refuses to run beside it. */
+static bool script_runs_ncu(struct arena *arena, environment variables, strings command)
+{
+    statements all = shell_statements(arena, text_or(shell_text(arena, variables, command), ""));
+    EACH (statement, all) {
+        strings words = text_words(arena, strings_join(arena, statement->words, " "), " \"'=");
+        EACH (word, words)
+            if (text_matches(path_name(*word), NSIGHT_COMPUTE))
+                return true;
+    }
+    return false;
+}
+
+const char *other_profiler(struct arena *arena, environment variables, strings command)
+{
+    /* Behind a wrapper or a launcher it may be any word. */
+    EACH (word, command)
+        if (text_matches(path_name(*word), PROFILERS) && program_named(arena, variables, *word))
+            return text_format(arena, "the job runs under %s", path_name(*word));
+    if (script_runs_ncu(arena, variables, command))
+        return "the job's script names ncu, which does not run beside another profiler";
 
     const char *injected = text_or(environment_get(variables, INJECTION_VARIABLE), NULL);
     const char *outer = environment_get(variables, TRACE_FOLDER_VARIABLE);

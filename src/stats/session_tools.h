@@ -11,6 +11,6 @@
 strings cupti_copies(const struct scene *scene, const struct target *target);
 const char *cupti_advice(struct arena *arena, const struct machine *machine, const struct target *target);
 /* A clause that names the profiler which has this job, or NULL. */
-const char *other_profiler(struct arena *arena, environment variables, strings command, const struct target *target);
+const char *other_profiler(struct arena *arena, environment variables, strings command);
 
 #endif

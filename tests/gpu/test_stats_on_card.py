@@ -1,6 +1,7 @@
 """`run --stats` against work that is known by construction, and against the frameworks' own profilers."""
 
 import json
+import shlex
 import shutil
 import subprocess
 from pathlib import Path
@@ -155,7 +156,7 @@ def test_nsight_still_works(measure, host, known_work, tmp_path, tool, place):
     if place == "around":
         document = measure(known_work, "memory", on=host.changed(*words))
     else:
-        script = ["sh", "-c", 'sleep 0; "$@"', "-"] if place == "script" else []
-        document = measure(*script, *words, known_work, "memory")
+        script = ("sh", "-c", f"sleep 0; {shlex.join(map(str, words))} $0 $1") if place == "script" else words
+        document = measure(*script, known_work, "memory")
     assert document["source"] != "cupti" and document["reason"] and sign in str(document["outcome"])
     assert not document["conclusions"]

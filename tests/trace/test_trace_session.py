@@ -20,6 +20,7 @@ ctypes.CDLL("libcuda.so.1").cuInit(0)
 for path in {line.split()[-1] for line in open("/proc/self/maps") if "libcupti" in line}:
     print("cupti", path)
 """
+NCU_SCRIPT = f"cd .; if true; then {TOOLS}/ncu CUDA_INJECTION64_PATH; fi"
 TEMPORARY = "/pretend/tmp /tmp /var/tmp /dev/shm /pretend/home"
 
 
@@ -203,6 +204,26 @@ def test_a_profiler_as_the_command_gets_no_variable_of_ours(measure, command):
     measure.rig.files.copy(Path("/usr/bin/printenv"), f"{TOOLS}/{name}")
     document = measure.run(*command, "CUDA_INJECTION64_PATH", status=1)
     assert not document["outcome"].out and name in stood_down(document)
+
+
+@pytest.mark.parametrize(
+    "how", [("sh", "-c", NCU_SCRIPT), ("bash", "-ec", NCU_SCRIPT), ("./job",), ("env", "bash", "job")]
+)
+def test_nor_does_a_script_that_runs_ncu(measure, how):
+    measure.rig.files.copy(Path("/usr/bin/printenv"), f"{TOOLS}/ncu")
+    measure.rig.files.write("/pretend/work/job", f"#!/usr/bin/env bash\n{NCU_SCRIPT}", 0o755)
+    assert "ncu" in stood_down(measure.run(*how, status=1))
+
+
+def test_a_comment_on_ncu_does_not_count(measure):
+    assert kernel_counts(measure.script(f"# or under ncu\ntraced-job {WORK} say ncu.log")) == {"k": 1}
+
+
+def test_the_library_by_which_ncu_follows_forks_stays_in_berth(rig):
+    preload = {"LD_PRELOAD": "/pretend/follower.so"}
+    assert "follower.so" not in rig.berth("--version", env=preload).expect().err
+    followed = {**preload, "NVIDIA-PROCESS-TRACKING-CONFIGURATION": "uid: 1"}
+    assert "follower.so" in rig.berth("--version", env=followed).expect().err
 
 
 def test_an_injection_that_is_there_stays(measure):
