@@ -58,8 +58,12 @@ static bool lay_out_tasks(struct arena *arena, job_wishes *wishes, struct spread
         !starts_tasks &&
         (spread.most_nodes > 1 ||
          (tasks ? !text_is(tasks->value, "1") || !text_is(tasks->name, "ntasks") : has_nodes && each > 1));
-    /* A signal without B: goes only to what srun started. */
-    script->uses_srun = !starts_tasks && (has_ranks || (warning && !text_matches(warning, "*B*:*")));
+    script->uses_srun = !starts_tasks && has_ranks;
+    /* Without B: the signal would go only to what srun started. */
+    if (warning && !starts_tasks && !has_ranks && !text_matches(warning, "*[Bb]*:*"))
+        wish_put(arena, wishes,
+                 (struct job_wish){"signal", text_format(arena, "B%s%s", strchr(warning, ':') ? "" : ":", warning),
+                                   WEIGHT_FLAG});
     if (!has_nodes && (spread.gpus || !tasks))
         wish_put(arena, wishes, (struct job_wish){"nodes", "1"});
     if (!tasks && (has_nodes || starts_tasks))
@@ -252,6 +256,10 @@ static bool order_command(const struct invocation *invocation, const struct clus
         return false;
     if (!spread.gpus && setting_is(&invocation->settings, SETTING_BACKEND, "gpu"))
         return fail(error, "the backend gpu cannot go with --gpus 0");
+    if (spread.gpus && named > spread.gpus)
+        PUSH(arena, order->notes,
+             text_format(arena, "warning: %s will start %d processes on each node, for %d GPU%s", script->launcher.name,
+                         named, spread.gpus, plural((size_t)spread.gpus)));
     if (!spread.gpus && !on_cpu)
         PUSH(arena, script->run_options, "--backend=cpu");
     /* SLURM may put other jobs on the same cards, so they are leased on the node. Several tasks must see them all. */

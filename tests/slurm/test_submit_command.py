@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from support.jobs import wait_until
 from support.rig import HOME, TOOLS, WORK
 from support.slurm import ALICE
 from support.slurm_layout import BROKEN, Layout, Node
@@ -128,6 +129,16 @@ def test_modules_are_loaded_where_the_shell_had_no_module_function(cluster):
 def test_a_node_that_lacks_berth_takes_the_copy_in_the_home(make_cluster):
     cluster = make_cluster(Layout(nodes=(Node(prepare=lambda node: node.files.remove(f"{TOOLS}/berth")),)))
     assert "result 0" in log_of(cluster, "--", "gpu-job", user=ALICE)
+
+
+def test_a_signal_that_is_asked_for_reaches_a_single_task(cluster):
+    waits = "trap 'echo warned; exit' USR1; touch ready; while :; do sleep 0.05; done"
+    words = "--signal", "USR1@60", "--", "sh", "-c", waits
+    assert "#SBATCH --signal=B:USR1@60\n" in script_of(cluster, *words)
+    job = submit(cluster, *words)
+    wait_until(cluster.path("ready").exists, "the job runs")
+    cluster.slurm("scancel", "--batch", "--signal=USR1", str(job))
+    assert cluster.log(job) == "warned\n"
 
 
 def test_a_job_may_submit_another(cluster):

@@ -105,3 +105,8 @@ def test_a_launchers_own_flags_hold(cluster, words, wanted, has, lacks):
 )
 def test_a_rendezvous_that_would_hang_is_refused(cluster, words, culprit):
     assert culprit in cluster.berth("submit", "--nodes", "2", *words.split()).expect(2).err
+
+
+def test_more_processes_than_gpus_is_a_warning(cluster):
+    words = "submit --dry-run --force --gpus 1 -- torchrun --nproc-per-node 2 t.py"
+    assert "2 processes on each node, for 1 GPU" in cluster.berth(*words.split()).expect().err

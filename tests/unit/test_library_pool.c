@@ -19,6 +19,7 @@ static void wrong_settings_are_named(void **state)
     static const char *const cases[][2] = {
         {"precison=half", "did you mean 'precision'"},
         {"precision=hlaf", "did you mean 'half'"},
+        {"partition=gpu", "unknown key 'partition'"},
         {"device-limit=lots", "not a size"},
         {"devices=0,x", "neither all nor a list"},
         {"devices=0,0", "twice"},
