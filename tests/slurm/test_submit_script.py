@@ -4,7 +4,7 @@ import pytest
 
 from support.binaries import program
 from support.rig import HOME
-from support.submitting import held, log_of, submit
+from support.submitting import held, log_of, script_of, submit
 
 GOOD = '#!/bin/sh\n#SBATCH --gres=gpu:1\n#SBATCH -t 7\n# Gr\udcfc\udcdfe\nprintf "[%s]" "$@"'
 OVER_TIME = "#!/bin/sh\n#SBATCH --gres=gpu:1\n#SBATCH -t 2-0\ntrue\n"
@@ -67,7 +67,7 @@ def test_what_sbatch_refuses_is_told_in_its_words(cluster):
 
 @pytest.mark.parametrize("words", [["uses.sh"], ["--", "./uses"]])
 def test_the_program_is_checked_for_the_described_machine(cluster, words):
-    cluster.write("uses", program("libabsent.so.1"), 0o755)
+    cluster.write("uses", program(["libabsent.so.1"]), 0o755)
     cluster.write("uses.sh", "#!/bin/sh\n#SBATCH --gres=gpu:1\n./uses\n")
     cluster.write("node.json", cluster.nodes["n1"].berth("machine").expect().out)
     assert "libabsent.so.1" in cluster.berth("submit", "--machine", "node.json", *words).expect(1).err
@@ -90,3 +90,10 @@ def test_the_program_is_checked_for_the_described_machine(cluster, words):
 )
 def test_wrong_usage(cluster, words, message):
     assert message in cluster.berth("submit", "--json", *words.split()).expect(2).json["error"]
+
+
+@pytest.mark.parametrize("words", ["", "--nodes 2 --gpus 2 --cpus 2 --stats", "--time 1h --requeue-on-timeout"])
+def test_a_script_that_berth_wrote_passes_its_check(cluster, words):
+    cluster.write("kept.sh", script_of(cluster, *words.split(), "--", "gpu-job"))
+    findings = cluster.berth("submit", "--check", "--json", "kept.sh").expect().json["findings"]
+    assert [found for found in findings if found["severity"] != "note"] == []
