@@ -94,7 +94,7 @@ bool text_has(const char *text, const char *part)
 bool text_matches(const char *text, const char *patterns)
 {
     while (text && *patterns) {
-        size_t length = strcspn(patterns, " "), literal = strcspn(patterns, " *?[");
+        size_t length = strcspn(patterns, " "), literal = strcspn(patterns, " *?[\\");
         if (strncmp(text, patterns, literal) == 0) {
             char *pattern = strndup(patterns, length);
             bool matches = pattern && fnmatch(pattern, text, 0) == 0;
