@@ -97,3 +97,9 @@ def test_a_script_that_berth_wrote_passes_its_check(cluster, words):
     cluster.write("kept.sh", script_of(cluster, *words.split(), "--", "gpu-job"))
     findings = cluster.berth("submit", "--check", "--json", "kept.sh").expect().json["findings"]
     assert [found for found in findings if found["severity"] != "note"] == []
+
+
+def test_a_pattern_in_the_working_folder_spoils_a_relative_log(cluster):
+    cluster.write("50%job/README", "")
+    done = cluster.berth("submit", "--chdir", "50%job", "--output", "log", "good.sh").expect(1)
+    assert "slurm-log-path" in done.err and cluster.queue() == []

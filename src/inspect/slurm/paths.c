@@ -54,7 +54,11 @@ static int folder_failure(const char *folder, int use)
 static struct job_path read_log(struct arena *arena, const struct directive *directive, const char *working,
                                 const struct log_names *names)
 {
-    const char *name = batch_log_path(arena, directive ? directive->value : "slurm-%j.out", names);
+    const char *pattern = directive ? directive->value : "slurm-%j.out";
+    /* SLURM reads patterns in the working folder too, once it has put that before a name that was given. */
+    if (directive && strpbrk(working, "%\\"))
+        pattern = path_join(arena, working, pattern);
+    const char *name = batch_log_path(arena, pattern, names);
     struct job_path log = {directive, path_join(arena, working, name)};
     log.folder = log.obstacle = path_folder(arena, log.path);
     if (text_ends(name, "/") || file_exists(log.path)) {
