@@ -11,6 +11,15 @@
 
 #include <signal.h>
 
+static void dismiss(struct report *report, enum fault fault)
+{
+    size_t kept = 0;
+    EACH (finding, report->findings)
+        if ((*finding)->fault != fault)
+            report->findings.items[kept++] = *finding;
+    report->findings.count = kept;
+}
+
 static bool check_job(struct submit *submit, struct cluster *cluster, struct error *error)
 {
     const struct invocation *invocation = submit->invocation;
@@ -37,7 +46,11 @@ static bool check_job(struct submit *submit, struct cluster *cluster, struct err
     strings_append(arena, &invocation->output->secrets, submit->checked.secrets);
     submit->waits = option_value(invocation, "wait") || batch_value(submission->request, "wait");
     if (!job.name)
-        submit->new_folders = logs_folders_to_make(&submit->slurm, submission->request, &submit->checked.report);
+        submit->new_folders = logs_folders_to_make(&submit->slurm, submission->request);
+    if (submit->new_folders.count)
+        dismiss(&submit->checked.report, FAULT_SLURM_LOG_PATH);
+    if (submit->order.wants_no_gpu)
+        dismiss(&submit->checked.report, FAULT_SLURM_GPU_REQUEST);
     return true;
 }
 

@@ -54,7 +54,7 @@ static const char *folder_of(const struct slurm *slurm, const struct batch_reque
                                                                                      : NULL;
 }
 
-strings logs_folders_to_make(const struct slurm *slurm, const struct batch_request *request, struct report *report)
+strings logs_folders_to_make(const struct slurm *slurm, const struct batch_request *request)
 {
     struct arena *arena = slurm->arena;
     const char *patterns[] = {batch_value(request, "output"), batch_value(request, "error")};
@@ -66,11 +66,6 @@ strings logs_folders_to_make(const struct slurm *slurm, const struct batch_reque
         if (!file_exists(folder))
             strings_add(arena, &folders, folder);
     }
-    size_t kept = 0;
-    EACH (finding, report->findings)
-        if (!folders.count || (*finding)->fault != FAULT_SLURM_LOG_PATH)
-            report->findings.items[kept++] = *finding;
-    report->findings.count = kept;
     return folders;
 }
 

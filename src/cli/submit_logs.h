@@ -2,15 +2,14 @@
 #ifndef BERTH_CLI_SUBMIT_LOGS_H
 #define BERTH_CLI_SUBMIT_LOGS_H
 
-#include "diagnose/report.h"
 #include "inspect/slurm/client.h"
 #include "inspect/slurm/script.h"
 
 /* Absolute. What is not known yet, such as an array's %a, stays as it was written. `job` may be NULL. */
 const char *logs_path(const struct slurm *slurm, const struct batch_request *request, const char *name,
                       const char *job);
-/* Those that are missing and can be made. The findings about them are taken out of `report`. */
-strings logs_folders_to_make(const struct slurm *slurm, const struct batch_request *request, struct report *report);
+/* Those that are missing; none unless every log can be written once they are made. */
+strings logs_folders_to_make(const struct slurm *slurm, const struct batch_request *request);
 bool logs_make_folders(struct arena *arena, strings folders, struct error *error);
 
 #endif

@@ -212,6 +212,16 @@ static bool shield_folder(struct arena *arena, job_wishes wishes, struct error *
     return true;
 }
 
+static void warn_of_shared_log(struct arena *arena, job_wishes wishes, strings *notes)
+{
+    EACH (wish, wishes)
+        if (text_matches(wish->name, "output error") && wish_among(wishes, "array") &&
+            !wish_among(wishes, "open-mode") && !text_matches(wish->value, "/dev/* *%[ajJ]* *%[0-9][ajJ]*"))
+            PUSH(arena, *notes,
+                 text_format(arena, "warning: the array's jobs will overwrite each other's %s; put %%a in its name",
+                             wish->value));
+}
+
 /* The request for resources reads best in one piece, after the job's name. */
 static void write_directives(struct arena *arena, job_wishes wishes, struct job_script *script)
 {
@@ -260,6 +270,7 @@ static bool order_command(const struct invocation *invocation, const struct clus
         PUSH(arena, order->notes,
              text_format(arena, "warning: %s will start %d processes on each node, for %d GPU%s", script->launcher.name,
                          named, spread.gpus, plural((size_t)spread.gpus)));
+    order->wants_no_gpu = !spread.gpus;
     if (!spread.gpus && !on_cpu)
         PUSH(arena, script->run_options, "--backend=cpu");
     /* SLURM may put other jobs on the same cards, so they are leased on the node. Several tasks must see them all. */
@@ -272,6 +283,7 @@ static bool order_command(const struct invocation *invocation, const struct clus
         wish_put(arena, &wishes, (struct job_wish){"job-name", name_of(arena, script->command)});
     if (wish_among(wishes, "mail-user") && !wish_among(wishes, "mail-type"))
         wish_put(arena, &wishes, (struct job_wish){"mail-type", "END,FAIL"});
+    warn_of_shared_log(arena, wishes, &order->notes);
     write_directives(arena, wishes, script);
     order->text = job_script_text(arena, script);
     order->length = strlen(order->text);

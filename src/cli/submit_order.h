@@ -55,7 +55,8 @@ struct job_order {
     size_t length;
     strings options, arguments;
     environment variables; /* sbatch's, and so the job's */
-    strings notes;         /* choices that the user should know of */
+    bool wants_no_gpu;
+    strings notes; /* choices that the user should know of */
 };
 
 /* `cluster` may be NULL. A failure is one of usage. */

@@ -64,8 +64,8 @@ def test_each_job_of_an_array_gets_its_index(cluster):
     words = "--array", "3,5", "--array-index", "{}", "--output", "a/%a.log", "--", "echo", "--seed={}", "{} of '{}'"
     cluster.wait(submit(cluster, *words), "COMPLETED")
     assert [cluster.path(f"a/{i}.log").read_text() for i in (3, 5)] == [f"--seed={i} {i} of '{i}'\n" for i in (3, 5)]
-    done = cluster.berth("submit", "--dry-run", "--array", "1-2", "--", "echo", "$SLURM_ARRAY_TASK_ID").expect()
-    assert "add --array-index" in done.err
+    done = cluster.berth("submit", "--dry-run", "-a1-2", "-olog", "--", "echo", "$SLURM_ARRAY_TASK_ID").expect()
+    assert "add --array-index" in done.err and "put %a in its name" in done.err
 
 
 def test_the_logs_folders_are_made_and_named_rightly(cluster):
@@ -122,6 +122,7 @@ def test_modules_are_loaded_where_the_shell_had_no_module_function(cluster):
     env = {"MODULEPATH": f"{WORK}/modules"}
     log = log_of(cluster, "--module", "tools/1.0", "--", "sh", "-c", 'echo "$TOOLS $PATH"', env=env)
     assert log.startswith(f"loaded {TOOLS}:")
+    assert "module-missing" in cluster.berth("submit", "--module", "absent", "--", "true", env=env).expect(1).err
     job = submit(cluster, "--force", "--module", "absent", "--", "echo", "went on", env=env)
     assert "absent" in cluster.log(job) and "went on" not in cluster.log(job)
 

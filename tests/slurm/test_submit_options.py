@@ -140,6 +140,10 @@ def test_the_form_of_the_request(cluster, words, wanted):
     assert {name: value for name, value in found.items() if name not in ("job-name", "nodes")} == wanted
 
 
+def test_a_job_that_wants_no_gpu_is_not_warned_of_that(cluster):
+    assert cluster.berth("submit", "--check", "--json", "--gpus", "0", "--", "true").expect().json["findings"] == []
+
+
 def test_gpus_count_for_each_node_in_the_form_that_counts_for_the_job(cluster):
     job = held(cluster, "--gpu-request", "gpus", "--nodes", "2", "--gpus", "2", "--", "true")
     assert part(job, "TresPerJob", "TresPerNode") == ["gres:gpu:4", "gres:gpu:2"]

@@ -24,15 +24,17 @@ const char *job_script_directive(const struct job_script *script, const char *na
     return NULL;
 }
 
-static void write_head(struct buffer *text, const struct job_script *script)
+static void write_head(struct buffer *text, const struct job_script *script, bool is_outline)
 {
     struct arena *arena = text->arena;
-    buffer_format(text, "#!/bin/bash\n# Written by `berth submit`. The command starts under `berth run`, which logs "
-                        "any fault of the node.\n");
+    /* To a check, a login shell says the same as FIND_MODULE, which it could not follow. */
+    buffer_format(text, "#!/bin/bash%s\n", is_outline && script->modules.count ? " -l" : "");
+    buffer_format(text,
+                  "# Written by `berth submit`. `berth run` starts the command, and logs any fault of the node.\n");
     EACH (directive, script->directives)
         buffer_format(text, "#SBATCH --%s%s%s\n", directive->name, directive->value ? "=" : "",
                       directive->value ? quote_directive(arena, directive->value) : "");
-    if (script->modules.count)
+    if (script->modules.count && !is_outline)
         buffer_format(text, "\n" FIND_MODULE);
     EACH (module, script->modules)
         buffer_format(text, "module load %s || exit\n", quote_bash(arena, *module));
@@ -118,7 +120,7 @@ const char *job_script_text(struct arena *arena, const struct job_script *script
 {
     struct buffer text = {.arena = arena};
     const char *start = folded(arena, run_words(arena, script));
-    write_head(&text, script);
+    write_head(&text, script, false);
     if (script->uses_srun || script->launcher.kind != LAUNCHER_NONE) {
         bool is_remote = script->uses_srun || script->launcher.kind == LAUNCHER_OF_TASKS;
         buffer_format(&text, "\n# The processes meet on this node, at a port that nothing else uses.\n%s%s",
@@ -138,7 +140,7 @@ const char *job_script_outline(struct arena *arena, const struct job_script *scr
     struct job_script plain = *script;
     plain.spare = NULL;
     plain.rendezvous.count = plain.run_files.count = 0;
-    write_head(&text, script);
+    write_head(&text, script, true);
     buffer_format(&text, "\n%s\n", strings_join(arena, run_words(arena, &plain), " "));
     return buffer_text(&text);
 }
