@@ -54,11 +54,12 @@ static int folder_failure(const char *folder, int use)
 static struct job_path read_log(struct arena *arena, const struct directive *directive, const char *working,
                                 const struct log_names *names)
 {
-    const char *pattern = directive ? directive->value : "slurm-%j.out";
+    const char *name = batch_log_path(arena, directive ? directive->value : "slurm-%j.out", names);
     /* SLURM reads patterns in the working folder too, once it has put that before a name that was given. */
-    if (directive && strpbrk(working, "%\\"))
-        pattern = path_join(arena, working, pattern);
-    const char *name = batch_log_path(arena, pattern, names);
+    struct log_names any = {"JOB", names->name, names->user, "JOB", "INDEX", "NODE"};
+    bool is_garbled = directive && *name != '/' && !text_is(batch_log_path(arena, working, &any), working);
+    if (is_garbled)
+        name = batch_log_path(arena, path_join(arena, working, directive->value), &any);
     struct job_path log = {directive, path_join(arena, working, name)};
     log.folder = log.obstacle = path_folder(arena, log.path);
     if (text_ends(name, "/") || file_exists(log.path)) {
@@ -71,7 +72,7 @@ static struct job_path read_log(struct arena *arena, const struct directive *dir
     log.failure = folder_failure(log.folder, W_OK | X_OK);
     if (log.failure != ENOENT)
         return log;
-    log.folder_varies = strchr(path_folder(arena, name), '%');
+    log.folder_varies = is_garbled || strchr(path_folder(arena, name), '%');
     log.nearest = path_most_like(arena, working, path_folder(arena, name));
     const char *above = log.folder;
     while (folder_failure(above, F_OK) == ENOENT && strlen(above) > 1)
