@@ -45,7 +45,7 @@ def test_a_job_that_never_arrived_is_sent_by_the_next_try(cluster):
 
 
 def test_a_job_that_the_controller_takes_late_is_not_sent_by_the_next_try(make_cluster):
-    cluster = make_cluster(Layout(settings=("MessageTimeout=1",)))
+    cluster = make_cluster(Layout(settings=("MessageTimeout=2",)))
     env = wrap_sbatch(cluster, before=GATE)
     first = cluster.login.start("berth", *WORDS, env=env)
     wait_until(lambda: calls(cluster), "sbatch is called")

@@ -12,7 +12,7 @@
 #define RECORD_FORMAT "1 "
 #define DIGITS "0123456789"
 /* sbatch would stay until the end of a job with `#SBATCH --wait`, and no option undoes that. */
-#define LIMIT_WHERE_SBATCH_WAITS 2.0
+#define LIMIT_WHERE_SBATCH_WAITS 10.0
 
 static const char *new_mark(struct arena *arena)
 {
@@ -100,7 +100,7 @@ static struct slurm_call call_sbatch(const struct slurm *slurm, const struct sub
                               .input_length = submission->path ? 0 : submission->length,
                               .keeps_variables = true,
                               .time_limit = submission->time_limit};
-    if (batch_value(submission->request, "wait") && mark)
+    if (batch_value(submission->request, "wait") && mark && call.time_limit > LIMIT_WHERE_SBATCH_WAITS)
         call.time_limit = LIMIT_WHERE_SBATCH_WAITS;
     if (mark)
         PUSH(arena, call.words, text_format(arena, "--comment=%s", mark));
