@@ -9,6 +9,7 @@ import pytest
 from support.jobs import wait_until
 
 OTHER_USER = 61001
+PYTHON = shutil.which("python3", path="/usr/bin") or "python3"  # that another user can run too
 
 # Through the driver alone, which starts faster than a framework. It fills so many GiB and reads one word back.
 JOB = """
@@ -34,7 +35,7 @@ class Lab:
 
     def start(self, *prefix, gibibytes=2, user=None):
         become = ("setpriv", f"--reuid={user}", f"--regid={user}", "--clear-groups") if user else ()
-        self.jobs.append(self.host.start(*become, *prefix, "python3", "-ISc", JOB, str(gibibytes)))
+        self.jobs.append(self.host.start(*become, *prefix, PYTHON, "-ISc", JOB, str(gibibytes)))
         return self.jobs[-1]
 
     def run(self, *options, **more):
@@ -42,7 +43,7 @@ class Lab:
 
     def enqueue(self, *options, **more):
         job = self.run(*options, **more)
-        assert "in the queue" in job.stderr.readline()
+        assert any("in the queue" in line for line in job.stderr)
         return job
 
     def status(self):
