@@ -17,3 +17,12 @@ foreach(source ${sources})
   set_target_properties(bench_${name} PROPERTIES OUTPUT_NAME ${name} RUNTIME_OUTPUT_DIRECTORY bench)
   add_dependencies(benchmarks bench_${name})
 endforeach()
+
+# These use the public calls alone. The peers' Python loads the first, and calls the whole library through it.
+add_library(bench_work MODULE bench/peers/work.c)
+target_link_libraries(bench_work PRIVATE libberth_static)
+set_target_properties(bench_work PROPERTIES OUTPUT_NAME work LIBRARY_OUTPUT_DIRECTORY bench)
+add_executable(bench_fresh bench/peers/fresh.c)
+target_link_libraries(bench_fresh PRIVATE libberth_static)
+set_target_properties(bench_fresh PROPERTIES OUTPUT_NAME fresh RUNTIME_OUTPUT_DIRECTORY bench)
+add_dependencies(benchmarks bench_work bench_fresh)

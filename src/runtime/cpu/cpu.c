@@ -137,6 +137,11 @@ static void cpu_retire(struct device *device)
     state->workspace_size = 0;
 }
 
+void cpu_parallel(struct device *device, size_t count, crew_task task, void *user)
+{
+    crew_run(&((struct cpu_state *)device->state)->crew, device->processors, count, task, user);
+}
+
 berth_status cpu_workspace(struct device *device, size_t size, char **address)
 {
     struct cpu_state *state = device->state;

@@ -2,12 +2,17 @@
 #ifndef BERTH_RUNTIME_CPU_CPU_H
 #define BERTH_RUNTIME_CPU_CPU_H
 
+#include "runtime/crew.h"
 #include "runtime/device.h"
 
-/* Calls task(user, index, thread) for each index below `count`, on the device's threads, and returns when all are done.
- * `thread` is below the device's `processors`, and no two calls at one time have the same. A task must not call this.
- */
-void cpu_parallel(struct device *device, size_t count, void (*task)(void *user, size_t index, int thread), void *user);
+/* crew_run on the device's threads, of which it has `processors`. */
+void cpu_parallel(struct device *device, size_t count, crew_task task, void *user);
+
+/* Those in the calling thread's affinity mask. */
+int processors_in_mask(void);
+/* As many of `count` as the cgroups' quotas, OMP_NUM_THREADS and SLURM_CPUS_PER_TASK allow. `root` goes before /proc
+ * and /sys, and is "" outside tests. */
+int processors_allowed(int count, const char *root);
 
 berth_status cpu_fused(struct device *device, const struct fused *work);
 berth_status cpu_product(struct device *device, const struct product *work);

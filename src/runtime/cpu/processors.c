@@ -1,5 +1,5 @@
 /* How many processors the process may use. A limit that cannot be read is no limit. */
-#include "runtime/cpu/state.h"
+#include "runtime/cpu/cpu.h"
 
 #include <limits.h>
 #include <sched.h>

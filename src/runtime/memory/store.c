@@ -393,6 +393,7 @@ void store_close(struct store *store)
         if (store->marks[i])
             store->device->backend->event_free(store->device, store->marks[i]);
     }
+    crew_free(store->copiers);
     spares_free(&store->spares);
     *store = (struct store){0};
 }

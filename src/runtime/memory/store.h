@@ -5,6 +5,7 @@
 #ifndef BERTH_RUNTIME_MEMORY_STORE_H
 #define BERTH_RUNTIME_MEMORY_STORE_H
 
+#include "runtime/crew.h"
 #include "runtime/memory/heap.h"
 #include "runtime/memory/spares.h"
 
@@ -80,6 +81,8 @@ struct store {
     bool has_shared;         /* some storage has been shared with a framework */
     struct import *returned; /* memory that goes back to its framework once the context is unlocked */
     struct event *marks[2];
+    struct crew *copiers; /* for long copies on the host */
+    int copier_count;
     struct spares spares;
     struct store_counts counts;
     void (*trim_neighbours)(int ordinal); /* gives back what others in the process have cached on that card */

@@ -3,13 +3,47 @@
 #include "runtime/memory/store.h"
 
 #include "base/clock.h"
+#include "runtime/cpu/cpu.h"
 #include "runtime/gpu/interop.h"
 
 #include <string.h>
 
 enum {
-    PIECE_BYTES = 4 << 20
+    PIECE_BYTES = 4 << 20,
+    /* One thread copies at a fifth of the link's speed, and past these the host's memory is the limit. */
+    MOST_COPIERS = 8,
+    SHARE_BYTES = 256 << 10,
+    /* Less than this is copied before threads would have woken. */
+    LEAST_SHARED = 1 << 20,
 };
+
+struct host_copy {
+    char *to;
+    const char *from;
+    size_t size;
+};
+
+static void copy_share(void *user, size_t index, int thread)
+{
+    const struct host_copy *copy = user;
+    size_t at = index * SHARE_BYTES, left = copy->size - at;
+    (void)thread;
+    memcpy(copy->to + at, copy->from + at, left < SHARE_BYTES ? left : SHARE_BYTES);
+}
+
+static void copy_on_host(struct store *store, struct host_copy copy)
+{
+    if (copy.size < LEAST_SHARED) {
+        memcpy(copy.to, copy.from, copy.size);
+        return;
+    }
+    if (!store->copier_count) {
+        int threads = store->device->options.threads;
+        threads = threads > 0 ? threads : processors_allowed(processors_in_mask(), "");
+        store->copier_count = threads < MOST_COPIERS ? threads : MOST_COPIERS;
+    }
+    crew_run(&store->copiers, store->copier_count, (copy.size - 1) / SHARE_BYTES + 1, copy_share, &copy);
+}
 
 static size_t piece_at(size_t at, size_t size)
 {
@@ -51,7 +85,7 @@ static berth_status send_pieces(struct store *store, char *to, const char *from,
         struct block *stage = take_stage(store, piece);
         if (!stage)
             return copy_directly(device, to + at, from + at, size - at);
-        memcpy(stage->address, from + at, piece);
+        copy_on_host(store, (struct host_copy){stage->address, from + at, piece});
         berth_status status = device->backend->copy(device, to + at, stage->address, piece);
         heap_give(store->heaps[MEMORY_PINNED], stage);
         TRY(status);
@@ -83,7 +117,7 @@ static berth_status receive_pieces(struct store *store, struct block *const stag
         if (next > 0) {
             size_t at = (next - 1) * PIECE_BYTES;
             TRY(device->backend->event_wait(device, store->marks[(next - 1) % 2]));
-            memcpy(to + at, stages[(next - 1) % 2]->address, piece_at(at, size));
+            copy_on_host(store, (struct host_copy){to + at, stages[(next - 1) % 2]->address, piece_at(at, size)});
         }
     }
     return BERTH_OK;

@@ -1,9 +1,9 @@
-/* The threads of a CPU device. The caller works too, and waits only for tasks that another thread has begun: a worker
+/* A crew of threads. The caller works too, and waits only for tasks that another thread has begun: a worker
  * that the system does not schedule holds nothing up.
  *
  * A thread reads `task`, `user` and `count` only while it has a task unfinished, and they change only when none is.
  */
-#include "runtime/cpu/state.h"
+#include "runtime/crew.h"
 
 #include "base/clock.h"
 
@@ -11,6 +11,7 @@
 #include <sched.h>
 #include <signal.h>
 #include <stdatomic.h>
+#include <stdbool.h>
 #include <stdlib.h>
 
 /* Longer than the gap between two operators, and a few times the cost of being woken. */
@@ -23,7 +24,7 @@ struct worker {
 };
 
 struct crew {
-    void (*task)(void *user, size_t index, int thread);
+    crew_task task;
     void *user;
     size_t count;
     atomic_size_t unclaimed, unfinished;
@@ -155,12 +156,11 @@ static void wake_workers(struct crew *crew, int wanted)
             pthread_cond_signal(&crew->posted);
 }
 
-void cpu_parallel(struct device *device, size_t count, void (*task)(void *user, size_t index, int thread), void *user)
+void crew_run(struct crew **kept, int threads, size_t count, crew_task task, void *user)
 {
-    struct cpu_state *state = device->state;
-    if (count > 1 && device->processors > 1 && !state->crew)
-        state->crew = crew_new(device->processors - 1);
-    struct crew *crew = state->crew;
+    if (count > 1 && threads > 1 && !*kept)
+        *kept = crew_new(threads - 1);
+    struct crew *crew = *kept;
     if (count <= 1 || !crew) {
         for (size_t i = 0; i < count; i++)
             task(user, i, 0);
