@@ -14,7 +14,8 @@
  *
  * Time. An operator only notes what to compute. It runs, fused with its neighbours, when its values are needed, and
  * gives what it would have given at once. Work on a GPU is queued: only the calls that say so block, and a fault in
- * queued work is reported by the next of them.
+ * queued work is reported by the next of them. Brief work that the caller cannot see may stay on the host until more
+ * has gathered, or until something needs it.
  *
  * Threads. Every call is thread-safe. Calls in one context take turns; separate contexts run side by side. New tensors
  * are made in the calling thread's context, where the operands must be too. Scopes are the context's, so one thread at

@@ -91,8 +91,9 @@ static void reap(struct child *child, double seconds)
     double deadline = clock_seconds() + seconds;
     int status = 0;
     pid_t reaped;
+    /* Most are gone within a millisecond or two, which is a good part of all that `status` takes. */
     while ((reaped = waitpid(child->pid, &status, WNOHANG)) == 0 && clock_seconds() < deadline)
-        clock_sleep(0.001);
+        clock_sleep(clock_seconds() < deadline - seconds + 0.01 ? 0.00005 : 0.001);
     if (reaped > 0 && child->end == CHILD_DIED && WIFSIGNALED(status))
         child->signal = WTERMSIG(status);
     if (reaped != 0)

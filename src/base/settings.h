@@ -26,6 +26,7 @@ enum setting_id {
     SETTING_TF32,
     SETTING_VENDOR_LIBRARIES,
     SETTING_KERNEL_CACHE,
+    SETTING_GRAPHS,
     /* From here on they are the defaults of `submit`, of which `run` and libberth know nothing. */
     SETTING_PARTITION,
     SETTING_ACCOUNT,

@@ -77,10 +77,19 @@ struct cuda_access {
 typedef struct cuda_context *cuda_context;
 typedef struct cuda_stream *cuda_stream;
 typedef struct cuda_event *cuda_event;
-typedef struct cuda_graph *cuda_graph;
 typedef struct cuda_user_object *cuda_user_object;
 typedef struct cuda_module *cuda_module;
 typedef struct cuda_function *cuda_function;
+typedef struct cuda_graph *cuda_graph;
+typedef struct cuda_graph_node *cuda_graph_node;
+typedef struct cuda_graph_run *cuda_graph_run; /* a CUgraphExec */
+
+/* CUDA_KERNEL_NODE_PARAMS_v1. */
+struct cuda_kernel_node {
+    cuda_function function;
+    unsigned blocks[3], threads[3], shared_bytes;
+    void **parameters, **extra;
+};
 
 /* X(required, name, parameters). Each returns a CUresult. */
 #define CUDA_FUNCTIONS(X)                                                  \
@@ -151,6 +160,16 @@ typedef struct cuda_function *cuda_function;
     X(false, cuFuncSetAttribute, (cuda_function function, int attribute, int value))                                   \
     X(false, cuFuncGetParamInfo, (cuda_function function, size_t index, size_t * offset, size_t * size))               \
     X(true, cuModuleUnload, (cuda_module module))                                                                      \
+    X(false, cuGraphCreate, (cuda_graph * graph, unsigned flags))                                                      \
+    X(false, cuGraphAddKernelNode,                                                                                     \
+      (cuda_graph_node * node, cuda_graph graph, const cuda_graph_node *after, size_t count,                           \
+       const struct cuda_kernel_node *kernel))                                                                         \
+    X(false, cuGraphInstantiateWithFlags, (cuda_graph_run * run, cuda_graph graph, unsigned long long flags))          \
+    X(false, cuGraphExecKernelNodeSetParams,                                                                           \
+      (cuda_graph_run run, cuda_graph_node node, const struct cuda_kernel_node *kernel))                               \
+    X(false, cuGraphLaunch, (cuda_graph_run run, cuda_stream stream))                                                  \
+    X(false, cuGraphExecDestroy, (cuda_graph_run run))                                                                 \
+    X(false, cuGraphDestroy, (cuda_graph graph))                                                                       \
     X(true, cuLaunchKernel,                                                                                            \
       (cuda_function function, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x, unsigned block_y,  \
        unsigned block_z, unsigned shared_bytes, cuda_stream stream, void **parameters, void **extra))

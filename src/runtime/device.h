@@ -29,6 +29,8 @@ enum memory_kind {
 /* What the settings ask of a device. All zeros will do. */
 struct device_options {
     bool libraries;      /* use cuBLAS, cuDNN and OpenBLAS where they are found */
+    bool brief_by_own;   /* but not for what is brief on a GPU, where calling them takes longer than the work */
+    bool graphs;         /* a GPU may hold brief work back, to send it in graphs */
     bool tf32;           /* f32 products and convolutions may round their operands to TF32 */
     int threads;         /* of the CPU; 0 is as many as the process may use */
     size_t kernels_kept; /* the most generated kernels; 0 is no bound */
@@ -45,6 +47,7 @@ struct scratch {
 
 struct kernel_counts {
     uint64_t compiled, reused, dropped, kept;
+    uint64_t in_graphs; /* launches */
     double compile_seconds;
 };
 
@@ -56,6 +59,9 @@ struct device {
     struct scratch *scratch;
     struct kernel_counts kernels;
     const char *route; /* where a back end has several ways, the one that it last took, such as "cuBLAS" */
+    /* The device_weight of the operator being queued; 0 where it must not be held back. */
+    double weight;
+    bool holds_work; /* which any call but a brief operator sends on */
 
     char name[256], place[16], bus_id[32];
     bool is_gpu, has_ecc;
@@ -74,6 +80,8 @@ struct backend {
     berth_status (*open)(struct device *device, int ordinal);
     void (*close)(struct device *device);
     berth_status (*wait)(struct device *device);
+    /* Called only where the device `holds_work`. */
+    berth_status (*send)(struct device *device);
     /* An acquisition has ended: generated code that has long gone unused can go. */
     void (*retire)(struct device *device);
 
@@ -106,6 +114,20 @@ struct backend {
 };
 
 extern const struct backend cpu_backend, gpu_backend;
+
+/* The size of an operator, from its largest array and its multiplications. One of at most 1 is brief: it takes a GPU
+ * some tens of microseconds at most. */
+static inline double device_weight(const struct device *device, double elements, double multiplications)
+{
+    double work = elements > multiplications / 64 ? elements : multiplications / 64;
+    return work / (0x1p16 * device->processors);
+}
+
+/* Comes before the caller gets memory that work held back may use. */
+static inline berth_status device_send(struct device *device)
+{
+    return device->holds_work ? device->backend->send(device) : BERTH_OK;
+}
 
 /* `ordinal` counts the visible GPUs from 0, and `options` may be NULL. On failure `*device` is NULL. */
 berth_status device_open(const struct backend *backend, int ordinal, const struct device_options *options,

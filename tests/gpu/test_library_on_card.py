@@ -9,7 +9,7 @@ import pytest
 
 HERE = Path(__file__).resolve().parent
 FASHION = Path(os.environ.get("BERTH_TEST_DATA", "/usr/share/datasets/fashion-mnist"))
-WITH_AND_WITHOUT = pytest.mark.parametrize("libraries", ["on", "off"])
+WITH_AND_WITHOUT = pytest.mark.parametrize("libraries", ["always", "off"])
 
 
 @pytest.fixture
@@ -31,9 +31,9 @@ def test_the_harness(start, libraries):
     families = ["matmul", "convolution", "pooling"] if libraries == "off" else []
     out = start("tests/harness/harness", *families, BERTH_VENDOR_LIBRARIES=libraries).out
     assert "own kernel" in out
-    if libraries == "on" and not ("cuBLAS" in out and "cuDNN" in out):
+    if libraries == "always" and not ("cuBLAS" in out and "cuDNN" in out):
         pytest.skip("it passed, but cuBLAS or cuDNN was not found")
-    assert libraries == "on" or not ("cuBLAS" in out or "cuDNN" in out)
+    assert libraries == "always" or not ("cuBLAS" in out or "cuDNN" in out)
 
 
 @WITH_AND_WITHOUT
@@ -56,7 +56,10 @@ def test_the_harness_under_compute_sanitizer(start, build):
 
 @pytest.mark.parametrize(
     "name",
-    ["library_handles", "library_frameworks", "library_fusion", "library_memory", "library_pool", "heap_contents"],
+    [
+        *(f"library_{part}" for part in ("batches", "handles", "frameworks", "fusion", "memory", "pool")),
+        "heap_contents",
+    ],
 )
 def test_the_public_calls(start, name):
     assert "PASSED" in str(start(f"tests/unit/test_{name}"))

@@ -72,6 +72,18 @@ static void fuse(void)
     EXPECT(berth_subtract(x, berth_max(x, BERTH_ROWS)), -1, 0, -1, 0);
 }
 
+/* Often enough for a graph to be made, and then changed. */
+static void repeat(void)
+{
+    berth_tensor x = counting(BERTH_SHAPE(2));
+    for (int round = 0; round < 5; round++) {
+        berth_tensor sum = berth_add(x, berth_scalar(round));
+        berth_compute(sum);
+        EXPECT(berth_negate(sum), -round, -round - 1);
+    }
+    wrong_values += !pretend->failed_call() && !(berth_statistic(berth_current(), "kernels.in_graphs") > 0);
+}
+
 static void take_places(void)
 {
     berth_tensor places = berth_from(BERTH_I32, BERTH_SHAPE(2), (int32_t[]){3, 1});
@@ -173,6 +185,7 @@ static const struct program programs[] = {
     {"transfers without mapping", transfer, "", berth_execute, true},
     {"another stream", share_with_a_stream, "", berth_execute},
     {"fused operators", fuse, "kernel-cache=2", berth_execute},
+    {"a loop", repeat, "", berth_execute},
     {"indexing", take_places, "", berth_execute},
     {"a product", multiply, "", berth_execute},
     {"layers", convolve_and_pool, "", berth_execute},

@@ -26,7 +26,7 @@ void gpu_lead_all(struct device *device)
 {
     struct gpu *gpu = device->state;
     const struct cuda *cuda = &gpu->cuda;
-    if (cuda->cuCtxSetCurrent(gpu->primary) != CUDA_SUCCESS || !can_order_context(gpu) ||
+    if (gpu_enter_quietly(gpu) != CUDA_SUCCESS || !can_order_context(gpu) ||
         cuda->cuEventRecord(gpu->handover, gpu->stream) != CUDA_SUCCESS ||
         cuda->cuCtxWaitEvent(gpu->primary, gpu->handover) != CUDA_SUCCESS)
         gpu_drain(gpu);

@@ -1,12 +1,16 @@
 /* Opens a GPU, and drives its stream and events. */
 #include "runtime/gpu/gpu.h"
 
+#include "runtime/gpu/interop.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 
-/* As many blocks as a multiprocessor can hold at once. Kernels stride over whatever such a grid does not cover. */
 enum {
-    BLOCKS_PER_PROCESSOR = 8
+    /* As many blocks as a multiprocessor can hold at once. Kernels stride over whatever such a grid does not cover. */
+    BLOCKS_PER_PROCESSOR = 8,
+    /* From this CUDA on, a graph of kernels in one line is launched in constant time. */
+    QUICK_GRAPHS = 12060,
 };
 
 berth_status gpu_checked(const struct gpu *gpu, const char *call, int result)
@@ -19,6 +23,23 @@ berth_status gpu_checked(const struct gpu *gpu, const char *call, int result)
     if (result == CUDA_ERROR_OUT_OF_MEMORY)
         return BERTH_ERROR_OUT_OF_MEMORY;
     return result == CUDA_ERROR_NO_DEVICE ? BERTH_ERROR_NO_DEVICE : BERTH_ERROR_DRIVER;
+}
+
+int gpu_enter_quietly(struct gpu *gpu)
+{
+    int result = gpu->cuda.cuCtxSetCurrent(gpu->primary);
+    if (result == CUDA_SUCCESS)
+        gpu_send_quietly(gpu);
+    return result ? result : gpu->lost;
+}
+
+berth_status gpu_enter(struct gpu *gpu)
+{
+    int result = gpu_enter_quietly(gpu);
+    if (!gpu->lost)
+        return gpu_checked(gpu, "cuCtxSetCurrent", result);
+    gpu_checked(gpu, "cuLaunchKernel", gpu->lost);
+    return RUNTIME_FAIL(BERTH_ERROR_DRIVER, "queued work was lost, and this pool cannot be used again: %s", berth_last_error());
 }
 
 int gpu_attribute(const struct gpu *gpu, int attribute)
@@ -58,6 +79,7 @@ static berth_status gpu_open(struct device *device, int ordinal)
     struct gpu *gpu = device->state = calloc(1, sizeof(*gpu));
     if (!gpu)
         return NO_HOST_MEMORY("a device");
+    gpu->device = device;
     struct error error;
     if (!cuda_open_compute(&gpu->cuda, &error))
         return RUNTIME_FAIL(BERTH_ERROR_DRIVER, "cannot load the NVIDIA driver: %s", error.message);
@@ -69,6 +91,7 @@ static berth_status gpu_open(struct device *device, int ordinal)
     TRY(CALL(gpu, cuDriverGetVersion, &gpu->driver_version));
     TRY(CALL(gpu, cuDeviceGet, &gpu->card, ordinal));
     TRY(describe(gpu, device));
+    gpu->makes_graphs = device->options.graphs && gpu->driver_version >= QUICK_GRAPHS && gpu->cuda.cuGraphInstantiateWithFlags;
 
     cuda_context primary = NULL;
     TRY(CALL(gpu, cuDevicePrimaryCtxRetain, &primary, gpu->card));
@@ -78,9 +101,10 @@ static berth_status gpu_open(struct device *device, int ordinal)
     return CALL(gpu, cuStreamCreate, &gpu->stream, CU_STREAM_NON_BLOCKING);
 }
 
-void gpu_drain(const struct gpu *gpu)
+void gpu_drain(struct gpu *gpu)
 {
     gpu->cuda.cuCtxSetCurrent(gpu->primary);
+    gpu_send_quietly(gpu);
     if (gpu->stream)
         gpu->cuda.cuStreamSynchronize(gpu->stream);
 }
@@ -91,6 +115,7 @@ static void gpu_close(struct device *device)
     if (gpu && gpu->primary) {
         const struct cuda *cuda = &gpu->cuda;
         gpu_drain(gpu);
+        gpu_forget_graphs(gpu);
         gpu_layers_close(device);
         gpu_products_close(device);
         gpu_kernels_close(device);
@@ -108,14 +133,17 @@ static void gpu_close(struct device *device)
 
 static berth_status gpu_wait(struct device *device)
 {
-    const struct gpu *gpu = device->state;
-    TRY(gpu_enter(gpu));
-    return CALL(gpu, cuStreamSynchronize, gpu->stream);
+    struct gpu *gpu = device->state;
+    berth_status status = gpu_enter(gpu);
+    if (status == BERTH_OK)
+        return CALL(gpu, cuStreamSynchronize, gpu->stream);
+    gpu_drain(gpu);
+    return status;
 }
 
 static berth_status gpu_event_new(struct device *device, bool timed, struct event **event)
 {
-    const struct gpu *gpu = device->state;
+    struct gpu *gpu = device->state;
     cuda_event made = NULL;
     TRY(gpu_enter(gpu));
     TRY(CALL(gpu, cuEventCreate, &made, timed ? 0 : CU_EVENT_DISABLE_TIMING));
@@ -132,7 +160,7 @@ static void gpu_event_free(struct device *device, struct event *event)
 
 static berth_status gpu_event_record(struct device *device, struct event *event)
 {
-    const struct gpu *gpu = device->state;
+    struct gpu *gpu = device->state;
     TRY(gpu_enter(gpu));
     return CALL(gpu, cuEventRecord, (cuda_event)event, gpu->stream);
 }
@@ -151,7 +179,7 @@ static berth_status gpu_event_wait(struct device *device, struct event *event)
 
 static berth_status gpu_event_seconds(struct device *device, struct event *from, struct event *to, double *seconds)
 {
-    const struct gpu *gpu = device->state;
+    struct gpu *gpu = device->state;
     float milliseconds = 0;
     TRY(gpu_enter(gpu));
     TRY(CALL(gpu, cuEventElapsedTime, &milliseconds, (cuda_event)from, (cuda_event)to));
@@ -161,14 +189,14 @@ static berth_status gpu_event_seconds(struct device *device, struct event *from,
 
 static berth_status gpu_fill(struct device *device, void *address, unsigned char byte, size_t size)
 {
-    const struct gpu *gpu = device->state;
+    struct gpu *gpu = device->state;
     TRY(gpu_enter(gpu));
     return CALL(gpu, cuMemsetD8Async, address, byte, size, gpu->stream);
 }
 
 static berth_status gpu_copy(struct device *device, void *to, const void *from, size_t size)
 {
-    const struct gpu *gpu = device->state;
+    struct gpu *gpu = device->state;
     TRY(gpu_enter(gpu));
     return CALL(gpu, cuMemcpyAsync, to, from, size, gpu->stream);
 }
@@ -184,6 +212,7 @@ const struct backend gpu_backend = {
     .open = gpu_open,
     .close = gpu_close,
     .wait = gpu_wait,
+    .send = gpu_make_current,
     .retire = gpu_retire,
     .memory = gpu_memory,
     .allocate = gpu_allocate,

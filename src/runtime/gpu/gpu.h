@@ -11,12 +11,16 @@
 /* A handle that is not NULL must be given back. */
 struct gpu {
     struct cuda cuda;
+    struct device *device;
     int card;            /* the CUdevice */
     int driver_version;  /* the newest CUDA that it runs, such as 12040 */
     size_t shared_limit; /* the most shared memory that a block can be given */
     cuda_context primary;
     cuda_stream stream;
     cuda_event handover; /* orders this stream with another */
+    bool makes_graphs; /* until the caller is given the stream */
+    int lost;          /* the CUresult with which a launch that was held back failed. Nothing can be trusted after. */
+    struct batch *batch;
     struct kernel_cache *kernels;
     struct gpu_products *products; /* these two are made at their first use */
     struct gpu_layers *layers;
@@ -26,15 +30,14 @@ struct gpu {
 berth_status gpu_checked(const struct gpu *gpu, const char *call, int result);
 #define CALL(gpu, name, ...) gpu_checked(gpu, #name, (gpu)->cuda.name(__VA_ARGS__))
 
-/* Comes before any other call, since the thread may be new to the context, or have used another since. */
-static inline berth_status gpu_enter(const struct gpu *gpu)
-{
-    return CALL(gpu, cuCtxSetCurrent, gpu->primary);
-}
+/* Comes before any other call, since the thread may be new to the context, or have used another since. It sends what
+ * was held back. The second gives a CUresult, and leaves no message. */
+berth_status gpu_enter(struct gpu *gpu);
+int gpu_enter_quietly(struct gpu *gpu);
 
 /* Enters, and waits for the stream, before something is given back. A failure here, or in the giving back, has no
  * remedy and is not reported: it would overwrite the message of the fault that caused it. */
-void gpu_drain(const struct gpu *gpu);
+void gpu_drain(struct gpu *gpu);
 /* 0 where the driver is older than the attribute. */
 int gpu_attribute(const struct gpu *gpu, int attribute);
 
@@ -54,11 +57,22 @@ berth_status gpu_run(struct device *device, const struct kernel *kernel, berth_g
 /* `shared_allowed` starts as 0, and remembers what the driver was told of the function. */
 berth_status gpu_start(const struct gpu *gpu, cuda_function function, unsigned *shared_allowed, berth_grid grid,
                        void **parameters);
+/* Gives a CUresult. No number in the grid is 0. */
+int gpu_start_quietly(const struct gpu *gpu, cuda_function function, const berth_grid *grid, void **parameters);
 /* Loads PTX, a cubin or a fatbin, and finds one function in it. */
 berth_status gpu_load(const struct gpu *gpu, const void *image, const char *name, cuda_module *module,
                       cuda_function *function);
 void gpu_retire(struct device *device);
 void gpu_kernels_close(struct device *device);
+
+/* batch.c. A function that is held back has been started before, has one parameter, and no 0 in its grid. */
+bool gpu_may_hold_back(const struct gpu *gpu, size_t arguments_size);
+berth_status gpu_hold_back(struct gpu *gpu, cuda_function function, const berth_grid *grid, const void *arguments,
+                           size_t size);
+/* In the context. A failure goes to `lost`. */
+void gpu_send_quietly(struct gpu *gpu);
+/* With the stream drained, before a function is unloaded. */
+void gpu_forget_graphs(struct gpu *gpu);
 
 /* fuse/, product/ and layers/. Each `close` comes with the stream drained. */
 berth_status gpu_fused(struct device *device, const struct fused *work);

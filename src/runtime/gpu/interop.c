@@ -18,16 +18,20 @@ berth_status gpu_make_current(struct device *device)
     return gpu_enter(device->state);
 }
 
-void *gpu_stream(const struct device *device)
+berth_status gpu_hand_out_stream(struct device *device, void **stream)
 {
-    return ((const struct gpu *)device->state)->stream;
+    struct gpu *gpu = device->state;
+    gpu->makes_graphs = false;
+    TRY(device_send(device));
+    *stream = gpu->stream;
+    return BERTH_OK;
 }
 
 /* Gives a CUresult. */
 static int order(struct gpu *gpu, cuda_stream first, cuda_stream then)
 {
     const struct cuda *cuda = &gpu->cuda;
-    int result = cuda->cuCtxSetCurrent(gpu->primary);
+    int result = gpu_enter_quietly(gpu);
     if (first == then)
         return result;
     if (result == CUDA_SUCCESS && !gpu->handover)
@@ -63,7 +67,7 @@ void gpu_wait_quietly(struct device *device)
 
 berth_status gpu_is_host_memory(struct device *device, const void *address, bool *is_host)
 {
-    const struct gpu *gpu = device->state;
+    struct gpu *gpu = device->state;
     int type = 0, ordinal = device->ordinal;
     TRY(gpu_enter(gpu));
     /* The driver does not know ordinary host memory. */
@@ -82,7 +86,8 @@ berth_status gpu_is_host_memory(struct device *device, const void *address, bool
 
 berth_status gpu_copy_across(struct device *device, void *to, const struct device *other, const void *from, size_t size)
 {
-    const struct gpu *gpu = device->state, *source = other->state;
+    struct gpu *gpu = device->state;
+    const struct gpu *source = other->state;
     TRY(gpu_enter(gpu));
     return CALL(gpu, cuMemcpyPeerAsync, to, gpu->primary, from, source->primary, size, gpu->stream);
 }

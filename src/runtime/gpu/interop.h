@@ -8,7 +8,8 @@
 berth_status gpu_count(int *count);
 
 berth_status gpu_make_current(struct device *device);
-void *gpu_stream(const struct device *device);
+/* From then on no work is held back, since the caller may queue its own behind it. */
+berth_status gpu_hand_out_stream(struct device *device, void **stream);
 /* Makes the device's stream wait for what is now queued in another, or the other for it. */
 berth_status gpu_follow(struct device *device, void *stream);
 berth_status gpu_lead(struct device *device, void *stream);

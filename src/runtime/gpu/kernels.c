@@ -20,6 +20,7 @@ struct compiled {
     cuda_module module;
     cuda_function function;
     unsigned shared_allowed;
+    bool has_started;
     uint64_t last_acquisition;
     size_t variant_size;
     unsigned char variant[];
@@ -55,9 +56,19 @@ berth_status gpu_load(const struct gpu *gpu, const void *image, const char *name
     return gpu_checked(gpu, "cuModuleGetFunction", result);
 }
 
-static unsigned or_one(unsigned count)
+static berth_grid without_zeros(berth_grid grid)
 {
-    return count ? count : 1;
+    for (int axis = 1; axis < 3; axis++) {
+        grid.blocks[axis] += !grid.blocks[axis];
+        grid.threads[axis] += !grid.threads[axis];
+    }
+    return grid;
+}
+
+int gpu_start_quietly(const struct gpu *gpu, cuda_function function, const berth_grid *grid, void **parameters)
+{
+    return gpu->cuda.cuLaunchKernel(function, grid->blocks[0], grid->blocks[1], grid->blocks[2], grid->threads[0],
+                                    grid->threads[1], grid->threads[2], grid->shared_bytes, gpu->stream, parameters, NULL);
 }
 
 berth_status gpu_start(const struct gpu *gpu, cuda_function function, unsigned *shared_allowed, berth_grid grid,
@@ -68,9 +79,8 @@ berth_status gpu_start(const struct gpu *gpu, cuda_function function, unsigned *
                  (int)grid.shared_bytes));
         *shared_allowed = grid.shared_bytes;
     }
-    return CALL(gpu, cuLaunchKernel, function, grid.blocks[0], or_one(grid.blocks[1]), or_one(grid.blocks[2]),
-                grid.threads[0], or_one(grid.threads[1]), or_one(grid.threads[2]), grid.shared_bytes, gpu->stream,
-                parameters, NULL);
+    grid = without_zeros(grid);
+    return gpu_checked(gpu, "cuLaunchKernel", gpu_start_quietly(gpu, function, &grid, parameters));
 }
 
 static size_t bucket_of(const struct kernel *kernel)
@@ -92,8 +102,9 @@ static bool is_form_of(const struct compiled *compiled, const struct kernel *ker
 
 static void drop_oldest(struct device *device)
 {
-    const struct gpu *gpu = device->state;
+    struct gpu *gpu = device->state;
     gpu_drain(gpu);
+    gpu_forget_graphs(gpu);
     struct compiled *oldest = TAILQ_FIRST(&gpu->kernels->by_use);
     /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it does not see TAILQ_REMOVE change the first */
     gpu->cuda.cuModuleUnload(oldest->module);
@@ -145,6 +156,7 @@ static berth_status find(struct device *device, const struct kernel *kernel, str
         TAILQ_REMOVE(&cache->by_use, compiled, by_use);
         device->kernels.reused++;
     } else {
+        TRY(gpu_enter(gpu));
         if (device->options.kernels_kept && device->kernels.kept == device->options.kernels_kept)
             drop_oldest(device);
         TRY(compile(device, kernel, &compiled));
@@ -159,12 +171,20 @@ static berth_status find(struct device *device, const struct kernel *kernel, str
 
 berth_status gpu_run(struct device *device, const struct kernel *kernel, berth_grid grid, const void *arguments)
 {
-    const struct gpu *gpu = device->state;
+    struct gpu *gpu = device->state;
     struct compiled *compiled = NULL;
-    TRY(gpu_enter(gpu));
     TRY(find(device, kernel, &compiled));
+    /* A first launch goes at once, since it is the one that the driver may refuse. */
+    if (compiled->has_started && gpu_may_hold_back(gpu, kernel->arguments_size) &&
+        (grid.shared_bytes <= CUDA_USUAL_SHARED_BYTES || grid.shared_bytes <= compiled->shared_allowed)) {
+        grid = without_zeros(grid);
+        return gpu_hold_back(gpu, compiled->function, &grid, arguments, kernel->arguments_size);
+    }
     void *parameters[] = {(void *)arguments};
-    return gpu_start(gpu, compiled->function, &compiled->shared_allowed, grid, parameters);
+    TRY(gpu_enter(gpu));
+    TRY(gpu_start(gpu, compiled->function, &compiled->shared_allowed, grid, parameters));
+    compiled->has_started = true;
+    return BERTH_OK;
 }
 
 void gpu_retire(struct device *device)

@@ -3,7 +3,7 @@
 
 berth_status gpu_memory(struct device *device, size_t *free_bytes, size_t *total_bytes)
 {
-    const struct gpu *gpu = device->state;
+    struct gpu *gpu = device->state;
     TRY(gpu_enter(gpu));
     return CALL(gpu, cuMemGetInfo_v2, free_bytes, total_bytes);
 }
@@ -17,7 +17,7 @@ static berth_status refused(berth_status status, size_t size, const char *kind)
 
 berth_status gpu_allocate(struct device *device, enum memory_kind memory, size_t size, void **address)
 {
-    const struct gpu *gpu = device->state;
+    struct gpu *gpu = device->state;
     TRY(gpu_enter(gpu));
     if (memory == MEMORY_PINNED)
         return refused(CALL(gpu, cuMemAllocHost_v2, address, size), size, "pinned host");
@@ -26,7 +26,7 @@ berth_status gpu_allocate(struct device *device, enum memory_kind memory, size_t
 
 void gpu_release(struct device *device, enum memory_kind memory, void *address)
 {
-    const struct gpu *gpu = device->state;
+    struct gpu *gpu = device->state;
     gpu_drain(gpu);
     if (memory == MEMORY_PINNED)
         gpu->cuda.cuMemFreeHost(address);
@@ -52,7 +52,7 @@ size_t gpu_page_size(const struct gpu *gpu)
 
 berth_status gpu_reserve(struct device *device, size_t size, void **address)
 {
-    const struct gpu *gpu = device->state;
+    struct gpu *gpu = device->state;
     TRY(gpu_enter(gpu));
     return CALL(gpu, cuMemAddressReserve, address, size, 0, NULL, 0);
 }
@@ -66,7 +66,7 @@ void gpu_unreserve(struct device *device, void *address, size_t size)
 
 berth_status gpu_map(struct device *device, void *address, size_t size)
 {
-    const struct gpu *gpu = device->state;
+    struct gpu *gpu = device->state;
     struct cuda_allocation_properties properties = on_card(gpu);
     struct cuda_access access = {properties.location, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
     unsigned long long pages = 0;
@@ -85,7 +85,7 @@ berth_status gpu_map(struct device *device, void *address, size_t size)
 
 void gpu_unmap(struct device *device, void *address, size_t size)
 {
-    const struct gpu *gpu = device->state;
+    struct gpu *gpu = device->state;
     gpu_drain(gpu);
     gpu->cuda.cuMemUnmap(address, size);
 }

@@ -149,7 +149,7 @@ berth_status user_kernel_new(struct device *device, const char *code, size_t siz
 
 void user_kernel_free(struct device *device, struct user_kernel *kernel)
 {
-    const struct gpu *gpu = device->state;
+    struct gpu *gpu = device->state;
     gpu_drain(gpu);
     gpu->cuda.cuModuleUnload(kernel->module);
     free(kernel->parameter_sizes);
@@ -188,7 +188,7 @@ berth_status user_kernel_check(struct device *device, const struct user_kernel *
 
 berth_status user_kernel_start(struct device *device, struct user_kernel *kernel, berth_grid grid, void **parameters)
 {
-    const struct gpu *gpu = device->state;
+    struct gpu *gpu = device->state;
     TRY(gpu_enter(gpu));
     return gpu_start(gpu, kernel->function, &kernel->shared_allowed, grid, parameters);
 }

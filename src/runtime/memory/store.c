@@ -106,6 +106,7 @@ static berth_status take_device_block(struct store *store, size_t size, struct b
 
 berth_status store_take_buffer(struct store *store, size_t size, struct block **block)
 {
+    TRY(device_send(store->device));
     TRY(take_device_block(store, size ? size : 1, block));
     store->buffer_bytes += (*block)->size;
     return BERTH_OK;

@@ -113,6 +113,11 @@ static inline berth_status storage_new(struct store *store, enum home home, size
     return BERTH_OK;
 }
 
+static inline bool storage_is_exposed(const struct storage *storage)
+{
+    return storage->fixed || storage->home != HOME_DEVICE;
+}
+
 /* Frees it unless it has a view or a lock. */
 void storage_drop(struct store *store, struct storage *storage);
 /* These keep it alive, and wherever it is, without bringing it to the device. */

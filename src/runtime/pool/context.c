@@ -114,8 +114,12 @@ int berth_context_gpu(berth_context context)
 
 void *berth_context_stream(berth_context context)
 {
-    const struct device *device = device_of(__func__, context);
-    return device && device->is_gpu ? gpu_stream(device) : NULL;
+    struct call call = call_begin_at(__func__, context.id, HANDLE_CONTEXT);
+    void *stream = NULL;
+    if (call_ok(&call) && call.context->device->is_gpu)
+        call.status = gpu_hand_out_stream(call.context->device, &stream);
+    call_end(&call);
+    return stream;
 }
 
 berth_status berth_wait(void)

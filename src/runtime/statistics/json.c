@@ -42,6 +42,7 @@ static const struct figure {
     FIGURE("kernels", "reused", kernels.reused),
     FIGURE("kernels", "dropped", kernels.dropped),
     FIGURE("kernels", "kept", kernels.kept),
+    FIGURE("kernels", "in_graphs", kernels.in_graphs),
     HEAP("memory", MEMORY_DEVICE),
     HEAP("pinned", MEMORY_PINNED),
     TRAFFIC("to_device", transfers[TO_DEVICE]),

@@ -2,6 +2,7 @@
 #include "runtime/tensor/operands.h"
 #include "runtime/tensor/plan.h"
 
+#include <math.h>
 #include <stdio.h>
 
 /* The operators that the caller wrote, such as "multiply+add+tanh". */
@@ -35,15 +36,15 @@ static bool is_one_dense_run(const struct fused *work, int slot)
     return program->outer_rank == 1 && !program->inner_rank && work->operands[slot].strides[0] == 1;
 }
 
-/* Zeros and plain copies need no kernel. */
+/* Zeros and plain copies need no kernel, unless they are to join the work that is held back. */
 static berth_status queue_plan(struct device *device, const void *job)
 {
     const struct plan *plan = job;
     const struct fused *work = &plan->work;
     const struct program *program = &work->program;
     const struct step *first = &program->steps[0], *last = program_result(program);
-    bool is_plain =
-        program->step_count <= 2 && (last == first || last->operation == OP_CAST) && is_one_dense_run(work, 0);
+    bool joins = device->holds_work && device->weight > 0 && device->weight <= 1;
+    bool is_plain = !joins && program->step_count <= 2 && (last == first || last->operation == OP_CAST) && is_one_dense_run(work, 0);
     size_t size = (size_t)work->lengths[0] * type_size(last->type);
     bool on_device = plan->sources[0]->storage->home != HOME_PINNED;
     if (is_plain && first->operation == OP_SCALAR && work->scalars[0].i64 == 0 && on_device)
@@ -52,6 +53,20 @@ static berth_status queue_plan(struct device *device, const void *job)
         work->operands[0].address != work->operands[1].address)
         return device->backend->copy(device, work->operands[0].address, work->operands[1].address, size);
     return device->backend->fused(device, work);
+}
+
+/* What the caller can see by other ways than ours is never held back. */
+static berth_status run_weighed(struct context *context, const struct operator_run *run, const struct operand_use *uses,
+                                int count, double elements, double multiplications)
+{
+    struct device *device = context->device;
+    device->weight = device_weight(device, elements, multiplications);
+    for (int i = 0; i < count; i++)
+        if (uses[i].tensor && storage_is_exposed(uses[i].tensor->storage))
+            device->weight = 0;
+    berth_status status = tally_run(context, run);
+    device->weight = 0;
+    return status;
 }
 
 static berth_status run_plan(struct context *context, struct plan *plan, const struct tensor *place)
@@ -68,7 +83,10 @@ static berth_status run_plan(struct context *context, struct plan *plan, const s
     if (tally_wants_names(context))
         name_plan(plan, name);
     struct operator_run run = {name, plan->family, place->type, &place->shape, queue_plan, plan};
-    return operands_unlock(&context->store, uses, count, tally_run(context, &run));
+    double places = 1;
+    for (int axis = 0; axis < plan->work.program.outer_rank + plan->work.program.inner_rank; axis++)
+        places *= (double)plan->work.lengths[axis];
+    return operands_unlock(&context->store, uses, count, run_weighed(context, &run, uses, count, places, 0));
 }
 
 /* The plan is large, so it must not stay on the stack while what comes first is computed. */
@@ -104,7 +122,14 @@ static berth_status run_routine(struct context *context, struct tensor *tensor, 
     struct routine_job job = {tensor, {uses[1].address, uses[2].address}, uses[0].address};
     struct operator_run run = {tensor->routine->name, tensor->routine->family, place->type,
                                &place->shape,         queue_routine,           &job};
-    TRY(operands_unlock(&context->store, uses, 3, tally_run(context, &run)));
+    double elements = 0, volume = 1;
+    for (int i = 0; i < 3 && uses[i].tensor; i++) {
+        elements = fmax(elements, (double)uses[i].tensor->count);
+        volume *= (double)uses[i].tensor->count;
+    }
+    /* The root is a product's multiplications, and near enough to a convolution's. */
+    double multiplications = tensor->routine->family == FAMILY_POOLING ? 0 : sqrt(volume);
+    TRY(operands_unlock(&context->store, uses, 3, run_weighed(context, &run, uses, 3, elements, multiplications)));
     tensor->fused = true;
     return BERTH_OK;
 }

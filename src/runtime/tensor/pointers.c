@@ -62,7 +62,8 @@ berth_tensor berth_wrap(berth_type type, berth_shape shape, const int64_t *strid
 static struct tensor *exposed(struct call *call, berth_tensor handle)
 {
     struct tensor *tensor = call_writable(call, handle);
-    return CALL_DO(call, storage_fix(&call->context->store, tensor->storage)) ? tensor : NULL;
+    CALL_DO(call, storage_fix(&call->context->store, tensor->storage));
+    return CALL_DO(call, device_send(call->context->device)) ? tensor : NULL;
 }
 
 void *berth_address(berth_tensor tensor, int64_t *strides)

@@ -65,6 +65,8 @@ enum handle_kind {
     HANDLE_MODULE,
     HANDLE_FUNCTION,
     HANDLE_PAGES,
+    HANDLE_GRAPH,
+    HANDLE_GRAPH_RUN,
     HANDLE_KINDS,
 };
 
@@ -96,6 +98,12 @@ void free_handle(enum handle_kind kind, void *handle);
 int complain(int result, const char *what, const void *address);
 /* A fact of the current card. One that NVML is made to withhold reads as 0, and the card must still have a speed. */
 double fact_or(const char *key, double otherwise);
+
+/* ---- cuda_kernels.c ---- */
+
+/* Whether it could be launched, and has one parameter, whose size this gives. */
+int check_launch(const struct cuda_kernel_node *node, size_t *parameter_size);
+int queue_launch(const struct cuda_kernel_node *node, cuda_stream stream);
 
 /* ---- cuda_streams.c ---- */
 

@@ -234,33 +234,42 @@ static int run_launch(struct work *work, struct cuda_context *context)
     return 0;
 }
 
-static bool fits(const struct cuda_function *function, const struct ptx_launch *launch)
+static int check_shape(const struct cuda_kernel_node *node)
 {
     static const unsigned most_blocks[] = {INT32_MAX, 65535, 65535}, most_threads[] = {MOST_THREADS, MOST_THREADS, 64};
-    const struct ptx_kernel *kernel = function->kernel;
+    if (!is_handle(HANDLE_FUNCTION, node->function) || node->function->context != current)
+        return INVALID_HANDLE;
+    const struct ptx_kernel *kernel = node->function->kernel;
     for (int axis = 0; axis < 3; axis++)
-        if (launch->grid[axis] - 1 >= most_blocks[axis] || launch->block[axis] - 1 >= most_threads[axis])
-            return false;
-    unsigned threads = launch->block[0] * launch->block[1] * launch->block[2];
-    return threads <= MOST_THREADS && (!kernel->most_threads || threads <= kernel->most_threads) &&
-           (!kernel->required_threads || threads == kernel->required_threads) &&
-           launch->shared_bytes <= function->shared_limit;
+        if (node->blocks[axis] - 1 >= most_blocks[axis] || node->threads[axis] - 1 >= most_threads[axis])
+            return INVALID_VALUE;
+    unsigned threads = node->threads[0] * node->threads[1] * node->threads[2];
+    bool fits = threads <= MOST_THREADS && (!kernel->most_threads || threads <= kernel->most_threads) &&
+                (!kernel->required_threads || threads == kernel->required_threads) &&
+                node->shared_bytes <= node->function->shared_limit;
+    return fits && !node->extra && (node->parameters || !kernel->parameter_count) ? 0 : INVALID_VALUE;
 }
 
-int cuLaunchKernel(cuda_function function, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x,
-                   unsigned block_y, unsigned block_z, unsigned shared_bytes, cuda_stream stream, void **parameters,
-                   void **extra)
+int check_launch(const struct cuda_kernel_node *node, size_t *parameter_size)
 {
-    ENTER(IN_CONTEXT);
+    int result = check_shape(node);
+    if (result || node->function->kernel->parameter_count != 1)
+        return result ? result : NOT_SUPPORTED;
+    *parameter_size = node->function->kernel->parameters[0].size;
+    return 0;
+}
+
+int queue_launch(const struct cuda_kernel_node *node, cuda_stream stream)
+{
     struct queue *queue = queue_of(stream);
-    if (!queue || !is_handle(HANDLE_FUNCTION, function) || function->context != current)
-        return INVALID_HANDLE;
-    const struct ptx_kernel *kernel = function->kernel;
-    const struct known_kernel *known = function->known;
-    struct ptx_launch ptx = {kernel,       {grid_x, grid_y, grid_z}, {block_x, block_y, block_z},
-                             shared_bytes, .reach = reach,           current};
-    if (!fits(function, &ptx) || extra || (kernel->parameter_count && !parameters))
-        return INVALID_VALUE;
+    int result = queue ? check_shape(node) : INVALID_HANDLE;
+    if (result)
+        return result;
+    const struct ptx_kernel *kernel = node->function->kernel;
+    const struct known_kernel *known = node->function->known;
+    struct ptx_launch ptx = {kernel, .shared_bytes = node->shared_bytes, .reach = reach, current};
+    memcpy(ptx.grid, node->blocks, sizeof ptx.grid);
+    memcpy(ptx.block, node->threads, sizeof ptx.block);
     struct launch *launch = calloc(1, sizeof *launch + kernel->parameter_bytes);
     if (!launch)
         return CUDA_ERROR_OUT_OF_MEMORY;
@@ -271,10 +280,18 @@ int cuLaunchKernel(cuda_function function, unsigned grid_x, unsigned grid_y, uns
                               known && pretend_is(current->card, "corrupt", known->name),
                               fact_or("slowdown", 1)};
     for (size_t i = 0; i < kernel->parameter_count; i++)
-        memcpy(launch->parameters + kernel->parameters[i].offset, parameters[i], kernel->parameters[i].size);
+        memcpy(launch->parameters + kernel->parameters[i].offset, node->parameters[i], kernel->parameters[i].size);
     if (known && known->run == cpu_nbody_step) {
         double bodies = (double)((const struct nbody_arguments *)launch->parameters)->count;
         launch->work.seconds = bodies * bodies / INTERACTIONS_PER_SECOND;
     }
     return submit(queue, &launch->work);
+}
+
+int cuLaunchKernel(cuda_function function, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x,
+                   unsigned block_y, unsigned block_z, unsigned shared_bytes, cuda_stream stream, void **parameters,
+                   void **extra)
+{
+    ENTER(IN_CONTEXT);
+    return queue_launch(&(struct cuda_kernel_node){function, {grid_x, grid_y, grid_z}, {block_x, block_y, block_z}, shared_bytes, parameters, extra}, stream);
 }

@@ -27,12 +27,21 @@ static ptx_value aligned_like(const struct writer *writer, const struct pack *pa
     return pack->first == pack ? own : pack_address(writer, pack->first, operand);
 }
 
-static ptx_value is_whole(const struct writer *writer, const struct pack *pack, int operand, ptx_value alignment)
+static ptx_value is_aligned(const struct writer *writer, const struct pack *pack, int operand, ptx_value alignment)
 {
     struct ptx *ptx = writer->ptx;
     ptx_value low = ptx_convert(ptx, PTX_U32, alignment);
     ptx_value excess = ptx_apply_number(ptx, PTX_AND, low, (double)pack_bytes(writer, pack, operand) - 1);
-    return both(ptx, has_every_lane(writer, pack), ptx_apply_number(ptx, PTX_EQUAL, excess, 0));
+    return ptx_apply_number(ptx, PTX_EQUAL, excess, 0);
+}
+
+/* The empty lanes of an enclosed row lie within the operand too, so they can be loaded along with the rest. */
+static ptx_value may_load_every_lane(const struct writer *writer, const struct pack *pack, int operand)
+{
+    ptx_value full = has_every_lane(writer, pack);
+    if (!form_is_rows(writer->form) || !form_streams(writer->form, operand))
+        return full;
+    return either(writer->ptx, full, both(writer->ptx, writer->enclosed, has_any_lane(writer, pack)));
 }
 
 static enum ptx_type word_type(berth_type type)
@@ -67,7 +76,8 @@ static void begin_fetch(const struct writer *writer, struct fetch *fetch, ptx_va
     value->packed = true;
     if (can_be_whole(writer, pack, operand)) {
         int words = pack->lanes / per_word(type);
-        fetch->whole = is_whole(writer, pack, operand, alignment);
+        fetch->whole =
+            both(writer->ptx, may_load_every_lane(writer, pack, operand), is_aligned(writer, pack, operand, alignment));
         value->count = pack->lanes;
         for (int i = 0; i < words; i++)
             value->at[i] = ptx_variable(writer->ptx, ptx_number(word_type(type), 0));
@@ -133,7 +143,7 @@ static void end_fetches(const struct writer *writer, const struct fetch *fetches
     if (!all_whole.constant) {
         ptx_label done = ptx_only_if(ptx, negation(ptx, all_whole));
         /* Each pack that is mended waits for its loads. Across rows that start out of line, that is most of them. */
-        for (int i = 1; writer->form->across && writer->form->stages && i < count; i++)
+        for (int i = 1; !knob("NOPRE",0) && writer->form->across && writer->form->stages && i < count; i++)
             prefetch_if(ptx, has_lane(writer, fetches[i].pack, 0), fetches[i].address);
         for (int i = 0; i < count; i++)
             if (can_be_whole(writer, fetches[i].pack, fetches[i].step->slot))
@@ -198,7 +208,8 @@ void store_pack(struct writer *writer, struct pack *pack)
     ptx_label done = ptx_new_label(ptx);
     ptx_value address = pack_address(writer, pack, 0);
     if (can_be_whole(writer, pack, 0)) {
-        ptx_value whole = is_whole(writer, pack, 0, aligned_like(writer, pack, 0, address));
+        ptx_value whole =
+            both(ptx, has_every_lane(writer, pack), is_aligned(writer, pack, 0, aligned_like(writer, pack, 0, address)));
         ptx_access_if(ptx, whole, PTX_STORE, (ptx_address){.base = address}, words, word_count,
                       ptx_type_size(word_type(type)));
         ptx_jump_if(ptx, either(ptx, whole, negation(ptx, has_any_lane(writer, pack))), done);

@@ -3,7 +3,6 @@
 #include "runtime/gpu/fuse/form.h"
 
 enum {
-    ACCESS_BYTES = 16,
     /* A thread has 64 registers in the largest block, and 72 in the roomy one. */
     LARGEST_BLOCK = 1024,
     ROOMY_BLOCK = 896,
@@ -175,10 +174,14 @@ static void choose_packs(struct form *form)
     }
     /* Memory runs at its full speed only while each thread waits for this many bytes. */
     int wanted = program->inner_rank ? 4 * ACCESS_BYTES : ACCESS_BYTES;
-    int most = program->inner_rank && form->across ? MOST_PACKS : 2;
+    bool is_row_program = program->inner_rank && !form->across && (form->stages > 1 || form->stores_places);
+    /* A row that is too long to hold has a processor nearly to itself, with few threads to wait for memory. */
+    int most = is_row_program || (program->inner_rank && form->across) ? MOST_PACKS : 2;
+    int most_instructions = is_row_program ? 2 * BATCH_INSTRUCTIONS : BATCH_INSTRUCTIONS;
     form->batch = 1;
-    while (form->batch < most && form->batch * bytes < wanted && 2 * form->batch * instructions <= BATCH_INSTRUCTIONS)
+    while (form->batch < most && form->batch * bytes < wanted && 2 * form->batch * instructions <= most_instructions)
         form->batch *= 2;
+    form->batch = knob("BATCH",form->batch);
     form->warps = FUSE_THREADS / WARP;
     if (form->across || program->inner_rank != 1 || (form->stages == 1 && !form->stores_places))
         return;
@@ -194,6 +197,7 @@ void form_choose(const struct fused *work, struct form *form, int order[SPACE_AX
 {
     memset(form, 0, offsetof(struct form, program));
     memcpy(&form->program, &work->program, program_size(&work->program));
+    form->knobs = knob("NOPRE",0);
     unsigned visited = survey(work, form);
     order_axes(work, form, visited, order);
     choose_lanes(work, form, visited, order);

@@ -18,7 +18,10 @@
 #include "runtime/kernel.h"
 #include "runtime/program.h"
 
+#include <stdlib.h>
+static inline int knob(const char *n, int d) { const char *v = getenv("KNOBS") ? getenv(n) : 0; return v ? atoi(v) : d; }
 enum {
+    ACCESS_BYTES = 16,
     MOST_LANES = 8,
     MOST_PACKS = 4, /* that a thread works on at once */
     FUSE_THREADS = 256,
@@ -36,7 +39,7 @@ struct form {
     uint8_t tiled;       /* an operand lies along the axis before the lane axis, so the walk goes in tiles of the two */
     uint8_t held, batch; /* the packs that a thread can hold, and those that it reads at once otherwise */
     uint8_t warps;       /* the most in a block */
-    uint8_t stages, stores_places;
+    uint8_t stages, stores_places, knobs;
     struct {
         uint8_t size;  /* of an element; 1 for one with no memory */
         uint8_t axes;  /* a bit for each axis whose stride is not 0 */
@@ -51,6 +54,7 @@ struct fuse_arguments {
     int64_t line_length;
     uint32_t shift_mask; /* of the bits of a line's start, in elements, that count as empty lanes before it */
     uint32_t holds, phase, splits;
+    uint32_t rows_ascend;    /* in each dense operand that streams, by a pack or more */
     uint32_t tile_pack_bits; /* a tile is 2 to this power packs wide */
     uint64_t tile_axis_length;
     void *partials;
@@ -88,6 +92,12 @@ static inline size_t scalar_word(const struct form *form, int scalar)
 static inline size_t word_offset(size_t word)
 {
     return offsetof(struct fuse_arguments, words) + word * sizeof(uint64_t);
+}
+
+/* Whether the space is a matrix that is walked along its rows. */
+static inline bool form_is_rows(const struct form *form)
+{
+    return form->program.outer_rank == 1 && form->program.inner_rank == 1 && !form->across;
 }
 
 static inline bool finds_place(enum operation operation)

@@ -7,6 +7,7 @@ enum {
     PROCESSOR_THREADS = 2048,
     THREADS_AHEAD = 384, /* for each processor, those whose rows are on their way to the cache */
     TILE_LINE_BITS = 6,  /* a tile has 64 lines, where the lengths allow */
+    CACHED_ROW_BYTES = 256 << 10,
     MOST_SPLITS = 65535,
     MOST_PARTIAL_BYTES = 32 << 20,
     /* The most batches that one thread should add up in turn, since the error of a sum grows with them. */
@@ -76,7 +77,7 @@ static uint64_t choose_shift(struct launch *launch)
     const struct form *form = &launch->form;
     const uint64_t *words = launch->arguments.words + operand_words(form, form->leader);
     /* A thread that goes across the rows keeps its lanes from line to line. A short line has too few whole packs. */
-    if (!form->operands[form->leader].dense || (form->across && form->program.inner_rank) ||
+    if (knob("NOSHIFT",0) || !form->operands[form->leader].dense || (form->across && form->program.inner_rank) ||
         launch->arguments.line_length < 4 * form->lanes)
         return 0;
     uint64_t starts = words[0];
@@ -92,7 +93,7 @@ static uint64_t choose_shift(struct launch *launch)
 static void choose_tile(struct fuse_arguments *arguments, uint64_t *lines, uint64_t *packs)
 {
     unsigned pack_bits =
-        (unsigned)least(TILE_BITS - least(exponent_above(*lines), TILE_LINE_BITS), exponent_above(*packs));
+        (unsigned)least(TILE_BITS - least(exponent_above(*lines), knob("TILE",TILE_LINE_BITS)), exponent_above(*packs));
     arguments->tile_pack_bits = pack_bits;
     arguments->tile_axis_length = *lines;
     *lines = divide_up(*lines, 1U << (TILE_BITS - pack_bits));
@@ -134,11 +135,13 @@ static uint64_t team_for_batches(const struct launch *launch)
     return power_above(divide_up(batches, each));
 }
 
-/* Two runs of neighbouring rows are enough to read memory at full speed. */
+/* A block's stretch of memory may begin and end within sectors that its neighbours read too, so a large array gets wide
+ * blocks. A small one needs the deeper teams. */
 static void shape_across(struct launch *launch)
 {
     uint64_t rows = power_above(launch->arguments.outer_count);
-    launch->team = least(team_for_batches(launch), FUSE_THREADS / least(rows, 2 * RUN));
+    bool is_large = launch->arguments.outer_count * launch->arguments.inner_count >= 16 * card_threads(launch);
+    launch->team = least(team_for_batches(launch), FUSE_THREADS / least(rows, is_large ? 8 * RUN : 2 * RUN));
     launch->teams = least(rows, FUSE_THREADS / launch->team);
 }
 
@@ -146,6 +149,16 @@ static void shape_across(struct launch *launch)
 static uint64_t teams_in_warps(uint64_t team)
 {
     return WARP >> __builtin_ctzll(team | WARP);
+}
+
+static bool rows_ascend(const struct launch *launch)
+{
+    const struct form *form = &launch->form;
+    for (int operand = 1; form_is_rows(form) && operand < form->program.operand_count; operand++)
+        if (form->operands[operand].dense && form_streams(form, operand) &&
+            (int64_t)launch->arguments.words[operand_words(form, operand) + 1] < ACCESS_BYTES)
+            return false;
+    return true;
 }
 
 static void shape_along(struct launch *launch)
@@ -164,7 +177,13 @@ static void shape_along(struct launch *launch)
         /* Neighbouring threads read neighbouring packs, unless that would leave each with fewer than four. */
         uint64_t fewest = greatest(least(power_above(packs) / 4, RUN), 1);
         launch->team = greatest(least(team_for_batches(launch), largest), fewest);
+        /* Two rows that share a processor's cache fill the gaps between each other's passes. */
+        if (launch->team > largest / 2 && form->held && 2 * packs * ACCESS_BYTES <= CACHED_ROW_BYTES &&
+            arguments->outer_count >= 2 * (uint64_t)launch->device->processors)
+            launch->team = power_above(largest) / 2;
+        launch->team = knob("TEAM",launch->team);
     }
+    arguments->rows_ascend =  rows_ascend(launch);
     launch->teams = teams_in_warps(launch->team);
     while (2 * launch->team * launch->teams <= FUSE_THREADS / 2 && launch->teams < arguments->outer_count)
         launch->teams *= 2;
@@ -187,7 +206,9 @@ static size_t partial_bytes_per_split(const struct launch *launch)
 static uint32_t choose_splits(const struct launch *launch)
 {
     const struct form *form = &launch->form;
-    uint64_t chain = launch->arguments.inner_count / (launch->team * form->batch);
+    /* A row program's time goes by its places, however many it loads at once. */
+    uint64_t link = form->held ? MOST_LANES / form->lanes : form->batch;
+    uint64_t chain = launch->arguments.inner_count / (launch->team * link);
     if (chain < SHORTEST_SPLIT_CHAIN || !form->stages || launch->arguments.holds)
         return 1;
     /* Whole rows are read again from the cache, but split ones from memory. */

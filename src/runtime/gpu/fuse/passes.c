@@ -130,8 +130,11 @@ static void find_team(struct writer *writer)
     ptx_value index = PTX_COMPUTE(ptx, PTX_U64, "mad.wide.u32", ptx_position_along(ptx, PTX_BLOCK, PTX_X),
                                   ptx_position_along(ptx, PTX_THREAD_COUNT, between),
                                   ptx_convert(ptx, PTX_U64, ptx_position_along(ptx, PTX_THREAD, between)));
-    writer->row_index =
-        ptx_apply(ptx, PTX_MINIMUM, index, ptx_apply_number(ptx, PTX_SUBTRACT, ARGUMENT(writer, outer_count), 1));
+    ptx_value last = ptx_apply_number(ptx, PTX_SUBTRACT, ARGUMENT(writer, outer_count), 1);
+    writer->row_index = ptx_apply(ptx, PTX_MINIMUM, index, last);
+    if (form_is_rows(writer->form))
+        writer->enclosed = both(ptx, ptx_convert(ptx, PTX_PREDICATE, ARGUMENT(writer, rows_ascend)),
+                                both(ptx, ptx_apply_number(ptx, PTX_GREATER, index, 0), ptx_apply(ptx, PTX_LESS, index, last)));
 }
 
 static size_t team_memory_size(const struct form *form)

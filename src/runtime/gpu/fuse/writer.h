@@ -47,6 +47,7 @@ struct writer {
     unsigned passes[PROGRAM_STEPS];
     ptx_value member, team;  /* PTX_U32: this thread's number in its team, and the team's size */
     ptx_value row_index;     /* in the outer walk */
+    ptx_value enclosed;      /* where form_is_rows: the rows ascend, and this one is neither the first nor the last */
     ptx_address team_memory; /* across the rows */
     struct pack row;         /* holds what is per row */
     struct pack held[MOST_PACKS], batch[MOST_PACKS];

@@ -6,11 +6,14 @@
 #include "runtime/layers/convolve.h"
 
 #include <limits.h>
+#include <math.h>
 #include <stdlib.h>
 
 enum {
     SHAPES_KEPT = 256,
     MOST_ALGORITHMS = 2,
+    LONG_SUM = 1024,
+    WEIGHTS_FOR_A_PROCESSOR = 4096,
     ALIGNMENT = 16, /* with less, some of its kernels fault where others are refused */
 };
 
@@ -164,21 +167,43 @@ static const struct shape *shape_of(struct gpu_layers *layers, const struct conv
     return shape;
 }
 
-static bool suits(const struct convolution *work)
+static int64_t weight_count(const struct convolution *work)
+{
+    return work->outputs * (work->geometry.channels / work->groups) * area(work->geometry.extent);
+}
+
+/* Its one filter gradient that gives the same bits each time has a thread for each few weights, and does not split
+ * their sums. With long sums and few weights, most of the card is idle. */
+static bool leaves_card_idle(const struct device *device, const struct convolution *work)
+{
+    const struct geometry *geometry = &work->geometry;
+    return geometry->count * area(geometry->output) > LONG_SUM &&
+           weight_count(work) < WEIGHTS_FOR_A_PROCESSOR * (int64_t)device->processors;
+}
+
+static bool goes_without(const struct device *device, const struct geometry *geometry, int64_t outputs, int64_t weights)
+{
+    double count = (double)geometry->count, places = count * (double)area(geometry->output);
+    double elements = fmax(count * (double)(geometry->channels * area(geometry->image)), places * (double)outputs);
+    return !device->options.libraries ||
+           (device->options.brief_by_own && device_weight(device, elements, places * (double)weights) <= 1);
+}
+
+static bool suits(const struct device *device, const struct convolution *work)
 {
     const struct geometry *geometry = &work->geometry;
     /* For some shapes it rounds the parts of this long sum to 16 bits, and it does not say for which. */
-    if (work->pass == CONVOLUTION_FILTER_GRADIENT && type_is_half(work->type))
+    if (work->pass == CONVOLUTION_FILTER_GRADIENT && (type_is_half(work->type) || leaves_card_idle(device, work)))
         return false;
     return are_aligned(work->images, work->filters, work->output) && is_countable(geometry, work->outputs) &&
-           work->outputs * (geometry->channels / work->groups) * area(geometry->extent) <= INT_MAX;
+           weight_count(work) <= INT_MAX;
 }
 
 berth_status library_convolve(struct device *device, const struct convolution *work, bool *done)
 {
     struct gpu_layers *layers = NULL;
     *done = false;
-    if (device->options.libraries && suits(work))
+    if (!goes_without(device, &work->geometry, work->outputs, weight_count(work)) && suits(device, work))
         TRY(enter(device, &layers));
     if (!layers || !describe_convolution(&layers->cudnn, work, device->options.tf32))
         return BERTH_OK;
@@ -207,7 +232,7 @@ berth_status library_pool(struct device *device, const struct pooling *work, boo
     const struct geometry *geometry = &work->geometry;
     struct gpu_layers *layers = NULL;
     *done = false;
-    if (device->options.libraries && !work->maximum && are_aligned(work->images, work->gradient, work->result) &&
+    if (!goes_without(device, geometry, geometry->channels, 0) && !work->maximum && are_aligned(work->images, work->gradient, work->result) &&
         is_countable(geometry, geometry->channels))
         TRY(enter(device, &layers));
     if (!layers)

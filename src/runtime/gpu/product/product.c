@@ -104,12 +104,20 @@ static berth_status by_own_kernels(struct device *device, const struct product *
     return status;
 }
 
+static bool is_brief(const struct device *device, const struct product *work)
+{
+    double multiplications = (double)work->batches * (double)work->rows * (double)work->inner * (double)work->columns;
+    int64_t shortest = work->rows < work->columns ? work->rows : work->columns;
+    shortest = work->inner < shortest ? work->inner : shortest;
+    return device_weight(device, multiplications / (double)shortest, multiplications) <= 1;
+}
+
 berth_status gpu_product(struct device *device, const struct product *work)
 {
     struct gpu *gpu = device->state;
     if (!gpu->products && !(gpu->products = calloc(1, sizeof(*gpu->products))))
         return NO_HOST_MEMORY("a product");
-    if (device->options.libraries) {
+    if (device->options.libraries && !(device->options.brief_by_own && is_brief(device, work))) {
         struct cublas *cublas = &gpu->products->cublas;
         TRY(gpu_enter(gpu));
         if (!gpu->products->sought)
