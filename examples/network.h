@@ -91,7 +91,8 @@ static inline berth_tensor forward(struct network *network, berth_tensor images)
 
 /* Adam. `gradient` is summed over this member's examples, and not yet divided by the batch, so f16 does not underflow.
  */
-static inline void update(const struct parameter *parameter, berth_tensor gradient, int64_t batch, double rate, int64_t step)
+static inline void update(const struct parameter *parameter, berth_tensor gradient, int64_t batch, double rate,
+                          int64_t step)
 {
     const double mean_decay = 0.9, variance_decay = 0.999;
     berth_tensor g = scaled(berth_team_sum(berth_cast(gradient, BERTH_F32)), 1 / (double)batch);
@@ -134,7 +135,7 @@ static inline void backward(struct network *network, berth_tensor gradient, int6
 }
 
 static inline berth_status train_batch(struct network *network, berth_tensor images, berth_tensor labels, int64_t batch,
-                                double rate, berth_tensor total_loss)
+                                       double rate, berth_tensor total_loss)
 {
     berth_scope scope = berth_scope_begin();
     berth_tensor log_chances = berth_log_softmax(berth_cast(forward(network, images), BERTH_F32), BERTH_ROWS);

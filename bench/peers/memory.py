@@ -61,7 +61,9 @@ def compile_peers(folder: str) -> dict[str, Callable[..., int]]:
     linked = [f"-L{torch}/lib", "-lc10", "-lc10_cuda"]
     flags = {"pytorch": ["-x", "c++", "-std=c++20", "-DPYTORCH", f"-I{torch}/include", *linked], "cuda": []}
     compilers = {
-        name: subprocess.Popen([nvcc, "-O2", "-w", "-shared", "-Xcompiler", "-fPIC", *more, source, "-o", f"{folder}/{name}.so"])
+        name: subprocess.Popen(
+            [nvcc, "-O2", "-w", "-shared", "-Xcompiler", "-fPIC", *more, source, "-o", f"{folder}/{name}.so"]
+        )
         for name, more in flags.items()
     }
     built = {name: ctypes.CDLL(f"{folder}/{name}.so") for name, process in compilers.items() if process.wait() == 0}

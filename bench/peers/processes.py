@@ -33,7 +33,9 @@ PAUSE = 0.3
 
 
 def output(command: Sequence[str], **variables: str) -> str:
-    done = subprocess.run(command, env=os.environ | variables, cwd=Path(__file__).parent, capture_output=True, text=True)
+    done = subprocess.run(
+        command, env=os.environ | variables, cwd=Path(__file__).parent, capture_output=True, text=True
+    )
     if done.returncode:
         raise RuntimeError(f"{command[0]} failed: {done.stderr or done.stdout}")
     return done.stdout
@@ -63,7 +65,9 @@ def first_result() -> Iterator[Row]:
         def start() -> float:
             time.sleep(PAUSE)
             started = time.perf_counter()
-            with subprocess.Popen(command, env=os.environ | {"BERTH_BACKEND": "gpu"}, stdout=subprocess.PIPE) as process:
+            with subprocess.Popen(
+                command, env=os.environ | {"BERTH_BACKEND": "gpu"}, stdout=subprocess.PIPE
+            ) as process:
                 assert process.stdout
                 answer, seconds = process.stdout.readline(), time.perf_counter() - started
             agree(title, "arithmetic", abs(float(answer) - 6), 0)

@@ -39,7 +39,9 @@ def cublas_runner(a: Any, b: Any, c: Any, kind: str) -> Callable[[int], None]:
 
 def measure(route: str, lengths: tuple[int, int, int], kind: str, target: float) -> Row:
     torch, (rows, inner, columns) = work.pytorch(), lengths
-    title = f"product {route}, {work.SHORT_NAMES[kind]}" + ("" if lengths == SQUARE else f", {rows} x {inner} x {columns}")
+    title = f"product {route}, {work.SHORT_NAMES[kind]}" + (
+        "" if lengths == SQUARE else f", {rows} x {inner} x {columns}"
+    )
     a, b, c = (
         torch.randn(shape, dtype=getattr(torch, kind), device="cuda")
         for shape in ((rows, inner), (inner, columns), (rows, columns))
@@ -52,7 +54,7 @@ def measure(route: str, lengths: tuple[int, int, int], kind: str, target: float)
 
 
 def products() -> Iterator[Row]:
-    for route, libraries in (("by cuBLAS", "on"), ("driver alone", "off")):
+    for route, libraries in (("with cuBLAS", "on"), ("driver alone", "off")):
         with work.context(f"vendor-libraries={libraries}"):
             for lengths in (SQUARE, ODD):
                 for kind, target in TARGETS_ALONE.items():

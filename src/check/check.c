@@ -30,18 +30,23 @@ strings check_nvml_files(const struct check *check)
 
 static void read_local_machine(struct check *check)
 {
+    struct probe survey = survey_start_early(check->arena, check->variables);
     struct machine *machine = check->machine = machine_read(check->arena, check->variables, check->time_limit);
-    if (!machine->gpus.count)
+    if (!machine->gpus.count) {
+        survey_confirm(check->arena, survey, (strings){0});
         return;
+    }
     /* Where the loader's own choice is right, the survey can run while the disk is searched. */
     struct driver_view view = driver_view_of(bare_scene(check));
     bool answers = machine->nvml.end != CALL_HUNG;
     bool found_right =
         answers && view.nvml.kind == DRIVER_FILE_REAL && text_is(view.nvml.version, machine->module.version);
-    struct probe survey = survey_start(check->arena, found_right ? view.nvml_files : (strings){0});
+    if (found_right)
+        survey = survey_confirm(check->arena, survey, view.nvml_files);
     check->installs = driver_installs_find(bare_scene(check), NULL);
     strings nvml = found_right ? view.nvml_files : best_nvml(check, bare_scene(check));
-    survey = found_right || !answers ? survey : survey_start(check->arena, nvml);
+    if (!found_right)
+        survey = survey_confirm(check->arena, survey, answers ? nvml : (strings){0});
     bool asleep = machine->platform == PLATFORM_NATIVE && (!machine->module.loaded || machine->control_node.failure);
     survey_finish(check->arena, &survey, machine, check->time_limit);
     if (asleep && machine->nvml.end == CALL_SUCCEEDED) {

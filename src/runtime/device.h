@@ -29,7 +29,7 @@ enum memory_kind {
 /* What the settings ask of a device. All zeros will do. */
 struct device_options {
     bool libraries;      /* use cuBLAS, cuDNN and OpenBLAS where they are found */
-    bool brief_by_own;   /* but not for what is brief on a GPU, where calling them takes longer than the work */
+    bool own_if_faster;  /* but not where a GPU's own kernels are known to be faster */
     bool graphs;         /* a GPU may hold brief work back, to send it in graphs */
     bool tf32;           /* f32 products and convolutions may round their operands to TF32 */
     int threads;         /* of the CPU; 0 is as many as the process may use */

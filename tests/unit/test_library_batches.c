@@ -92,7 +92,6 @@ static float read_in_stream(const void *address, void *stream)
     return value;
 }
 
-
 static bool holds_work(void)
 {
     struct call call = call_begin(__func__);

@@ -14,6 +14,11 @@ struct probe {
 
 /* Reads every card through the NVML that `files` load, into `machine`, and records how that went in machine->nvml. */
 struct probe survey_start(struct arena *arena, strings files);
+/* The same before anything is known of the machine, through the loaded module's own NVML if that lies in a likely
+ * place. Starting NVML takes most of a look at the machine, and the rest can be read meanwhile. */
+struct probe survey_start_early(struct arena *arena, environment variables);
+/* Goes on with `early` if it is of those files, and otherwise ends it and starts anew. */
+struct probe survey_confirm(struct arena *arena, struct probe early, strings files);
 void survey_finish(struct arena *arena, struct probe *probe, struct machine *machine, double time_limit);
 
 /* Calls cuInit in the libcuda that `files` load. */

@@ -2,6 +2,8 @@
 #include "inspect/machine/survey.h"
 
 #include "base/clock.h"
+#include "base/file.h"
+#include "base/platform.h"
 #include "dynlib/dynlib.h"
 #include "inspect/machine/probe.h"
 
@@ -217,6 +219,35 @@ struct probe survey_start(struct arena *arena, strings files)
         return (struct probe){0};
     struct child child = child_start(arena, sizeof(struct survey), take_survey, &files);
     return (struct probe){child, files.items[files.count - 1], clock_seconds()};
+}
+
+struct probe survey_start_early(struct arena *arena, environment variables)
+{
+    const char *version = file_read_value(arena, "/sys/module/nvidia/version");
+    strings folders = text_words(arena, environment_get(variables, "LD_LIBRARY_PATH"), ":"), files = {0};
+    PUSH(arena, folders, "/usr/lib/" PROCESSOR "-linux-gnu");
+    PUSH(arena, folders, "/usr/lib/" PROCESSOR "-linux-gnu/nvidia/current");
+    PUSH(arena, folders, "/usr/lib64");
+    PUSH(arena, folders, "/usr/local/nvidia/lib64");
+    if (!version || !file_exists("/dev/nvidiactl"))
+        return (struct probe){0};
+    EACH (folder, folders) {
+        const char *path = text_format(arena, "%s/libnvidia-ml.so.%s", *folder, version);
+        if (!files.count && **folder == '/' && file_is_regular(path))
+            PUSH(arena, files, path);
+    }
+    return survey_start(arena, files);
+}
+
+struct probe survey_confirm(struct arena *arena, struct probe early, strings files)
+{
+    if (early.library && files.count == 1 && file_is_same(early.library, files.items[0])) {
+        early.library = files.items[0];
+        return early;
+    }
+    if (early.library)
+        child_stop(&early.child, 0.05);
+    return survey_start(arena, files);
 }
 
 void survey_finish(struct arena *arena, struct probe *probe, struct machine *machine, double time_limit)

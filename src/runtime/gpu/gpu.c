@@ -39,7 +39,8 @@ berth_status gpu_enter(struct gpu *gpu)
     if (!gpu->lost)
         return gpu_checked(gpu, "cuCtxSetCurrent", result);
     gpu_checked(gpu, "cuLaunchKernel", gpu->lost);
-    return RUNTIME_FAIL(BERTH_ERROR_DRIVER, "queued work was lost, and this pool cannot be used again: %s", berth_last_error());
+    return RUNTIME_FAIL(BERTH_ERROR_DRIVER, "queued work was lost, and this pool cannot be used again: %s",
+                        berth_last_error());
 }
 
 int gpu_attribute(const struct gpu *gpu, int attribute)
@@ -91,7 +92,8 @@ static berth_status gpu_open(struct device *device, int ordinal)
     TRY(CALL(gpu, cuDriverGetVersion, &gpu->driver_version));
     TRY(CALL(gpu, cuDeviceGet, &gpu->card, ordinal));
     TRY(describe(gpu, device));
-    gpu->makes_graphs = device->options.graphs && gpu->driver_version >= QUICK_GRAPHS && gpu->cuda.cuGraphInstantiateWithFlags;
+    gpu->makes_graphs =
+        device->options.graphs && gpu->driver_version >= QUICK_GRAPHS && gpu->cuda.cuGraphInstantiateWithFlags;
 
     cuda_context primary = NULL;
     TRY(CALL(gpu, cuDevicePrimaryCtxRetain, &primary, gpu->card));

@@ -18,8 +18,8 @@ struct gpu {
     cuda_context primary;
     cuda_stream stream;
     cuda_event handover; /* orders this stream with another */
-    bool makes_graphs; /* until the caller is given the stream */
-    int lost;          /* the CUresult with which a launch that was held back failed. Nothing can be trusted after. */
+    bool makes_graphs;   /* until the caller is given the stream */
+    int lost;            /* the CUresult with which a launch that was held back failed. Nothing can be trusted after. */
     struct batch *batch;
     struct kernel_cache *kernels;
     struct gpu_products *products; /* these two are made at their first use */

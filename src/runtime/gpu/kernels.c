@@ -68,7 +68,8 @@ static berth_grid without_zeros(berth_grid grid)
 int gpu_start_quietly(const struct gpu *gpu, cuda_function function, const berth_grid *grid, void **parameters)
 {
     return gpu->cuda.cuLaunchKernel(function, grid->blocks[0], grid->blocks[1], grid->blocks[2], grid->threads[0],
-                                    grid->threads[1], grid->threads[2], grid->shared_bytes, gpu->stream, parameters, NULL);
+                                    grid->threads[1], grid->threads[2], grid->shared_bytes, gpu->stream, parameters,
+                                    NULL);
 }
 
 berth_status gpu_start(const struct gpu *gpu, cuda_function function, unsigned *shared_allowed, berth_grid grid,

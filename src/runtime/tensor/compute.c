@@ -44,7 +44,8 @@ static berth_status queue_plan(struct device *device, const void *job)
     const struct program *program = &work->program;
     const struct step *first = &program->steps[0], *last = program_result(program);
     bool joins = device->holds_work && device->weight > 0 && device->weight <= 1;
-    bool is_plain = !joins && program->step_count <= 2 && (last == first || last->operation == OP_CAST) && is_one_dense_run(work, 0);
+    bool is_plain = !joins && program->step_count <= 2 && (last == first || last->operation == OP_CAST) &&
+                    is_one_dense_run(work, 0);
     size_t size = (size_t)work->lengths[0] * type_size(last->type);
     bool on_device = plan->sources[0]->storage->home != HOME_PINNED;
     if (is_plain && first->operation == OP_SCALAR && work->scalars[0].i64 == 0 && on_device)

@@ -99,6 +99,9 @@ int complain(int result, const char *what, const void *address);
 /* A fact of the current card. One that NVML is made to withhold reads as 0, and the card must still have a speed. */
 double fact_or(const char *key, double otherwise);
 
+/* cuda_graphs.c. Without the lock, since it calls the destructors of user objects. */
+void destroy_captured(cuda_graph graph);
+
 /* ---- cuda_kernels.c ---- */
 
 /* Whether it could be launched, and has one parameter, whose size this gives. */

@@ -45,7 +45,7 @@ PRETEND_API int cuStreamEndCapture(cuda_stream stream, cuda_graph *graph)
     return 0;
 }
 
-PRETEND_API int cuGraphDestroy(cuda_graph graph)
+void destroy_captured(cuda_graph graph)
 {
     for (struct cuda_user_object *object = graph->objects, *next; object; object = next) {
         next = object->next;
@@ -53,7 +53,6 @@ PRETEND_API int cuGraphDestroy(cuda_graph graph)
         free(object);
     }
     free(graph);
-    return 0;
 }
 
 int cuThreadExchangeStreamCaptureMode(int *mode)

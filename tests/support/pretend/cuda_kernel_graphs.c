@@ -128,8 +128,13 @@ int cuGraphExecDestroy(cuda_graph_run run)
 
 int cuGraphDestroy(cuda_graph graph)
 {
-    ENTER(GIVES_BACK);
-    return destroy(HANDLE_GRAPH, (struct line *)graph);
+    {
+        ENTER(GIVES_BACK);
+        if (is_handle(HANDLE_GRAPH, graph))
+            return destroy(HANDLE_GRAPH, (struct line *)graph);
+    }
+    destroy_captured(graph);
+    return 0;
 }
 
 #endif

@@ -293,5 +293,8 @@ int cuLaunchKernel(cuda_function function, unsigned grid_x, unsigned grid_y, uns
                    void **extra)
 {
     ENTER(IN_CONTEXT);
-    return queue_launch(&(struct cuda_kernel_node){function, {grid_x, grid_y, grid_z}, {block_x, block_y, block_z}, shared_bytes, parameters, extra}, stream);
+    return queue_launch(
+        &(struct cuda_kernel_node){
+            function, {grid_x, grid_y, grid_z}, {block_x, block_y, block_z}, shared_bytes, parameters, extra},
+        stream);
 }

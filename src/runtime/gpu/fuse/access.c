@@ -143,8 +143,9 @@ static void end_fetches(const struct writer *writer, const struct fetch *fetches
     if (!all_whole.constant) {
         ptx_label done = ptx_only_if(ptx, negation(ptx, all_whole));
         /* Each pack that is mended waits for its loads. Across rows that start out of line, that is most of them. */
-        for (int i = 1; !knob("NOPRE",0) && writer->form->across && writer->form->stages && i < count; i++)
-            prefetch_if(ptx, has_lane(writer, fetches[i].pack, 0), fetches[i].address);
+        for (int i = 1; writer->form->across && writer->form->stages && i < count; i++)
+            if (fetches[i].pack != fetches[0].pack || per_word(fetches[i].step->type) > 1)
+                prefetch_if(ptx, has_lane(writer, fetches[i].pack, 0), fetches[i].address);
         for (int i = 0; i < count; i++)
             if (can_be_whole(writer, fetches[i].pack, fetches[i].step->slot))
                 mend_fetch(writer, &fetches[i]);
@@ -208,8 +209,8 @@ void store_pack(struct writer *writer, struct pack *pack)
     ptx_label done = ptx_new_label(ptx);
     ptx_value address = pack_address(writer, pack, 0);
     if (can_be_whole(writer, pack, 0)) {
-        ptx_value whole =
-            both(ptx, has_every_lane(writer, pack), is_aligned(writer, pack, 0, aligned_like(writer, pack, 0, address)));
+        ptx_value whole = both(ptx, has_every_lane(writer, pack),
+                               is_aligned(writer, pack, 0, aligned_like(writer, pack, 0, address)));
         ptx_access_if(ptx, whole, PTX_STORE, (ptx_address){.base = address}, words, word_count,
                       ptx_type_size(word_type(type)));
         ptx_jump_if(ptx, either(ptx, whole, negation(ptx, has_any_lane(writer, pack))), done);

@@ -172,8 +172,12 @@ static void choose_packs(struct form *form)
         else
             broadcasts |= reads_memory(step);
     }
+    bool is_narrow = form->lanes == MOST_LANES;
     /* Memory runs at its full speed only while each thread waits for this many bytes. */
-    int wanted = program->inner_rank ? 4 * ACCESS_BYTES : ACCESS_BYTES;
+    int wanted = program->inner_rank || (form->tiled && !is_narrow) ? 4 * ACCESS_BYTES : ACCESS_BYTES;
+    /* Across rows that start out of line, each further pack of a batch waits for the one before. */
+    if (form->across && program->inner_rank && !is_narrow && bytes >= 2 * ACCESS_BYTES)
+        wanted = bytes;
     bool is_row_program = program->inner_rank && !form->across && (form->stages > 1 || form->stores_places);
     /* A row that is too long to hold has a processor nearly to itself, with few threads to wait for memory. */
     int most = is_row_program || (program->inner_rank && form->across) ? MOST_PACKS : 2;
@@ -181,7 +185,6 @@ static void choose_packs(struct form *form)
     form->batch = 1;
     while (form->batch < most && form->batch * bytes < wanted && 2 * form->batch * instructions <= most_instructions)
         form->batch *= 2;
-    form->batch = knob("BATCH",form->batch);
     form->warps = FUSE_THREADS / WARP;
     if (form->across || program->inner_rank != 1 || (form->stages == 1 && !form->stores_places))
         return;
@@ -197,7 +200,6 @@ void form_choose(const struct fused *work, struct form *form, int order[SPACE_AX
 {
     memset(form, 0, offsetof(struct form, program));
     memcpy(&form->program, &work->program, program_size(&work->program));
-    form->knobs = knob("NOPRE",0);
     unsigned visited = survey(work, form);
     order_axes(work, form, visited, order);
     choose_lanes(work, form, visited, order);

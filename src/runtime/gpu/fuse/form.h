@@ -18,8 +18,6 @@
 #include "runtime/kernel.h"
 #include "runtime/program.h"
 
-#include <stdlib.h>
-static inline int knob(const char *n, int d) { const char *v = getenv("KNOBS") ? getenv(n) : 0; return v ? atoi(v) : d; }
 enum {
     ACCESS_BYTES = 16,
     MOST_LANES = 8,
@@ -39,7 +37,7 @@ struct form {
     uint8_t tiled;       /* an operand lies along the axis before the lane axis, so the walk goes in tiles of the two */
     uint8_t held, batch; /* the packs that a thread can hold, and those that it reads at once otherwise */
     uint8_t warps;       /* the most in a block */
-    uint8_t stages, stores_places, knobs;
+    uint8_t stages, stores_places;
     struct {
         uint8_t size;  /* of an element; 1 for one with no memory */
         uint8_t axes;  /* a bit for each axis whose stride is not 0 */

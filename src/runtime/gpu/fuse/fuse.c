@@ -77,7 +77,7 @@ static uint64_t choose_shift(struct launch *launch)
     const struct form *form = &launch->form;
     const uint64_t *words = launch->arguments.words + operand_words(form, form->leader);
     /* A thread that goes across the rows keeps its lanes from line to line. A short line has too few whole packs. */
-    if (knob("NOSHIFT",0) || !form->operands[form->leader].dense || (form->across && form->program.inner_rank) ||
+    if (!form->operands[form->leader].dense || (form->across && form->program.inner_rank) ||
         launch->arguments.line_length < 4 * form->lanes)
         return 0;
     uint64_t starts = words[0];
@@ -93,7 +93,7 @@ static uint64_t choose_shift(struct launch *launch)
 static void choose_tile(struct fuse_arguments *arguments, uint64_t *lines, uint64_t *packs)
 {
     unsigned pack_bits =
-        (unsigned)least(TILE_BITS - least(exponent_above(*lines), knob("TILE",TILE_LINE_BITS)), exponent_above(*packs));
+        (unsigned)least(TILE_BITS - least(exponent_above(*lines), TILE_LINE_BITS), exponent_above(*packs));
     arguments->tile_pack_bits = pack_bits;
     arguments->tile_axis_length = *lines;
     *lines = divide_up(*lines, 1U << (TILE_BITS - pack_bits));
@@ -181,9 +181,13 @@ static void shape_along(struct launch *launch)
         if (launch->team > largest / 2 && form->held && 2 * packs * ACCESS_BYTES <= CACHED_ROW_BYTES &&
             arguments->outer_count >= 2 * (uint64_t)launch->device->processors)
             launch->team = power_above(largest) / 2;
-        launch->team = knob("TEAM",launch->team);
+        /* A row program is short of instructions, not of memory, and spends as many on an empty pack as on a full one.
+         */
+        if (form->held && launch->team > 2 && launch->team <= RUN &&
+            divide_up(packs, launch->team / 2 * form->batch) % 2)
+            launch->team /= 2;
     }
-    arguments->rows_ascend =  rows_ascend(launch);
+    arguments->rows_ascend = rows_ascend(launch);
     launch->teams = teams_in_warps(launch->team);
     while (2 * launch->team * launch->teams <= FUSE_THREADS / 2 && launch->teams < arguments->outer_count)
         launch->teams *= 2;

@@ -133,8 +133,9 @@ static void find_team(struct writer *writer)
     ptx_value last = ptx_apply_number(ptx, PTX_SUBTRACT, ARGUMENT(writer, outer_count), 1);
     writer->row_index = ptx_apply(ptx, PTX_MINIMUM, index, last);
     if (form_is_rows(writer->form))
-        writer->enclosed = both(ptx, ptx_convert(ptx, PTX_PREDICATE, ARGUMENT(writer, rows_ascend)),
-                                both(ptx, ptx_apply_number(ptx, PTX_GREATER, index, 0), ptx_apply(ptx, PTX_LESS, index, last)));
+        writer->enclosed =
+            both(ptx, ptx_convert(ptx, PTX_PREDICATE, ARGUMENT(writer, rows_ascend)),
+                 both(ptx, ptx_apply_number(ptx, PTX_GREATER, index, 0), ptx_apply(ptx, PTX_LESS, index, last)));
 }
 
 static size_t team_memory_size(const struct form *form)

@@ -186,7 +186,7 @@ static bool goes_without(const struct device *device, const struct geometry *geo
     double count = (double)geometry->count, places = count * (double)area(geometry->output);
     double elements = fmax(count * (double)(geometry->channels * area(geometry->image)), places * (double)outputs);
     return !device->options.libraries ||
-           (device->options.brief_by_own && device_weight(device, elements, places * (double)weights) <= 1);
+           (device->options.own_if_faster && device_weight(device, elements, places * (double)weights) <= 1);
 }
 
 static bool suits(const struct device *device, const struct convolution *work)
@@ -232,8 +232,8 @@ berth_status library_pool(struct device *device, const struct pooling *work, boo
     const struct geometry *geometry = &work->geometry;
     struct gpu_layers *layers = NULL;
     *done = false;
-    if (!goes_without(device, geometry, geometry->channels, 0) && !work->maximum && are_aligned(work->images, work->gradient, work->result) &&
-        is_countable(geometry, geometry->channels))
+    if (!goes_without(device, geometry, geometry->channels, 0) && !work->maximum &&
+        are_aligned(work->images, work->gradient, work->result) && is_countable(geometry, geometry->channels))
         TRY(enter(device, &layers));
     if (!layers)
         return BERTH_OK;

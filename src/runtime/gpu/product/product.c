@@ -80,11 +80,17 @@ static const struct plan *best_plan(struct gpu_products *products, const struct 
     return &kept->plan;
 }
 
+static struct card card_of(const struct device *device)
+{
+    const struct gpu *gpu = device->state;
+    return (struct card){device->sm, gpu->driver_version, device->processors, gpu->shared_limit, device->options.tf32};
+}
+
 static berth_status by_own_kernels(struct device *device, const struct product *work)
 {
     const struct gpu *gpu = device->state;
     struct scratch *scratch = device->scratch;
-    struct card card = {device->sm, gpu->driver_version, device->processors, gpu->shared_limit, device->options.tf32};
+    struct card card = card_of(device);
     struct plan plan = *best_plan(gpu->products, &card, work);
     void *memory = NULL;
     /* Scratch memory only makes a product faster, so it is not worth moving a tensor for, or failing. */
@@ -112,12 +118,26 @@ static bool is_brief(const struct device *device, const struct product *work)
     return device_weight(device, multiplications / (double)shortest, multiplications) <= 1;
 }
 
+/* On 16-bit lines that start out of line, cuBLAS does without sm_90's own instructions. We copy them into line first.
+ */
+static bool gains_by_packing(const struct device *device, const struct product *work)
+{
+    if (!type_is_half(work->type) || !device->scratch)
+        return false;
+    struct card card = card_of(device);
+    const struct plan *plan = best_plan(((const struct gpu *)device->state)->products, &card, work);
+    return (plan->sides[SIDE_A].packed || plan->sides[SIDE_B].packed) &&
+           product_tiles[plan->variant.tile].engine == ENGINE_GROUP &&
+           plan->scratch_bytes <= device->scratch->room(device->scratch);
+}
+
 berth_status gpu_product(struct device *device, const struct product *work)
 {
     struct gpu *gpu = device->state;
     if (!gpu->products && !(gpu->products = calloc(1, sizeof(*gpu->products))))
         return NO_HOST_MEMORY("a product");
-    if (device->options.libraries && !(device->options.brief_by_own && is_brief(device, work))) {
+    if (device->options.libraries &&
+        !(device->options.own_if_faster && (is_brief(device, work) || gains_by_packing(device, work)))) {
         struct cublas *cublas = &gpu->products->cublas;
         TRY(gpu_enter(gpu));
         if (!gpu->products->sought)
