@@ -1,4 +1,4 @@
-"""Times berth's commands beside their peers, on this machine and the python3 on PATH. A missing peer is skipped.
+"""Times berth's commands, on this machine and the python3 on PATH.
 
 usage: commands.py BERTH [gpu] [python] [scale] [solver]
 """
@@ -63,16 +63,9 @@ def added_memory(berth: str, job: Command) -> None:
 def measure_gpu(berth: str) -> None:
     cards = json.loads(subprocess.run([berth, "machine"], capture_output=True, check=True).stdout)["gpus"]
     if not cards:
-        print("skipped: status, doctor, run and verify on a GPU, as this machine has none")
+        print("skipped: doctor, run and verify on a GPU, as this machine has none")
         return
     print(f"{len(cards)} x {cards[0]['name']}")
-    peers = {"berth status": [berth, "status"]}
-    if shutil.which("nvidia-smi"):
-        query = "--query-gpu=index,name,memory.used,memory.total,utilization.gpu,temperature.gpu,power.draw"
-        peers |= {"nvidia-smi": ["nvidia-smi"], "nvidia-smi --query-gpu": ["nvidia-smi", query, "--format=csv"]}
-    else:
-        print("  skipped: nvidia-smi")
-    race(dict(peers), 30)
     added_time(berth, "true", ["true"])
     added_memory(berth, ["sh", "-c", "echo $PPID; read -r _"])
     # The driver is still letting go of the last process for a moment after it has ended.
@@ -117,13 +110,9 @@ def measure_python(berth: str) -> None:
     )
     if subprocess.run(["python3", "-c", "import torch"], stderr=subprocess.DEVNULL, check=False).returncode:
         print("  skipped: torch.utils.collect_env, as that python3 has no torch")
-        race({"berth doctor --driver ... --gpu ... python3": doctor}, 5)
     else:
-        ours, theirs = race(
-            {"berth doctor --driver ... --gpu ... python3": doctor, "collect_env": collect_env}, 5
-        ).values()
-        figure("doctor is faster by", f"{theirs / ours:.1f} times")
         file_operations("collect_env", collect_env)
+    race({"berth doctor --driver ... --gpu ... python3": doctor}, 5)
     file_operations("doctor", doctor)
     figure("doctor's heap", f"{least_heap(doctor)} MB")
     added_time(berth, "python3 -c pass", ["python3", "-c", "pass"])

@@ -1,4 +1,4 @@
-"""Calls libberth and work.c, and copies tensors to and from PyTorch, which holds the inputs and compares the results."""
+"""Calls libberth and work.c. Tensors are copied to and from PyTorch, which makes the inputs and compares results."""
 
 from __future__ import annotations
 
