@@ -1,6 +1,7 @@
 """Measures the queue on this machine's cards, all of which must be free. As root, the jobs are three users'.
 
 hand-over  from the end of a job to the grant of its card, and to the start of the next job
+stopped    for how long a stopped waiter holds the next one up
 waiting    the processor time and memory of those who wait
 crowd      many jobs at once, some of them killed: no card may be held twice, and all must end
 """
@@ -130,6 +131,16 @@ def hand_over(bench: Bench, options: argparse.Namespace) -> None:
     time_hand_overs(chain, f"after a long wait among {options.jobs}")
 
 
+def stopped(bench: Bench, _: argparse.Namespace) -> None:
+    holder, sleeper, waiter = (bench.enqueue(number) for number in range(3))
+    assert holder.stdin
+    began = time.perf_counter()
+    os.killpg(sleeper.pid, signal.SIGSTOP)
+    holder.stdin.close()
+    read_until(waiter, b"got ")
+    figure("the delay behind a waiter that is stopped", f"{time.perf_counter() - began:.1f} s")
+
+
 def children_of(pid: int) -> list[int]:
     found = []
     for stat in Path("/proc").glob("[0-9]*/stat"):
@@ -192,7 +203,8 @@ def crowd(bench: Bench, options: argparse.Namespace) -> None:
     assert gate.stdin
     gate.stdin.close()
 
-    jobs, hit, last_end = list(live), set(), time.monotonic()
+    jobs, last_end = list(live), time.monotonic()
+    hit: set[int] = set()
     while live:
         if len(hit) < 0.15 * (len(jobs) - len(live)):
             run, victims = pick_victims(chance, live, bench.folder / "started")
@@ -220,7 +232,7 @@ def crowd(bench: Bench, options: argparse.Namespace) -> None:
         sys.exit("the queue broke its promise")
 
 
-PARTS = {"hand-over": hand_over, "waiting": waiting, "crowd": crowd}
+PARTS = {"hand-over": hand_over, "stopped": stopped, "waiting": waiting, "crowd": crowd}
 
 
 @contextlib.contextmanager
