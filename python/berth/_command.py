@@ -8,6 +8,7 @@ import sys
 from typing import Any
 
 from ._errors import Error
+from ._failures import ArgumentError
 from ._files import get_command
 
 Document = dict[str, Any]
@@ -51,7 +52,7 @@ def call(*arguments: str, answer: str) -> Document:
         raise Error(f"cannot start {command[0]}: {error.strerror}") from error
     document = parse(done.stdout, done.returncode, done.stderr)
     if answer not in document:
-        raise (ValueError if done.returncode == WRONG_USAGE else Error)(document["error"])
+        raise (ArgumentError if done.returncode == WRONG_USAGE else Error)(document["error"])
     return document
 
 

@@ -53,11 +53,23 @@ def findings_of(document: Document) -> tuple[Finding, ...]:
     )
 
 
+def _families(findings: Sequence[Finding]) -> list[list[Finding]]:
+    """Each cause, followed by its consequences."""
+    families = [[finding] for finding in findings if not finding.cause]
+    for finding in findings:
+        family = next((each for each in families if each[0].id == finding.cause), None)
+        if family:
+            family.append(finding)
+        elif finding.cause:
+            families.append([finding])
+    return families
+
+
 def findings_text(findings: Sequence[Finding]) -> str:
-    """Each cause in full, and then a line for each consequence."""
-    following = (f"so: {finding.summary} [{finding.id}]" for finding in findings if finding.cause)
-    causes = (str(finding) for finding in findings if not finding.cause)
-    return printable("\n\n".join(filter(None, [*causes, "\n".join(following)])))
+    paragraphs = (
+        [str(cause), *(f"  so: {each.summary} [{each.id}]" for each in rest)] for cause, *rest in _families(findings)
+    )
+    return printable("\n\n".join(map("\n".join, paragraphs)))
 
 
 def findings_table(findings: Sequence[Finding]) -> Table:
@@ -67,4 +79,4 @@ def findings_table(findings: Sequence[Finding]) -> Table:
         facts = "\n".join([finding.summary, *(f"- {line}" for line in finding.evidence)])
         return [finding.severity, finding.id, facts, "\n".join(filter(None, (finding.fix.text, finding.fix.command)))]
 
-    return Table(("severity", "id", "finding", "fix"), [row(finding) for finding in findings])
+    return Table(("severity", "id", "finding", "fix"), [row(each) for family in _families(findings) for each in family])

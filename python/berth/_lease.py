@@ -14,6 +14,7 @@ from typing import Literal
 from ._command import WRONG_USAGE, Document, duration, flags, parse, tell
 from ._driver import started_devices
 from ._errors import BusyError, Error, TooLateError
+from ._failures import ArgumentError
 from ._files import get_command
 from ._findings import record
 from ._variables import set_variables
@@ -136,7 +137,7 @@ class Lease:
     def _accept(self, document: Document, keeper: _Keeper) -> None:
         if not document["ok"]:
             code = document.get("exit_code", WRONG_USAGE)
-            raise {WRONG_USAGE: ValueError, NO_GPU_FREE: BusyError}.get(code, Error)(document["error"])
+            raise {WRONG_USAGE: ArgumentError, NO_GPU_FREE: BusyError}.get(code, Error)(document["error"])
         gpus = tuple(record(LeasedGpu, entry) for entry in document["gpus"])
         # Another thread may have started CUDA during the wait.
         started, leased = {device.uuid for device in started_devices()}, {gpu.uuid for gpu in gpus}
@@ -171,7 +172,7 @@ class Lease:
         occupied = {device.uuid for device in started_devices() if device.has_context}
         cards = ", ".join(f"GPU {gpu.index}" for gpu in self.gpus if gpu.uuid in occupied)
         self.gpus = ()
-        if cards and not _keepers:
+        if cards and "BERTH_LEASE" not in os.environ:
             tell(
                 f"berth: the lease has ended, but this process keeps a CUDA context and its memory on {cards} until it "
                 "exits; take a lease again before computing there"

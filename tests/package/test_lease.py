@@ -7,6 +7,7 @@ import pytest
 
 from support.cards import A100, H100, bus
 from support.jobs import is_alive, kill, wait_until
+from support.python_package import install_package
 from support.rig import NOBODY
 
 VARIABLES = "{name: value for name, value in os.environ.items() if name.startswith(('CUDA_', 'BERTH_'))}"
@@ -90,7 +91,7 @@ def test_the_options_of_run(make_rig, start):
         ("1, memory='lots'", "lots"),
         ("timeout='soon'", "soon"),
     ):
-        assert named in python.raises("ValueError", f"cards({wrong})")
+        assert named in python.raises("ArgumentError", f"cards({wrong})")
     python.raises("TypeError", "cards(True)")
 
 
@@ -160,6 +161,17 @@ def test_it_outlives_its_command(rig, start):
     assert holders(rig) == [[python.pid]]
     python("held.release()\nheld.release()")
     assert holders(rig) == [[]]
+
+
+def test_within_a_job_of_run_the_card_stays_the_jobs(rig, venv, build):
+    install_package(rig, build)
+    code = """import berth, ctypes
+with berth.lease(1, wait=False):
+    driver = ctypes.CDLL("libcuda.so.1")
+    assert driver.cuInit(0) == driver.cuDevicePrimaryCtxRetain(ctypes.byref(ctypes.c_void_p()), 0) == 0
+print(berth.status().gpus[0].state)"""
+    outcome = rig.berth("run", "--gpus", "1", "--", venv.python, "-c", code).expect()
+    assert outcome.out == "leased\n" and "has ended" not in outcome.err
 
 
 def test_one_inside_another(rig2, start):

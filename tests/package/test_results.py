@@ -35,6 +35,7 @@ def test_doctor(broken, start):
     python = start(broken, CUDA_VISIBLE_DEVICES=HOSTILE)
     text, page = shown(python, "berth.doctor()")
     assert "error: the driver's libcuda.so.1 is installed, but" in text and "import berth; berth.setup()" in text
+    assert "berth.setup()\n  so: the driver's libnvidia-ml.so.1" in text
     assert text.endswith("2 errors: berth.setup() mends 1, and the rest need the fixes above.")
     assert "driver-lib-not-on-path" in page.texts and any("<script>alert(1)</script>" in cell for cell in page.texts)
     found = python("first = result.findings[0]\n[bool(result), type(first) is berth.Finding, first.fix.automatic]")
@@ -47,8 +48,8 @@ def test_doctor(broken, start):
 def test_doctor_of_something_else(rig, start):
     python = start(rig)
     assert python("import pathlib\nberth.doctor(pathlib.Path('/pretend/bin/gpu-job')).ok")
-    assert "./--help" in python.raises("ValueError", "berth.doctor('--help')")
-    assert "'soon' is not" in python.raises("ValueError", "berth.doctor(probe_timeout='soon')")
+    assert "./--help" in python.raises("ArgumentError", "berth.doctor('--help')")
+    assert "'soon' is not" in python.raises("ArgumentError", "berth.doctor(probe_timeout='soon')")
 
 
 def test_status(rig2, start):
@@ -84,7 +85,7 @@ def test_verify(make_rig, start):
     first = python("first = result.checks[0]\n[bool(result), result.backend, first.name, first.figures['elements']]")
     assert first == [True, "cpu", "vector_add", 100000]
     assert python("berth.verify(backend='gpu').ok") is False
-    assert "--stress" in python.raises("ValueError", "berth.verify(stress=-1)")
+    assert "--stress" in python.raises("ArgumentError", "berth.verify(stress=-1)")
 
 
 def test_verify_repairs_nothing(broken, start):
