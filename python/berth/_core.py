@@ -84,6 +84,8 @@ def operands(*values: object) -> list[Tensor]:
     """They all go where the first tensor among them is."""
     tensors = [value for value in values if isinstance(value, _tensor.Tensor)]
     if tensors:
+        if any(type(value) is int and abs(value) >= 2**63 for value in values) and tensors[-1].dtype.kind == "f":
+            values = tuple(float(value) if type(value) is int else value for value in values)
         return [operand(value, tensors[0]._device) for value in values]
     first = next((i for i, value in enumerate(values) if plain_number(value) is None), 0)
     return operands(*(_making.asarray(value) if i == first else value for i, value in enumerate(values)))
@@ -100,6 +102,7 @@ def unary(name: str) -> Callable[[object], Tensor]:
         tensor = as_tensor(x)
         return _quickly(tensor._device, call, tensor._device._context, function, tensor._id)
 
+    operate.__name__ = operate.__qualname__ = name
     return operate
 
 
@@ -120,7 +123,23 @@ def binary(name: str) -> Callable[[object, object], Tensor]:
         first, second = operands(a, b)
         return _quickly(first._device, binding.binding_binary, first._device._context, function, first._id, second._id)
 
+    operate.__name__ = operate.__qualname__ = name
     return operate
+
+
+_pow, _multiply = binary("pow"), binary("multiply")
+
+
+def power(base: object, exponent: object) -> Tensor:
+    """libberth's gives floats, which would round the square of an integer."""
+    count = plain_number(exponent)
+    if not isinstance(count, int) or count < 0 or not isinstance(base, _tensor.Tensor) or base.dtype.kind == "f":
+        return _pow(base, exponent)
+    result = _multiply(base, 0) + 1
+    for digit in f"{_native.int64(count):b}":
+        result = _multiply(result, result)
+        result = _multiply(result, base) if digit == "1" else result
+    return result
 
 
 def assign(to: Tensor, value: object) -> None:
@@ -160,6 +179,12 @@ def reduce(name: str, x: Tensor, axis: Any, keepdims: bool) -> Tensor:
         result = apply(function, result, each)
     result = result.astype(x.dtype) if wide else result
     return result if keepdims else result.reshape([n for each, n in enumerate(x.shape) if each not in axes])
+
+
+def reduce_as(name: str, x: Tensor, axis: Any, keepdims: bool, dtype: object) -> Tensor:
+    if dtype is None:
+        return reduce(name, x, axis, keepdims)
+    return reduce(name, x.astype(dtype), axis, keepdims).astype(dtype)
 
 
 # Last, since the class Tensor is built from the above, whichever of these modules is imported first.

@@ -18,7 +18,7 @@ add = binary("add")
 subtract = binary("subtract")
 multiply = binary("multiply")
 divide = binary("divide")
-pow = power = binary("pow")
+pow = power = _core.power
 floor_divide = binary("quotient")
 remainder = binary("remainder")
 minimum = binary("minimum")

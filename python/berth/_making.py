@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import array
 import math
+import operator
 import os
 import sys
 from collections.abc import Sequence
@@ -80,7 +81,7 @@ def _from_host(data: Any, dtype: _types.DType | None, device: _devices.Device) -
         name = data.dtype.name
         if name == "uint64" and data.size:
             _native.int64(data.max())
-        data = data.astype(_WIDENED.get(name, name), copy=False)
+        data = data.astype(_WIDENED.get(name, data.dtype.newbyteorder("=")), copy=False)
     try:
         view = memoryview(data)
     except (TypeError, ValueError):
@@ -166,7 +167,7 @@ def arange(
 
 
 def _random(function: Any, shape: Shape, dtype: object, device: object, seed: int | None) -> Tensor:
-    key = int.from_bytes(os.urandom(8), "little") if seed is None else seed % 2**64
+    key = int.from_bytes(os.urandom(8), "little") if seed is None else operator.index(seed) % 2**64
     return _core.make(_devices.device(device), function, _types.code_of(dtype), _native.shape(shape), key)
 
 

@@ -26,7 +26,7 @@ def _is_operand(value: object) -> bool:
 
 def _forms(name: str, symbol: str, kinds: str = "") -> tuple[Binary, Binary, Binary]:
     """An operator, its reflection and its in-place form. `kinds` are those of the types that it is for, if not all."""
-    function = _core.binary(name)
+    function = _core.power if name == "pow" else _core.binary(name)
 
     def operate(a: object, b: object) -> Tensor:
         if kinds:
@@ -59,6 +59,12 @@ def _forms(name: str, symbol: str, kinds: str = "") -> tuple[Binary, Binary, Bin
 
 _BREADTH = {"b": 0, "u": 1, "i": 1, "f": 2}
 _INSTEAD = {"b": "it takes bools, and berth has no bitwise operators", "bui": "it takes integers; see berth.floor"}
+
+
+def _without(out: object, x: Tensor) -> Tensor:
+    if out is not None:
+        raise TypeError("berth has no `out`: assign the result")
+    return x
 
 
 def _lengths(given: tuple[Any, ...]) -> Any:
@@ -138,17 +144,18 @@ class Tensor(_core.Handle):
             raise TypeError(f"~ is not for {self.dtype}: {_INSTEAD['b']}")
         return _not(self)
 
-    def sum(self, axis: Axes = None, *, keepdims: bool = False) -> Tensor:
-        return _core.reduce("sum", self, axis, keepdims)
+    # `out` is only there because numpy.sum and its like pass None for it.
+    def sum(self, axis: Axes = None, dtype: object = None, *, out: None = None, keepdims: bool = False) -> Tensor:
+        return _core.reduce_as("sum", _without(out, self), axis, keepdims, dtype)
 
-    def mean(self, axis: Axes = None, *, keepdims: bool = False) -> Tensor:
-        return _core.reduce("mean", self, axis, keepdims)
+    def mean(self, axis: Axes = None, dtype: object = None, *, out: None = None, keepdims: bool = False) -> Tensor:
+        return _core.reduce_as("mean", _without(out, self), axis, keepdims, dtype)
 
-    def max(self, axis: Axes = None, *, keepdims: bool = False) -> Tensor:
-        return _core.reduce("max", self, axis, keepdims)
+    def max(self, axis: Axes = None, *, out: None = None, keepdims: bool = False) -> Tensor:
+        return _core.reduce("max", _without(out, self), axis, keepdims)
 
-    def min(self, axis: Axes = None, *, keepdims: bool = False) -> Tensor:
-        return _core.reduce("min", self, axis, keepdims)
+    def min(self, axis: Axes = None, *, out: None = None, keepdims: bool = False) -> Tensor:
+        return _core.reduce("min", _without(out, self), axis, keepdims)
 
     def argmax(self, axis: int | None = None, *, keepdims: bool = False) -> Tensor:
         return _core.reduce("argmax", self, None if axis is None else operator.index(axis), keepdims)
@@ -156,11 +163,11 @@ class Tensor(_core.Handle):
     def argmin(self, axis: int | None = None, *, keepdims: bool = False) -> Tensor:
         return _core.reduce("argmin", self, None if axis is None else operator.index(axis), keepdims)
 
-    def any(self, axis: Axes = None, *, keepdims: bool = False) -> Tensor:
-        return (self != 0).sum(axis, keepdims=keepdims) > 0
+    def any(self, axis: Axes = None, *, out: None = None, keepdims: bool = False) -> Tensor:
+        return (self != 0).sum(axis, out=out, keepdims=keepdims) > 0
 
-    def all(self, axis: Axes = None, *, keepdims: bool = False) -> Tensor:
-        return (self == 0).sum(axis, keepdims=keepdims) == 0
+    def all(self, axis: Axes = None, *, out: None = None, keepdims: bool = False) -> Tensor:
+        return (self == 0).sum(axis, out=out, keepdims=keepdims) == 0
 
     def reshape(self, *shape: int | Sequence[int]) -> Tensor:
         """A view where there is one with that shape, and otherwise a copy. One length may be -1."""
@@ -254,6 +261,9 @@ class Tensor(_core.Handle):
 
     def __float__(self) -> float:
         return float(self.item())
+
+    def __round__(self, digits: int | None = None) -> Any:
+        return round(self.item(), digits)
 
     def __index__(self) -> int:
         if self.shape or self.dtype.kind not in "ui":

@@ -82,7 +82,7 @@ def test_makers():
 
 def test_random_numbers_follow_their_seed():
     for make, mean in ((berth.uniform, 0.5), (berth.normal, 0)):
-        assert make(5, seed=1).tolist() == make(5, seed=1).tolist() != make(5, seed=2).tolist()
+        assert make(5, seed=np.int64(1)).tolist() == make(5, seed=1).tolist() != make(5, seed=2).tolist()
         assert make(5).tolist() != make(5).tolist() and abs(float(make(2000, seed=3).mean()) - mean) < 0.1
     assert berth.uniform(5, seed=1).tolist() == berth.uniform(5, seed=1, device="cpu").tolist()
 
@@ -142,6 +142,7 @@ def test_threads_share_tensors():
         ("berth.tensor([[1], [1, 2]])", ValueError, "not all of one length"),
         ("berth.tensor([1, [2]])", ValueError, "not all of one length"),
         ("endless = []; endless.append(endless); berth.tensor(endless)", ValueError, "at most 8 axes"),
+        ("berth.tensor(np.array(['a']))", TypeError, "not str"),
         ("berth.tensor('text')", TypeError, "not str"),
         ("berth.tensor(np.ones(1, complex))", TypeError, "not complex"),
         ("berth.tensor([2**63])", ValueError, "outside the range of int64"),

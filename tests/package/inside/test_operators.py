@@ -113,6 +113,22 @@ def test_functions_of_several():
     assert berth.exp(0).item() == 1 and berth.maximum(2, [1, 3]).tolist() == [2, 3]
 
 
+def test_whole_powers_of_integers_stay_whole():
+    for exponent in (0, 1, 2, 5):
+        assert (berth.tensor([4099, -3, 0]) ** exponent).tolist() == [4099**exponent, (-3) ** exponent, 0**exponent]
+    same(berth.tensor([2], "int32") ** 3, np.array([8], "int32"))
+    same(berth.tensor([2]) ** -1, np.array([0.5], "float32"))
+
+
+def test_numpys_reductions_and_pythons_numbers():
+    x = berth.tensor(A)
+    for reduce in (np.sum, np.mean, np.max, np.min, np.any, np.all):
+        same(reduce(x, axis=0), reduce(A, axis=0))
+    same(x.sum(dtype="float64"), A.sum(dtype="float64"))
+    same(x * 2**70, A * np.float32(2**70))
+    assert round(x[0, 0], 2) == round(float(A[0, 0]), 2)
+
+
 def test_products():
     x = berth.tensor(A)
     same(x @ x.T, A @ A.T)
@@ -187,6 +203,7 @@ def test_layers():
         ("x[0] += x", ValueError, "shape"),
         ("n + 2**64", ValueError, "outside the range"),
         ("n.astype('uint8') + 256", ValueError, "outside the range"),
+        ("x.sum(out=x)", TypeError, "no `out`"),
         ("x.sum(2)", IndexError, "no axis 2"),
         ("x.sum(2**32)", IndexError, "no axis"),
         ("x.sum(1000)", IndexError, "no axis"),
