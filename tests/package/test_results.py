@@ -105,9 +105,9 @@ def test_verify_repairs_nothing(broken, start):
 )
 def test_a_command_that_does_not_answer(rig, start, script, message):
     python = start(rig)
-    command = rig.files.path(python("berth.get_command()"))
+    command = python("berth.get_command()")
     if script:
-        command.write_text(f"#!/bin/sh\n{script}\n")
+        rig.files.write(command, f"#!/bin/sh\n{script}\n", 0o755)
     else:
-        command.unlink()
+        rig.files.path(command).unlink()
     assert message in python.raises("Error", "berth.status()")

@@ -18,7 +18,8 @@ def test_the_wheel_installs_and_works(build, tmp_path):
     if sanitizer_variables(build):
         pytest.skip("a wheel is never made with the sanitizers")
     pytest.importorskip("pip")
-    shutil.copytree(build / "python", tmp_path / "build/python")
+    shutil.copytree(build / "python", tmp_path / "build/python", ignore=shutil.ignore_patterns("__pycache__"))
+    output_of("strip", "--strip-debug", tmp_path / "build/python/berth/bin/berth")  # quicker to pack
     settings = {"build-dir": str(tmp_path / "build"), "build.targets": "help"}
     code = f"import os; os.chdir({str(PROJECT)!r}); import scikit_build_core.build as backend;"
     code += f"backend.build_wheel({str(tmp_path)!r}, {settings})"

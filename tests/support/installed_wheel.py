@@ -41,7 +41,10 @@ def check_installed(prefix: Path) -> None:
     for file in (command, *package.glob("lib/*.so*")):
         if file.read_bytes().startswith(b"\x7fELF"):
             needed = re.findall(r"NEEDED.*\[(.*)\]", output_of("readelf", "-d", file, LC_ALL="C"))
-            assert all(re.match(r"(lib(c|m|dl|rt|pthread|berth)\.so|ld-linux)", name) for name in needed), (file, needed)
+            assert all(re.match(r"(lib(c|m|dl|rt|pthread|berth)\.so|ld-linux)", name) for name in needed), (
+                file,
+                needed,
+            )
     (prefix / "program.c").write_text(PROGRAM)
     flags = output_of("pkg-config", "--cflags", "--libs", "berth", PKG_CONFIG_PATH=str(package / "lib/pkgconfig"))
     output_of("cc", "-o", prefix / "program", prefix / "program.c", *flags.split())

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import shutil
+import compileall
 import subprocess
 from functools import cache
 from pathlib import Path
@@ -28,7 +28,17 @@ def package_variables(build: Path) -> dict[str, str]:
     return {"PYTHONPATH": str(build / "python"), "PYTHONDONTWRITEBYTECODE": "1", **sanitizer_variables(build)}
 
 
+@cache
+def _files_of(build: Path) -> list[Path]:
+    """With the bytecode, which each test would otherwise compile again."""
+    compileall.compile_dir(build / "python", quiet=1)
+    files = (build / "python").rglob("*")
+    return [file for file in files if file.is_file() and (file.parent.name != "__pycache__" or file.suffix == ".pyc")]
+
+
 def install_package(rig: Rig, build: Path) -> None:
     """Lets every user's Python on a pretend machine import berth. Tensors need sanitizer_variables too."""
-    shutil.copytree(build / "python", rig.files.claim(PACKAGES))
+    rig.files.make_folder(PACKAGES)
+    for file in _files_of(build):
+        rig.files.copy(file, f"{PACKAGES}/{file.relative_to(build / 'python')}")
     rig.env["PYTHONPATH"] = PACKAGES
