@@ -46,11 +46,11 @@ def answering(cluster, **answers):
     return {"PATH": f"{WORK}/bin:{cluster.login.env['PATH']}"}
 
 
-PARTITION = "PartitionName=main AllowAccounts=ALL Default=YES QoS=N/A MaxNodes=UNLIMITED MaxTime=2-00:00:00 Nodes=r[1-2]g[08-09] State=UP\n"
+PARTITION = "PartitionName=main Default=YES QoS=N/A MaxTime=2-00:00:00 Nodes=r[1-2]g[08-09] State=UP\n"
 RELEASES = {
     "17.02.11": "CPUAlloc=0 CPUErr=0 CPUTot=16 Features=ib Gres=gpu:k80:4 GresUsed=gpu:k80:0(IDX:N/A),mic:0 OS=Linux "
     "RealMemory=64000 State=IDLE*",
-    "20.11.9": "CPUTot=16 AvailableFeatures=ib ActiveFeatures=ib Gres=gpu:k80:2(S:0,2),gpu:k80:2(S:1),lustre:no_consume:1 "
+    "20.11.9": "CPUTot=16 AvailableFeatures=ib Gres=gpu:k80:2(S:0,2),gpu:k80:2(S:1),lustre:no_consume:1 "
     "OS=Linux 5.4 #1 SMP RealMemory=66000 MemSpecLimit=2000 State=MIXED CfgTRES=cpu=16 AllocTRES=gres/gpu=1",
     "25.05.3": "CPUAlloc=0 CPUEfctv=16 CPUTot=20 AvailableFeatures=ib Gres=gpu:k80:4(S:0-1),shard:k80:16(S:0-1) "
     "GresUsed=gpu:(null):0(IDX:N/A) RealMemory=64000 State=IDLE+CLOUD+POWERED_DOWN Comment=CPUTot=99",
@@ -86,7 +86,7 @@ def test_the_listings_of_other_releases(cluster, release):
 
 
 def test_the_limits_of_accounts_and_qos(cluster):
-    """The answers are in the form that tests/real/test_slurm_accounting.py gets from a real database."""
+    """The answers are in the form that tests/real/test_real_slurm_check.py gets from a real database."""
     accounting = {
         "qos": "12:00:00|gres/gpu=2|||normal|||\n7-00:00:00|mem=62.50G|||long|PartitionTimeLimit|node=2|gres/gpu=1\n",
         "associations": "|||cpu=8|lab||normal|long,normal\n||||course|||normal\n",

@@ -103,7 +103,12 @@ BODIES = {
     "source venv/bin/activate": [(MISSING, 3, None)],
     "source project/enter.sh\ncd absent": [(FOLDER, 4, "")],
     "pyhton train.py": [(f"{MISSING}?", 3, None)],
-    "conda activate absent": [(f"{MISSING}?", 3, None)],
+    "source activate absent": [(f"{MISSING}?", 3, None)],
+    "conda activate ./project": [
+        ("env-not-inherited?", 3, 'eval "$(conda shell.bash hook)" && conda activate ./project')
+    ],
+    "python3 -u absent.py": [(f"{MISSING}?", 3, None)],
+    "echo A=1 > made.sh; . ./made.sh": [],
     "cd absent || true": [(f"{FOLDER}?", 3, None)],
     "if [ -d absent ]; then\n cd absent\nfi": [(f"{FOLDER}?", 4, "")],
     "tar xf a.tar\ncd a": [(f"{FOLDER}?", 4, "")],
@@ -136,6 +141,16 @@ def test_modules_are_loaded_in_order_as_the_job_would(cluster):
         ("module-missing", 3, "module add cuda")
     ]
     assert Checked(cluster, script(GPU, f"module use {WORK}/inner", "module load mpi"), env=env).findings == []
+
+
+def test_lines_of_modules_share_one_call_and_keep_their_own_findings(cluster):
+    env = with_modules(cluster, one="", two="")
+    cluster.write("counted", f'#!/bin/sh\necho >> {WORK}/calls\nexec {LMOD} "$@"\n', 0o755)
+    env["LMOD_CMD"] = f"{WORK}/counted"
+    assert Checked(cluster, script(GPU, "module load one", "module load two", "ml cuda/9.0"), env=env).findings == []
+    assert cluster.path("calls").read_text() == "\n"
+    report = Checked(cluster, script(GPU, "module load cuda/12.3", "module load two"), env=env)
+    assert report.brief() == [("module-missing", 3, "module load cuda/12.4")]
 
 
 def test_a_shell_that_lacks_the_module_function(cluster):
@@ -183,6 +198,14 @@ def test_the_driver_is_judged_only_where_it_is_known(cluster):
     assert Checked(cluster, text, "--driver", "535.104.05", "--gpu", "H100").brief()[0][:2] == ("driver-too-old", 3)
     cluster.write("node.json", cluster.nodes["n1"].berth("machine").out)
     assert Checked(cluster, text, "--machine", "node.json").findings == []
+
+
+def test_the_profile_that_was_remembered_for_the_partition(make_cluster):
+    cluster = make_cluster(Layout(nodes=(Node(driver="535.104.05"),), partitions=("gpu Nodes=ALL Default=YES",)))
+    cluster.write("app", program(fatbin=linked("sm_90"), source=static_runtime("13.0")), 0o755)
+    assert Checked(cluster, script(GPU, "./app")).findings == []
+    cluster.berth("machine", "--partition", "gpu").expect()
+    assert "535.104.05" in Checked(cluster, script(GPU, "./app")).cause("driver-too-old").summary
 
 
 def test_a_library_that_a_module_or_an_export_brings(cluster):

@@ -39,12 +39,14 @@ VALID = """
 --gres=gpu:3 --gres=gpu:2 | --gres=gpu:1 --gpus-per-node=3 | -G 4 | -G h100:3 | -G h100 | --gpus-per-task=1 -n4
 -C nvd,nvd | -C [nvd*1] | -C (nvd) | -p short,gpu -t 60 | -w n[1-2] | -x n1 | -a 0-1000 | -a 1,3-9:2%2
 --mail-type=begin,End --mail-user=<ada@lab.org> | --comment='<why> {x}' | -J run[1] | -o %x-%j.out -e /dev/null
---export=ALL,A={b} | -A any -q any 
+--export=ALL,A={b} | -A any -q any | -H | --begin=now+1hour | -d singleton | --nice=5 | -a [1-3] | -o {a}.log
+--signal=B:USR1@60 --requeue --open-mode=append | --exclusive | --hint=nomultithread | --export=NONE | -W
 """
 
 REFUSED = {
     "-t 10m": "-t 00:10:00",
     "--time=1:2:3:4": "--time=1-2:3:4",
+    "-t=10": "-t10",
     "--time = 10": "--time=10",
     "--mem=1.5G": "--mem=1536M",
     "--mem 4 G": "--mem 4G",

@@ -113,6 +113,8 @@ static const char *value_meant(struct arena *arena, const struct directive *dire
     double seconds;
     const char *value = directive->value;
     strings parts = text_split(arena, value, ":");
+    if (*value == '=' && value[1]) /* "-t=10" */
+        return value + 1;
     if (directive->option->value == SBATCH_SIZE && size_parse(value, &bytes, &unused))
         return slurm_megabytes_text(arena, (bytes >> 20) + (bytes % (1 << 20) != 0));
     if (directive->option->value == SBATCH_TIME && parts.count == 4)

@@ -84,6 +84,8 @@ static const struct {
                     "correct the path, or submit from the folder that has it"},
     [GAP_FILE] = {FAULT_COMMAND_MISSING, "the job needs ", ", which is missing", NULL,
                   "correct the name, or first load what provides it"},
+    [GAP_PYTHON_FILE] = {FAULT_COMMAND_MISSING, "Python is to run ", ", which is missing",
+                         "it is read only when the job starts", "correct the path, or write the file before then"},
     [GAP_NOT_EXECUTABLE] = {FAULT_COMMAND_MISSING, "", " is not executable", NULL, "make it so"},
     [GAP_ENVIRONMENT] = {FAULT_COMMAND_MISSING, "the environment ", " is not to be found", NULL,
                          "correct its name, or make it"},
@@ -95,6 +97,9 @@ static const struct {
     [GAP_FUNCTION] = {FAULT_ENV_NOT_INHERITED, "the job's shell will not know the command ", "",
                       "it is a shell function, which this shell does not export and only a login shell defines",
                       "start the script with a login shell"},
+    [GAP_CONDA_FUNCTION] = {FAULT_ENV_NOT_INHERITED, "`", " activate` will fail in the job's shell",
+                            "it needs a shell function, which only an interactive shell gets from ~/.bashrc",
+                            "define that function first"},
     [GAP_PLACEHOLDER] = {FAULT_SLURM_SCRIPT_SYNTAX, "the command still has the placeholder ", "",
                          "the shell takes < and > for redirections", "fill it in"},
 };
@@ -109,11 +114,13 @@ static void mend_gap(const struct batch_facts *facts, const struct gap *gap, str
         const char *first = facts->script->lines.items[0];
         found->place = (struct script_place){true, facts->name, 1, text_slice(arena, first, strcspn(first, "\r")),
                                              "#!/bin/bash -l"};
+    } else if (gap->kind == GAP_CONDA_FUNCTION) {
+        mend_word(found, gap->written, "eval \"$(conda shell.bash hook)\" && conda");
     } else if (gap->kind == GAP_NOT_EXECUTABLE) {
         finding_command(found, "chmod +x %s", quote_shell(arena, gap->detail));
     } else if (gap->nearest) {
         mend_word(found, gap->written, quote_shell(arena, gap->nearest));
-    } else if (line && gap->written && gap->kind != GAP_FILE && gap->kind != GAP_ENVIRONMENT) {
+    } else if (line && gap->written && gap_kinds[gap->kind].fault != FAULT_COMMAND_MISSING) {
         strings words = text_words(arena, text_slice(arena, line, strcspn(line, "#")), " \t");
         bool is_alone = words.count == 2 || (words.count == 3 && text_is(words.items[0], "module"));
         if (is_alone && !strpbrk(line, ";&|"))
@@ -126,7 +133,8 @@ static void mend_gap(const struct batch_facts *facts, const struct gap *gap, str
 void diagnose_body(const struct batch_facts *facts, struct batch_verdict *verdict)
 {
     EACH (gap, facts->body.gaps) {
-        bool is_guess = gap->kind == GAP_MODULE_SYSTEM || gap->kind == GAP_FUNCTION;
+        bool is_guess = gap->kind == GAP_MODULE_SYSTEM || gap->kind == GAP_PYTHON_FILE ||
+                        gap_kinds[gap->kind].fault == FAULT_ENV_NOT_INHERITED;
         struct finding *found = report_line(facts, &verdict->report, is_guess ? SEVERITY_WARNING : SEVERITY_ERROR,
                                             gap_kinds[gap->kind].fault, gap->line);
         found->subject = gap->name;

@@ -253,7 +253,8 @@ void judge_lack_of_gpus(struct judging *judging)
 {
     struct arena *arena = judging->arena;
     const struct batch_facts *facts = judging->facts;
-    if (judging->mentions_gpus || facts->script->parts.count > 1 || facts->script->has_foreign_directives)
+    if (judging->mentions_gpus || !facts->name || facts->script->parts.count > 1 ||
+        facts->script->has_foreign_directives)
         return;
     struct gpu_offer offer = offer_for(judging, NULL),
                      anywhere = cluster_gpu_offer(arena, judging->cluster, NULL, NULL);

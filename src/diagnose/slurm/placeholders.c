@@ -32,7 +32,7 @@ static size_t placeholder_end(const struct batch_facts *facts, const struct dire
         bool is_whole = text_starts(value, marks[i].open) && (text_is(value, *text) || close >= line + end);
         bool is_meant =
             open[-1] == '$' || (*open == '<' && text_matches(*text, "*@*.*") && !strchr(*text, ' ')) ||
-            (*open == '[' && (!is_whole || text_matches(name, "*constraint prefer nodelist exclude batch")));
+            (*open == '[' && (!is_whole || text_matches(name, "*constraint prefer nodelist exclude batch array")));
         if (!is_meant && (is_whole || !text_matches(name, FREE_TEXT))) {
             size_t after = (size_t)(open - line) + strlen(*text);
             return after < end ? end : after + strcspn(line + after, " \t");
@@ -73,7 +73,8 @@ static bool check_placeholder(const struct batch_facts *facts, struct batch_verd
     EACH (other, request->directives)
         if (is_split && other->line == directive->line && other->start > directive->start && other->start < end)
             PUSH(facts->arena, verdict->spoilt, other);
-    if (!is_split && (is_stand_in || text_matches(name, FREE_TEXT)))
+    bool is_part_of_name = text_matches(name, "output error input chdir") && text_matches(text, "{[!{]*");
+    if (!is_split && (is_stand_in || is_part_of_name || text_matches(name, FREE_TEXT)))
         finding_doubt(found, "it may be meant");
     if (is_stand_in && !text_is(name, "mail-user"))
         verdict->spoilt.count--; /* the cluster can say whether there is one of that name */

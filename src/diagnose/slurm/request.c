@@ -266,7 +266,7 @@ static void judge_part(const struct batch_facts *facts, struct batch_verdict *ve
 
 void diagnose_requests(const struct batch_facts *facts, struct batch_verdict *verdict)
 {
-    bool is_readable = strlen(facts->script->text) == facts->script->length && facts->script->lines.count;
-    for (size_t part = 0; facts->cluster && is_readable && part < facts->script->parts.count; part++)
+
+    for (size_t part = 0; facts->cluster && part < facts->script->parts.count; part++)
         judge_part(facts, verdict, part);
 }

@@ -10,7 +10,7 @@ struct batch_verdict diagnose_batch(const struct batch_facts *facts)
     static batch_rule *const rules[] = {diagnose_script_text, diagnose_placeholders, diagnose_directives,
                                         diagnose_job_paths,   diagnose_requests,     diagnose_body};
     struct batch_verdict verdict = {.report = {.arena = facts->arena}};
-    for (size_t i = 0; i < COUNT(rules); i++)
+    for (size_t i = 0; i < COUNT(rules) && !verdict.is_unreadable; i++)
         rules[i](facts, &verdict);
     return verdict;
 }
@@ -24,8 +24,7 @@ void diagnose_refusal(const struct batch_facts *facts, const struct slurm_call *
     } kinds[] = {
         {"*option* *directive* *--*specification* *numeric* *mutually*", FAULT_SLURM_SCRIPT_SYNTAX},
         {"*(gres)* *GRES* *(TRES)*", FAULT_SLURM_GPU_REQUEST},
-        {"*node?configuration* *nodes?are?busy* *node?not?available* *not?available?now*",
-         FAULT_SLURM_REQUEST_IMPOSSIBLE,
+        {"*not?available* *nodes?are?busy*", FAULT_SLURM_REQUEST_IMPOSSIBLE,
          "sbatch says the same while nodes are down, and may queue the job all the same"},
         {"*accounting/QOS?policy*", FAULT_SLURM_REQUEST_REFUSED,
          "a limit on all your jobs together passes as they end"},

@@ -22,6 +22,7 @@ struct batch_facts {
 
 struct batch_verdict {
     struct report report;
+    bool is_unreadable;                    /* it has no lines to judge */
     LIST(const struct directive *) spoilt; /* already reported, so that later rules leave them be */
     /* Of the job's first part. */
     const char *partition; /* the first that can take it, or NULL */

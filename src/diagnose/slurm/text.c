@@ -177,7 +177,8 @@ static void check_lookalike(const struct batch_facts *facts, struct batch_verdic
 void diagnose_script_text(const struct batch_facts *facts, struct batch_verdict *verdict)
 {
     const struct batch_script *script = facts->script;
-    if (!check_bytes(facts, verdict))
+    verdict->is_unreadable = !check_bytes(facts, verdict);
+    if (verdict->is_unreadable)
         return;
     check_line_ends(facts, verdict);
     check_first_line(facts, verdict);

@@ -230,6 +230,13 @@ static bool is_test(const struct statement *statement)
     return text_matches(statement->words.items[0], "\\[* test command type which hash grep ! ((*");
 }
 
+/* One that can wait for the next, since it does not depend on what earlier modules set. */
+static bool is_plain_load(struct arena *arena, strings words)
+{
+    const char *text = strings_join(arena, words, " ");
+    return text_matches(text, "module?load?* module?add?* ml?*/*") && !text_matches(text, "*$* ml?use* ml?sw* ml?un*");
+}
+
 void walk_text(struct walk *walk, const char *text)
 {
     statements all = rejoin(walk->arena, shell_statements(walk->arena, text));
@@ -245,7 +252,10 @@ void walk_text(struct walk *walk, const char *text)
         strings words = statement->words;
         int closed = take_brackets(walk, &nesting, &words);
         words = after_keywords(walk, &nesting, words);
-        walk->is_conditional = is_outside_conditional || is_chained || nesting.conditions || nesting.subshells;
+        bool is_conditional = is_outside_conditional || is_chained || nesting.conditions || nesting.subshells;
+        if (is_conditional || !is_plain_load(walk->arena, words))
+            walk_load_modules(walk);
+        walk->is_conditional = is_conditional;
         walk->is_tolerated = text_starts(statement->end, "||") && i + 1 < all.count &&
                              !text_matches(statement[1].words.items[0], "exit return { die");
         if (words.count && (walk->depth || !find_placeholder(walk, statement)))
@@ -255,6 +265,7 @@ void walk_text(struct walk *walk, const char *text)
         is_chained = text_starts(statement->end, "||") ||
                      (text_starts(statement->end, "&&") && (is_chained || is_test(statement)));
     }
+    walk_load_modules(walk);
     walk->is_conditional = is_outside_conditional;
 }
 
@@ -295,8 +306,10 @@ static void enter_job(struct walk *walk, const struct batch_request *request)
         walk->doubt = "--export gives the job other variables than this shell has";
     walk->may_have_files = batch_value(request, "dependency") || batch_value(request, "begin");
     walk->has_module_function = walk->doubt || environment_get(walk->variables, "BASH_ENV");
-    EACH (variable, walk->variables)
+    EACH (variable, walk->variables) {
         walk->has_module_function |= text_starts(*variable, "BASH_FUNC_module");
+        walk->has_conda_function |= text_starts(*variable, "BASH_FUNC_conda");
+    }
 }
 
 struct script_body body_read(struct arena *arena, const struct batch_script *script, const struct body_start *start)
@@ -311,7 +324,8 @@ struct script_body body_read(struct arena *arena, const struct batch_script *scr
     EACH (word, first) {
         if (!body.interpreter && !text_matches(path_name(*word), "env -*"))
             body.interpreter = path_name(*word);
-        walk.has_module_function |= text_matches(*word, "-l* -[a-z]*l* --login *zsh");
+        if (text_matches(*word, "-l* -[a-z]*l* --login *zsh"))
+            walk.has_module_function = walk.has_conda_function = true;
     }
     if (first.count && first.items[0][0] == '/' && !file_exists(first.items[0])) {
         walk_take_words(&walk, (strings){first.items, 1, 1});

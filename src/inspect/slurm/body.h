@@ -16,11 +16,13 @@ struct body_tools {
 enum gap_kind {
     GAP_FOLDER,
     GAP_FILE, /* a program, or a file to source */
+    GAP_PYTHON_FILE,
     GAP_NOT_EXECUTABLE,
     GAP_ENVIRONMENT,
     GAP_MODULE,
     GAP_MODULE_SYSTEM,
     GAP_FUNCTION, /* `module`, which the job's shell has not been given */
+    GAP_CONDA_FUNCTION,
     GAP_PLACEHOLDER,
 };
 

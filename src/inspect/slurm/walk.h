@@ -18,7 +18,8 @@ struct walk {
     strings made_folders, written_files, functions;
     const char *conda;           /* a path in the bin folder of the installation that the script names */
     const char *modules_program; /* once it has been sought */
-    bool has_module_function, exports_all, has_ended;
+    LIST(struct gap) loads;      /* modules yet to be loaded, each as the gap that it would be */
+    bool has_module_function, has_conda_function, exports_all, has_ended;
     bool may_have_files;       /* a command has run that may have made some */
     const char *doubt;         /* about the variables or the programs, from some earlier line on */
     const char *modules_doubt; /* the same, where it bears on which modules there are */
@@ -44,6 +45,7 @@ void walk_set(struct walk *walk, const char *name, const char *value, bool expor
 void walk_adopt(struct walk *walk, environment exported);
 /* Absolute; NULL where it cannot be told. */
 const char *walk_path(const struct walk *walk, const char *path);
+struct gap walk_gap(const struct walk *walk, enum gap_kind kind, size_t word);
 /* The pointer holds until the next one is added. */
 struct gap *walk_add_gap(struct walk *walk, enum gap_kind kind, size_t word);
 void walk_add_missing_path(struct walk *walk, enum gap_kind kind, size_t word);
@@ -54,6 +56,7 @@ void walk_lose_track(struct walk *walk, const char *what);
 void walk_text(struct walk *walk, const char *text);
 /* walk_setup.c. Returns whether the statement was one of its own. */
 bool walk_setup(struct walk *walk);
+void walk_load_modules(struct walk *walk);
 /* walk_programs.c */
 void walk_program(struct walk *walk, environment variables);
 

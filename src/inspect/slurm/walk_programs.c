@@ -139,7 +139,18 @@ static const char *doubt_about(const struct walk *walk, environment variables)
     for (size_t i = 0; !walk->doubt && i < COUNT(searched); i++)
         if (text_has(environment_get(variables, searched[i]), WALK_UNKNOWN))
             return text_format(walk->arena, "%s is known only when the job runs", searched[i]);
-    return walk->doubt;
+    return text_or(walk->doubt, walk->folder ? NULL : "its folder is known only when the job runs");
+}
+
+static void look_for_python_file(struct walk *walk, size_t at)
+{
+    if (!text_matches(path_name(walk->words.items[at]), "python*") || walk->may_have_files)
+        return;
+    while (++at < walk->words.count && text_matches(walk->words.items[at], "-[uBOEsI]"))
+        continue;
+    const char *path = at < walk->words.count ? walk_path(walk, walk->words.items[at]) : NULL;
+    if (text_ends(path, ".py") && !file_exists(path))
+        walk_add_missing_path(walk, GAP_PYTHON_FILE, at);
 }
 
 void walk_program(struct walk *walk, environment variables)
@@ -153,6 +164,7 @@ void walk_program(struct walk *walk, environment variables)
     program.doubt = doubt_about(walk, program.variables);
     const char *path =
         is_known(name) && !text_matches(name, SYSTEM_TOOLS) ? locate(walk, at, &program, searches_folder) : NULL;
+    look_for_python_file(walk, at);
     if (path) {
         PUSH(walk->arena, program.words, path);
         strings_append(walk->arena, &program.words, strings_from(walk->words, at + 1));

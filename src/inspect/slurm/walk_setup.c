@@ -47,31 +47,40 @@ static const char *gist_of(struct arena *arena, const char *message)
     return end ? text_slice(arena, gist, (size_t)(end - gist)) : gist;
 }
 
-static void report_module(struct walk *walk, size_t word, const struct error *error)
+static struct gap module_gap(struct walk *walk, size_t word)
 {
-    struct gap *gap = walk_add_gap(walk, GAP_MODULE, word);
-    gap->detail = text_copy(walk->arena, gist_of(walk->arena, error->message));
-    gap->nearest = nearest_module(walk, gap->name);
-    gap->doubt = text_or(gap->doubt, walk->modules_doubt);
+    struct gap gap = walk_gap(walk, GAP_MODULE, word);
+    bool is_path_known = !text_has(environment_get(walk->exported, "MODULEPATH"), WALK_UNKNOWN);
+    gap.doubt = text_or(gap.doubt, is_path_known ? walk->modules_doubt : "MODULEPATH is known only when the job runs");
+    return gap;
+}
+
+static void report_module(struct walk *walk, struct gap gap, const struct error *error)
+{
+    gap.detail = text_copy(walk->arena, gist_of(walk->arena, error->message));
+    gap.nearest = nearest_module(walk, gap.name);
+    PUSH(walk->arena, walk->body->gaps, gap);
     if (!walk->doubt)
-        walk->doubt = text_format(walk->arena, "the module of line %d does not load", walk->line);
+        walk->doubt = text_format(walk->arena, "the module of line %d does not load", gap.line);
 }
 
 /* All at once, since each call takes a tenth of a second; one by one only to find the one that fails. */
-static void load_modules(struct walk *walk, size_t first)
+void walk_load_modules(struct walk *walk)
 {
     struct error error;
-    strings load = text_words(walk->arena, "load", " ");
-    for (size_t i = first; i < walk->words.count; i++)
-        if (walk->words.items[i][0] != '-')
-            PUSH(walk->arena, load, walk->words.items[i]);
-    if (load.count == 1 || do_modules(walk, load, &error))
+    if (!walk->loads.count)
         return;
-    for (size_t i = first; i < walk->words.count; i++) {
-        const char *one[] = {"load", walk->words.items[i]};
-        if (*one[1] != '-' && (load.count == 2 || !do_modules(walk, (strings){one, 2, 2}, &error)))
-            report_module(walk, i, &error);
+    strings all = text_words(walk->arena, "load", " ");
+    EACH (load, walk->loads)
+        PUSH(walk->arena, all, load->name);
+    if (!do_modules(walk, all, &error)) {
+        EACH (load, walk->loads) {
+            const char *one[] = {"load", load->name};
+            if (walk->loads.count == 1 || !do_modules(walk, (strings){one, 2, 2}, &error))
+                report_module(walk, *load, &error);
+        }
     }
+    walk->loads.count = 0;
 }
 
 static bool find_module_system(struct walk *walk)
@@ -106,10 +115,14 @@ static void follow_module(struct walk *walk)
         walk_lose_track(walk, "its modules");
         walk->modules_doubt = walk->doubt;
     } else if (!changes) {
-        load_modules(walk, at + !is_short);
+        for (size_t i = at + !is_short; i < walk->words.count; i++)
+            if (walk->words.items[i][0] != '-')
+                PUSH(walk->arena, walk->loads, module_gap(walk, i));
+        if (walk->is_conditional)
+            walk_load_modules(walk);
     } else if (!text_is(verb, "purge") || text_or(environment_get(walk->exported, "LOADEDMODULES"), NULL)) {
         if (!do_modules(walk, strings_from(walk->words, 1), &error) && text_matches(verb, "swap switch"))
-            report_module(walk, walk->words.count - 1, &error);
+            report_module(walk, module_gap(walk, walk->words.count - 1), &error);
     }
 }
 
@@ -153,6 +166,7 @@ static void follow_source(struct walk *walk)
         walk_add_missing_path(walk, GAP_FILE, 1);
         if (!text_matches(path, STARTUP_FILES))
             walk_lose_track(walk, "the file that it reads");
+        walk->modules_doubt = text_matches(path, "*/bin/activate") ? walk->modules_doubt : walk->doubt;
     } else if (text_ends(path, "/bin/activate") && file_is_folder(path_join(arena, above, "conda-meta"))) {
         walk->conda = path;
         activate_conda(walk, 2);
@@ -178,11 +192,15 @@ static void follow_source(struct walk *walk)
 bool walk_setup(struct walk *walk)
 {
     const char *name = walk->words.items[0], *verb = walk->words.count > 1 ? walk->words.items[1] : NULL;
+    walk->has_conda_function |= text_matches(name, "module ml source . eval");
     if (text_matches(name, "module ml")) {
         follow_module(walk);
     } else if (text_matches(name, "source .") && verb) {
         follow_source(walk);
     } else if (text_matches(name, "conda mamba micromamba") && text_is(verb, "activate")) {
+        if (!walk->has_conda_function && text_is(name, "conda"))
+            walk_add_gap(walk, GAP_CONDA_FUNCTION, 0);
+        walk->has_conda_function = true;
         activate_conda(walk, walk->words.count > 2 ? walk->words.count - 1 : 2);
     } else if (text_is(name, "eval") && verb && text_matches(walk->written.items[1], "*conda*hook* *mamba*hook*")) {
         return true;

@@ -48,8 +48,8 @@ void walk_take_words(struct walk *walk, strings written)
         } else {
             const char *plain = strchr(word, '$') ? word : text_slice(walk->arena, word, strcspn(word, "<>"));
             const char *text = walk_expand(walk, plain);
-            bool is_pattern = strpbrk(text, "*?{") || (strchr(text + 1, '[') && *text != '[') || *text == '~';
-            strings parts = text_words(walk->arena, *text && is_pattern ? WALK_UNKNOWN : text, " \t\n");
+            bool is_pattern = strpbrk(text, "*?{") || (*text != '[' && strchr(text, '[')) || *text == '~';
+            strings parts = text_words(walk->arena, is_pattern ? WALK_UNKNOWN : text, " \t\n");
             EACH (part, parts)
                 add_word(walk, word, *part);
         }
@@ -85,14 +85,19 @@ const char *walk_path(const struct walk *walk, const char *path)
     return path_join(walk->arena, text_or(walk->folder, "/"), path);
 }
 
-struct gap *walk_add_gap(struct walk *walk, enum gap_kind kind, size_t word)
+struct gap walk_gap(const struct walk *walk, enum gap_kind kind, size_t word)
 {
     struct gap gap = {kind, walk->line, walk->words.items[word],
                       .written = walk->depth ? NULL : walk->written.items[word]};
     gap.doubt = walk->is_conditional ? "the line may not be reached"
                 : walk->is_tolerated ? "the script may do without it"
                                      : NULL;
-    PUSH(walk->arena, walk->body->gaps, gap);
+    return gap;
+}
+
+struct gap *walk_add_gap(struct walk *walk, enum gap_kind kind, size_t word)
+{
+    PUSH(walk->arena, walk->body->gaps, walk_gap(walk, kind, word));
     return &walk->body->gaps.items[walk->body->gaps.count - 1];
 }
 
