@@ -165,7 +165,7 @@ void judge_account(struct judging *judging)
         EACH (own, cluster->associations)
             strings_add(judging->arena, &accounts, own->account);
         const char *other = text_or(name_most_like(judging->arena, accounts, directive->value),
-                                    text_or(cluster->default_account, accounts.items[0]));
+                                    text_or(cluster->default_account, cluster->associations.items[0].account));
         struct finding *found = report_request(judging, FAULT_SLURM_REQUEST_REFUSED, directive);
         finding_summary(found, "you have no account %s on this cluster", directive->value);
         finding_evidence(found, "yours: %s", listed(judging->arena, accounts));

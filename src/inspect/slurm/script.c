@@ -44,7 +44,7 @@ static void add_from_script(struct arena *arena, struct batch_script *script, di
     strings texts = {0};
     EACH (word, words)
         PUSH(arena, texts, word->text);
-    sbatch_arguments arguments = sbatch_arguments_of(arena, texts, release);
+    sbatch_arguments arguments = words.items ? sbatch_arguments_of(arena, texts, release) : (sbatch_arguments){0};
     EACH (argument, arguments) {
         const struct directive_word *first = &words.items[argument->first], *last = first + argument->count - 1;
         bool is_split = last->line != first->line;
