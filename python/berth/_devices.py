@@ -27,14 +27,19 @@ class Device:
     """The CPU or one GPU, from `berth.device`. It equals its name, such as "cpu" or "gpu:0"."""
 
     __module__ = "berth"
-    __slots__ = ("_context", "gpu", "model", "name", "stream")
+    __slots__ = ("_context", "gpu", "model", "name")
 
     def __init__(self, gpu: int | None, context: int) -> None:
         self.name = _name(gpu)
         self.gpu = gpu  # CUDA's ordinal
         self.model = os.fsdecode(library.berth_context_name(context))
-        self.stream: int | None = library.berth_context_stream(context)  # a cudaStream_t
         self._context = context
+
+    @property
+    def stream(self) -> int | None:
+        """Its cudaStream_t. Once that has been asked for, brief operators are no longer sent together."""
+        stream: int | None = _native.within(0, library.berth_context_stream, self._context)
+        return stream
 
     def __str__(self) -> str:
         return self.name

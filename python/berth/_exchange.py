@@ -71,7 +71,8 @@ def to_capsule(
 
 def _ask(source: Any, copy: bool | None) -> Any:
     place = _device_of(*source.__dlpack_device__())
-    stream = {} if place.gpu is None else {"stream": place.stream}
+    # libberth waits for every stream, so any will do. Handing out its own would end its batching of launches.
+    stream = {} if place.gpu is None else {"stream": _LEGACY_STREAM}
     try:
         return source.__dlpack__(**stream, max_version=(1, 0), **({"copy": False} if copy is False else {}))
     except TypeError:

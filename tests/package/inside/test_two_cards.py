@@ -81,7 +81,7 @@ def test_the_consumers_stream_waits_unless_it_says_not_to(stream):
         berth.ones(1).__dlpack__(stream=-2)
 
 
-def test_the_producer_is_given_our_stream_and_asked_again_if_it_is_old():
+def test_the_producer_is_given_a_stream_and_asked_again_if_it_is_old():
     asked = []
 
     def old_protocol(stream):
@@ -89,7 +89,14 @@ def test_the_producer_is_given_our_stream_and_asked_again_if_it_is_old():
         return berth.ones(1, device=1).__dlpack__(stream=stream)
 
     assert berth.from_dlpack(Names(__dlpack_device__=lambda: (2, 1), __dlpack__=old_protocol)).tolist() == [1]
-    assert asked == [berth.device(1).stream]
+    assert asked == [1]
+
+
+def test_brief_operators_still_go_together_after_an_exchange():
+    x = berth.from_dlpack(berth.ones(4, device=1)).copy()
+    for _ in range(200):
+        x += 1
+    assert x.tolist() == [201] * 4 and berth.statistics(1)["kernels"]["in_graphs"] > 0
 
 
 def test_another_device_means_a_copy():
