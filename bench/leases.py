@@ -199,7 +199,9 @@ def crowd(bench: Bench, options: argparse.Namespace) -> None:
     for _ in range(options.jobs):
         count = min(chance.choice((1, 1, 1, 1, 2, 2, 3, len(cards))), len(cards))
         script = ("bash", "-c", WITNESS, "bash", str(bench.folder), f"{chance.uniform(0, 0.03):.3f}")
-        live.append(bench.start("--gpus", str(count), "--", *script, user=chance.choice(USERS)))
+        # Unlike wishes put one user's jobs in several lines.
+        wish = ("--gpus", str(count), *chance.choice(((), (), ("--memory", "1G"))))
+        live.append(bench.start(*wish, "--", *script, user=chance.choice(USERS)))
     assert gate.stdin
     gate.stdin.close()
 

@@ -45,7 +45,7 @@ void applicant_mind_queue(const struct applicant *applicant, struct look *look)
         EACH (head, look->heads)
             if (!seat->kept_for && !applicant->demand.is_slurms && seat->rank <= RANK_LATER &&
                 (minds_own_user || head->user != getuid()) &&
-                queue_keeps(applicant->table, head, &applicant->ticket, seat_key(seat)))
+                queue_keeps(applicant->table, look->heads, head, &applicant->ticket, seat_key(seat)))
                 seat->kept_for = head;
     }
 }

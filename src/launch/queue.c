@@ -198,14 +198,22 @@ void queue_withdraw(int table, struct ticket *own)
     own->turn = UNKNOWN;
 }
 
-bool queue_keeps(int table, const struct ticket *head, const struct ticket *own, int key)
+bool queue_keeps(int table, tickets heads, const struct ticket *head, const struct ticket *own, int key)
 {
     bool came_first = !own->number || head->number < own->number;
     /* One of the user's own that has only just become a head may want any card. */
     if (head->user == own->user)
         return came_first && (head->turn == UNKNOWN || lock_is_held(table, queue_claim_bell(head, key)));
     bool goes_first = own->turn <= NO_TURN || head->turn < own->turn || (head->turn == own->turn && came_first);
-    return head->turn > NO_TURN && goes_first && lock_is_held(table, queue_claim_bell(head, key));
+    if (head->turn <= NO_TURN || !goes_first || !lock_is_held(table, queue_claim_bell(head, key)))
+        return false;
+    /* Only a user's earliest claim on a card counts: its turn may be later than this one's, and three would wait in a
+     * ring. */
+    EACH (earlier, heads)
+        if (earlier->user == head->user && earlier->number < head->number &&
+            lock_is_held(table, queue_claim_bell(earlier, key)))
+            return false;
+    return true;
 }
 
 static int by_user(const void *left_pointer, const void *right_pointer)

@@ -54,8 +54,8 @@ void queue_set_claim(int table, const struct ticket *own, int key, bool claims);
 void queue_set_turn(int table, struct ticket *own, tickets heads, bool has_turn);
 /* Makes it a ticket like any other that is not a head. */
 void queue_withdraw(int table, struct ticket *own);
-/* Whether `head` comes before `own`, and keeps this card from it. */
-bool queue_keeps(int table, const struct ticket *head, const struct ticket *own, int key);
+/* Whether `head`, which is one of `heads`, comes before `own` and keeps this card from it. */
+bool queue_keeps(int table, tickets heads, const struct ticket *head, const struct ticket *own, int key);
 
 /* The locks that go when a ticket does, or its claim on a card. */
 off_t queue_bell(const struct ticket *ticket);

@@ -67,7 +67,7 @@ static void stand(struct waiter *waiter, struct look *look)
         bool kept = false;
         EACH (head, look->heads)
             kept |= head->user == applicant->ticket.user &&
-                    queue_keeps(applicant->table, head, &applicant->ticket, seat_key(seat));
+                    queue_keeps(applicant->table, look->heads, head, &applicant->ticket, seat_key(seat));
         bool is_usable = could_use(waiter, look, seat);
         usable += is_usable;
         left_by_own_user += is_usable && !kept;

@@ -57,6 +57,16 @@ def test_a_sweep_of_unlike_jobs_has_one_turn_too(rig, as_root):
         holder = hand_over(holder, job)
 
 
+def test_a_later_job_with_an_earlier_turn_does_not_leave_a_card_idle(make_rig, as_root):
+    rig = make_rig(T4, A100)
+    holder, _ = rig.hold(*ONE), rig.hold(*ONE)
+    narrow = (*ONE, "--gpu-type", "A100")
+    a1, a2, _ = (enqueue(rig, *wish, user=ALICE) for wish in (narrow, narrow, ONE))
+    b1 = enqueue(rig, *narrow, user=BOB)
+    for job in (a1, b1, a2):
+        holder = hand_over(holder, job)
+
+
 def test_a_sweep_without_gpus_does_not_keep_joining_a_card_that_another_user_waits_for(rig, as_root):
     holder = rig.hold(user=ALICE)
     assert can_have(rig, user=ALICE) == "0"
@@ -236,7 +246,7 @@ def test_only_the_first_waiter_keeps_the_driver_open_and_the_others_are_small(ri
 
 
 def test_the_job_inherits_nothing_of_the_wait(rig):
-    show = ("sh", "-c", "ls /proc/$$/fd; grep '^Sig[BI]' /proc/$$/status; cat")
+    show = ("sh", "-c", "ls /proc/$$/fd; grep '^Sig[BI]' /proc/self/status; cat")
     holder = rig.start("berth", "run", *ONE, "--", *show)
     holder.expect("SigIgn")
     waiter = enqueue(rig, *ONE, command=show)
