@@ -10,6 +10,7 @@ import statistics
 import subprocess
 import sys
 
+READY = "import torch, torchvision; assert torch.cuda.is_available()"
 JOB = """
 import json, time, torch, torchvision
 
@@ -55,6 +56,9 @@ def measure(*command: str) -> dict[str, float]:
 
 
 def main(berth: str, rounds: str = "3") -> None:
+    if subprocess.run([sys.executable, "-c", READY], capture_output=True).returncode:
+        print("the cost of --stats: skipped, for want of a GPU, PyTorch or torchvision")
+        return
     pairs = []
     for _ in range(int(rounds)):
         pairs.append((measure(berth, "run", "--"), measure(berth, "run", "--stats", "--")))

@@ -133,10 +133,17 @@ struct cupti {
     const char *path;
 };
 
+enum {
+    CUPTI_OLDEST_MAJOR = 11,
+    CUPTI_NEWEST_MAJOR = 13,
+    CUPTI_NEWEST_MINOR = 5,
+};
+
 /* Whether the records above are those of this API version: 13 is CUDA 11.0 and 28 is 12.9, and 130501 is 13.5. */
 static inline bool cupti_is_known(uint32_t version)
 {
-    return (version >= 13 && version <= 28) || (version >= 130000 && version < 130600);
+    return (version >= 13 && version <= 28) ||
+           (version >= 130000 && version / 100 <= 100 * CUPTI_NEWEST_MAJOR + CUPTI_NEWEST_MINOR);
 }
 
 /* Opens it and starts nothing. One of an unknown version is unloaded again, and leaves only `version` set. */

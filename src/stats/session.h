@@ -27,7 +27,7 @@ struct stats_session {
     /* The best CUPTI that was found beforehand, or NULL. The library is injected either way, since a script may enter
      * an environment that has one: only the records tell how each process fared. */
     const char *cupti;
-    const char *cupti_advice; /* a command that installs one that fits: "pip install nvidia-cuda-cupti-cu12" */
+    const char *cupti_advice; /* a command that installs one that fits: "pip install 'nvidia-cuda-cupti==13.0.*'" */
 
     struct arena *arena;
     const char *folder, *library_folder;

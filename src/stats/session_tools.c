@@ -2,13 +2,13 @@
 #include "stats/session_tools.h"
 
 #include "base/file.h"
+#include "dynlib/cupti.h"
 #include "inspect/program/copies.h"
 #include "inspect/program/shell_words.h"
 #include "trace/record.h"
 
 enum {
-    OLDEST_MAJOR = 11,
-    NEWEST_MAJOR = 13,
+    FIRST_WITHOUT_SUFFIX = 13, /* in its wheel's name */
     MOST_COPIES = 8,
     LONGEST_SCRIPT = 256 << 10,
 };
@@ -20,7 +20,7 @@ enum {
 
 static int driver_major(const struct machine *machine)
 {
-    return machine->level.cuda.count ? machine->level.cuda.part[0] : NEWEST_MAJOR;
+    return machine->level.cuda.count ? machine->level.cuda.part[0] : CUPTI_NEWEST_MAJOR;
 }
 
 static void add_copies(const struct scene *scene, const char *folder, int major, strings *copies)
@@ -50,7 +50,7 @@ strings cupti_copies(const struct scene *scene, const struct target *target)
     strings_append(arena, &others, library_folders_near(scene, target));
     const strings groups[] = {own, others};
     for (size_t group = 0; group < COUNT(groups); group++)
-        for (int major = driver_major(scene->machine); major >= OLDEST_MAJOR; major--)
+        for (int major = driver_major(scene->machine); major >= CUPTI_OLDEST_MAJOR; major--)
             EACH (folder, groups[group])
                 add_copies(scene, *folder, major, &copies);
     return copies;
@@ -59,12 +59,16 @@ strings cupti_copies(const struct scene *scene, const struct target *target)
 const char *cupti_advice(struct arena *arena, const struct machine *machine, const struct target *target)
 {
     int major = driver_major(machine), minor = machine->level.cuda.part[1];
-    if (major < OLDEST_MAJOR)
+    if (major < CUPTI_OLDEST_MAJOR)
         return "berth driver plan";
-    if (target->python && target->python->is_conda && major > OLDEST_MAJOR)
+    if (version_below(VERSION(CUPTI_NEWEST_MAJOR, CUPTI_NEWEST_MINOR), machine->level.cuda)) {
+        major = CUPTI_NEWEST_MAJOR;
+        minor = CUPTI_NEWEST_MINOR;
+    }
+    if (target->python && target->python->is_conda && major > CUPTI_OLDEST_MAJOR)
         return text_format(arena, "conda install -c conda-forge 'cuda-cupti=%d.%d'", major, minor);
-    if (major < NEWEST_MAJOR)
-        return text_format(arena, "pip install nvidia-cuda-cupti-cu%d", major);
+    if (major < FIRST_WITHOUT_SUFFIX)
+        return text_format(arena, "pip install 'nvidia-cuda-cupti-cu%d<%d.%d'", major, major, minor + 1);
     return text_format(arena, "pip install 'nvidia-cuda-cupti==%d.%d.*'", major, minor);
 }
 

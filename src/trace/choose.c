@@ -16,10 +16,6 @@
 #include <sys/auxv.h>
 #include <unistd.h>
 
-enum {
-    OLDEST_MAJOR = 11
-};
-
 struct cupti cupti;
 
 struct choice {
@@ -90,7 +86,7 @@ static bool try_own_environment(struct choice *choice, int newest)
         return false;
     snprintf(path, sizeof(path), "%s%s%s", folder, *folder ? "/" : "", program);
     bool over = false;
-    for (int major = newest; major >= OLDEST_MAJOR && !over; major--) {
+    for (int major = newest; major >= CUPTI_OLDEST_MAJOR && !over; major--) {
         snprintf(name, sizeof(name), "libcupti*.so.%d*", major);
         over = dynlib_search_environment_of(path, name, try_copy, choice);
     }
@@ -118,9 +114,9 @@ static void try_all(struct choice *choice)
     }
     int newest = newest_major();
     bool over = try_own_environment(choice, newest) || try_listed(choice);
-    for (int major = newest; major >= OLDEST_MAJOR && !over; major--) {
+    for (int major = newest; major >= CUPTI_OLDEST_MAJOR && !over; major--) {
         /* Before CUDA 12 the name has the minor release too. */
-        snprintf(path, sizeof(path), "libcupti.so.%d%s", major, major == OLDEST_MAJOR ? ".?" : "");
+        snprintf(path, sizeof(path), "libcupti.so.%d%s", major, major == CUPTI_OLDEST_MAJOR ? ".?" : "");
         over = dynlib_search(path, try_copy, choice);
     }
 }

@@ -7,10 +7,11 @@ from pathlib import Path
 
 import pytest
 
+from support.cards import H100
 from support.jobs import kill, wait_until
 from support.python_layout import make_venv
 from support.rig import TOOLS
-from support.tracing import PROFILER, TOOLKIT_CUPTI, install_cupti, kernel_counts
+from support.tracing import PROFILER, TOOLKIT_CUPTI, install_cupti, install_traced_job, kernel_counts
 
 WORK = "kernel k 10"
 # Starts the driver, and prints each CUPTI that is then in the process.
@@ -143,6 +144,13 @@ def test_a_cupti_newer_than_the_driver_is_passed_over(measure):
     install_cupti(measure.rig, major=14)
     document = measure(WORK)
     assert "no CUPTI" in document["reason"] and document["cupti_command"] == "pip install 'nvidia-cuda-cupti==13.0.*'"
+
+
+def test_on_an_older_driver_the_advice_is_for_its_release(make_rig):
+    rig = make_rig(H100, version="550.54.15")
+    install_traced_job(rig)
+    install_cupti(rig)
+    assert "pip install 'nvidia-cuda-cupti-cu12<12.5'" in rig.berth("run", "--stats", "--", "traced-job", "context").err
 
 
 @pytest.mark.parametrize("version", [12, 29, 130600, 140000])
