@@ -10,6 +10,8 @@ import multiprocessing
 import os
 import sys
 import tempfile
+from collections.abc import Callable
+from importlib import import_module
 from pathlib import Path
 
 SPIN = r"""
@@ -21,8 +23,8 @@ extern "C" __global__ void spin() {
 """
 
 
-def torch_work():
-    import torch
+def torch_work() -> None:
+    torch = import_module("torch")
 
     torch.manual_seed(0)
     layers = [torch.nn.Conv2d(32, 64, 3), torch.nn.BatchNorm2d(64), torch.nn.ReLU(), torch.nn.Linear(126, 1024)]
@@ -35,8 +37,8 @@ def torch_work():
     torch.cuda.synchronize()
 
 
-def torch_profile(work):
-    import torch
+def torch_profile(work: Callable[[], None]) -> list[tuple[str, float]]:
+    torch = import_module("torch")
 
     with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]) as profile:
         work()
@@ -46,9 +48,9 @@ def torch_profile(work):
     return [(event["name"], 1e-6 * event["dur"]) for event in events if event.get("cat") == "kernel"]
 
 
-def jax_work():
-    import jax
-    import numpy
+def jax_work() -> None:
+    jax = import_module("jax")
+    numpy = import_module("numpy")
 
     gradient = jax.grad(lambda weights, rows: jax.nn.softmax(jax.numpy.tanh(rows @ weights)).var())
     step = jax.jit(lambda weights, rows: weights - gradient(weights, rows))
@@ -58,8 +60,8 @@ def jax_work():
     weights.block_until_ready()
 
 
-def jax_profile(work):
-    import jax
+def jax_profile(work: Callable[[], None]) -> list[tuple[str, float]]:
+    jax = import_module("jax")
 
     with tempfile.TemporaryDirectory() as folder:
         with jax.profiler.trace(folder):
@@ -70,10 +72,10 @@ def jax_profile(work):
     return [(event.name, 1e-9 * event.duration_ns) for event in events if "kernel_details" in dict(event.stats)]
 
 
-def cupy_work():
+def cupy_work() -> None:
     """200 kernels of 1 ms, 50 additions, 64 MiB in and 64 MiB out."""
-    import cupy
-    import numpy
+    cupy = import_module("cupy")
+    numpy = import_module("numpy")
 
     values = cupy.asarray(numpy.ones(16 << 20, "float32"))
     spin = cupy.RawKernel(SPIN, "spin")
@@ -84,20 +86,21 @@ def cupy_work():
     assert values.get()[0] == 2.0**50
 
 
-def cupy_profile(work):
+def cupy_profile(work: Callable[[], None]) -> list[tuple[str, float]]:
     """CuPy's own tools mark a range for Nsight, and time with events."""
-    from cupyx import profiler
+    profiler = import_module("cupyx.profiler")
 
     with profiler.profile():
         return [("all", float(profiler.benchmark(work, n_repeat=1, n_warmup=0).gpu_times.sum()))]
 
 
-def main(framework, mode=None):
+def main(framework: str, mode: str = "") -> None:
     # Tuning would run a different number of kernels each time.
     os.environ.update(XLA_FLAGS="--xla_gpu_autotune_level=0", XLA_PYTHON_CLIENT_PREALLOCATE="false")
     work, profile = globals()[f"{framework}_work"], globals()[f"{framework}_profile"]
     if mode == "workers":
-        workers = [multiprocessing.get_context(way).Process(target=work) for way in ("fork", "fork", "spawn")]
+        forked, spawned = multiprocessing.get_context("fork").Process, multiprocessing.get_context("spawn").Process
+        workers = [forked(target=work), forked(target=work), spawned(target=work)]
         for worker in workers:
             worker.start()
         for worker in workers:
@@ -106,7 +109,7 @@ def main(framework, mode=None):
     if mode != "profiled":
         work()
     if mode:
-        kernels = collections.defaultdict(lambda: [0, 0.0])
+        kernels: dict[str, list[float]] = collections.defaultdict(lambda: [0, 0.0])
         for name, seconds in profile(work):
             kernels[name][0] += 1
             kernels[name][1] += seconds

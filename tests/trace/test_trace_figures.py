@@ -1,7 +1,6 @@
 """What the injected library measures, on work that is known by construction."""
 
 import os
-import time
 
 import pytest
 
@@ -29,14 +28,15 @@ def test_busy_time_is_a_union_over_streams_and_kinds_of_work(measure):
 
 
 def test_busy_time_is_a_union_over_processes(measure):
-    start = time.time_ns() // 1000 + 500000
-    job = f"traced-job at {start} kernel a 30000 hold"
-    running = measure.start(f"{job} <&0 | (read -r _; traced-job at {start + 20000} kernel b 30000)")
+    running = measure.start(
+        "exec 3<&0; now=$(date +%s%6N); traced-job at $now kernel a 30000 hold <&3 |"
+        " (read -r _; traced-job at $((now + 20000)) kernel b 30000; echo done)"
+    )
+    running.expect("done")
     running.finish().expect()
     document = measure.written()
     assert document["launches"]["seconds"] == pytest.approx(0.06)
-    # On a loaded machine the job may begin after that time, and what lies before its start is left out.
-    assert document["busy_seconds"] == pytest.approx(0.05, abs=0.002) or document["elapsed_seconds"] < 0.5
+    assert document["busy_seconds"] == pytest.approx(0.05, abs=0.002)
 
 
 def test_transfers_by_direction(measure):
