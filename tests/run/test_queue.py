@@ -61,7 +61,7 @@ def test_a_later_job_with_an_earlier_turn_does_not_leave_a_card_idle(make_rig, a
     rig = make_rig(T4, A100)
     holder, _ = rig.hold(*ONE), rig.hold(*ONE)
     narrow = (*ONE, "--gpu-type", "A100")
-    a1, a2, _ = (enqueue(rig, *wish, user=ALICE) for wish in (narrow, narrow, ONE))
+    a1, a2, _ = (enqueue(rig, *wish, user=ALICE) for wish in (narrow, (*narrow, "--memory", "1G"), ONE))
     b1 = enqueue(rig, *narrow, user=BOB)
     for job in (a1, b1, a2):
         holder = hand_over(holder, job)
