@@ -40,11 +40,9 @@ def test_each_limit_is_one_that_the_controller_enforces(build, tmp_path):
         return cluster.run("sbatch", "--hold", stdin=text, user=ALICE).status == 0
 
     try:
-        cluster.stop_controller()  # that of SLURM 22.05 can crash on these changes
         for line in SETUP:
             done = cluster.run("sacctmgr", "--immediate", *line.split(), user=0)
             assert done.status == 0 or "Nothing modified" in done.out + done.err, done
-        cluster.start_controller()
         allowed = script("#SBATCH -G1 -q long -t 5-0", "true")
         wait_until(lambda: is_queued(allowed), "the controller knows the user")
         assert Checked(cluster, allowed, user=ALICE).findings == []

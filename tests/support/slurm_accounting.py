@@ -50,6 +50,10 @@ class AccountedCluster(Cluster):
         self.write(f"{SLURM}/slurmdbd.conf", OWN_SETTINGS, 0o600)
         options = ["--no-defaults", "--user=root", "--skip-grant-tables", "--innodb-flush-log-at-trx-commit=0"]
         options += [f"--datadir={SLURM}/database", f"--socket={SLURM}/database.socket", f"--port={DATABASE_PORT}"]
+        # slurmdbd works out what an association inherits in stored procedures, which need the system's tables.
+        self.login.run(
+            "mariadb-install-db", "--no-defaults", "--user=root", f"--datadir={SLURM}/database", user=0
+        ).expect()
         self._start_daemon("mariadbd", self.login, "mariadbd", *options)
         self._await_port("mariadbd", DATABASE_PORT)
         self._start_daemon("slurmdbd", self.login, "slurmdbd", "-D")
