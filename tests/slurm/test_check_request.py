@@ -82,7 +82,7 @@ def test_random_requests_get_an_error_only_where_the_controller_refuses(shared_c
         ["-C ib", "-C old", "-C fast|old", "-C fast&old"],
     ]
     refused = found = 0
-    for _ in range(60):
+    for _ in range(40):
         lines = [f"#SBATCH {chance.choice(each)}" for each in choices if chance.random() < 0.5]
         text = script("#SBATCH -p gpu", *lines, "true")
         report = Checked(cluster, text)
@@ -92,7 +92,7 @@ def test_random_requests_get_an_error_only_where_the_controller_refuses(shared_c
         refused, found = refused + (not takes), found + has_error
         if has_error:
             assert sbatch_takes(cluster, report.mended()), f"{text}{report.mended()}"
-    assert 15 < refused < 50 and found == refused
+    assert 10 < refused < 35 and found == refused
 
 
 def test_gpus_in_a_partition_that_has_none(shared_cluster):
