@@ -18,9 +18,15 @@ bool cupti_open(const char *way, struct cupti *cupti, struct error *error)
     if (!trial)
         return fail(error, "%s", dlerror());
     int (*get_version)(uint32_t *) = (int (*)(uint32_t *))dlsym(trial, "cuptiGetVersion");
-    bool opened = get_version && get_version(&cupti->version) == 0 && cupti_is_known(cupti->version)
-                      ? dynlib_open(way, symbols, sizeof(symbols) / sizeof(symbols[0]), cupti, error)
-                      : fail(error, "berth does not know the records of CUPTI version %u (%s)", cupti->version, way);
+    /* The newest ones already need the driver for this. */
+    int result = get_version ? get_version(&cupti->version) : -1;
+    bool opened = false;
+    if (result)
+        fail(error, "CUPTI did not start: error %d from %s", result, way);
+    else if (!cupti_is_known(cupti->version))
+        fail(error, "berth does not know the records of CUPTI version %u (%s)", cupti->version, way);
+    else
+        opened = dynlib_open(way, symbols, sizeof(symbols) / sizeof(symbols[0]), cupti, error);
     dlclose(trial);
     Dl_info found;
     cupti->path = opened && dladdr((void *)get_version, &found) ? found.dli_fname : "";

@@ -146,7 +146,8 @@ static inline bool cupti_is_known(uint32_t version)
            (version >= 130000 && version / 100 <= 100 * CUPTI_NEWEST_MAJOR + CUPTI_NEWEST_MINOR);
 }
 
-/* Opens it and starts nothing. One of an unknown version is unloaded again, and leaves only `version` set. */
+/* Opens it and starts nothing. One of an unknown version is unloaded again. `path` is NULL only where it did not load.
+ */
 bool cupti_open(const char *way, struct cupti *cupti, struct error *error);
 
 #endif

@@ -90,8 +90,8 @@ static const char *shell_text(struct arena *arena, environment variables, string
             return file_read_start(arena, command.items[i], LONGEST_SCRIPT, &(size_t){0});
     const char *path = program_named(arena, variables, command.items[0]);
     const char *text = path ? file_read_start(arena, path, LONGEST_SCRIPT, &(size_t){0}) : NULL;
-    strings first_line =
-        text_words(arena, text_starts(text, "#!") ? text_slice(arena, text, strcspn(text, "\n")) : NULL, " /\r");
+    strings first_line = text_words(
+        arena, text && text_starts(text, "#!") ? text_slice(arena, text, strcspn(text, "\n")) : NULL, " /\r");
     EACH (word, first_line)
         if (text_matches(*word, SHELLS))
             return text;

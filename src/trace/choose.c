@@ -38,8 +38,9 @@ static bool try_copy(const char *way, void *user)
     struct choice *choice = user;
     struct error reason;
     if (!cupti_open(way, &cupti, &reason)) {
-        if (cupti.version)
-            note_failure(choice, cupti_is_known(cupti.version) ? TRACE_CUPTI_FAILED : TRACE_UNKNOWN_CUPTI, &reason);
+        bool is_unknown = cupti.version && !cupti_is_known(cupti.version);
+        if (cupti.path)
+            note_failure(choice, is_unknown ? TRACE_UNKNOWN_CUPTI : TRACE_CUPTI_FAILED, &reason);
         return false;
     }
     int result = calls_start(choice->detail);

@@ -160,11 +160,13 @@ def test_an_unknown_layout_is_refused(measure, version):
     assert document["source"] != "cupti" and f"CUPTI version {version}" in document["reason"]
 
 
-@pytest.mark.parametrize("call", ["cuptiSubscribe", "cuptiActivityRegisterCallbacks", "cuptiActivityEnable"])
+@pytest.mark.parametrize(
+    "call", ["cuptiGetVersion", "cuptiSubscribe", "cuptiActivityRegisterCallbacks", "cuptiActivityEnable"]
+)
 def test_a_cupti_that_fails_leaves_the_job_alone(measure, call):
     measure.rig.fail(call, 15)
     document = measure(f"{WORK} say fine exit 4", status=4)
-    assert document["outcome"].out == "fine\n" and "CUPTI_ERROR_NOT_INITIALIZED" in document["reason"]
+    assert document["outcome"].out == "fine\n" and re.search(r"did not start.*\b15\b", document["reason"])
 
 
 def test_a_flush_that_fails_leaves_the_job_alone_and_is_told_of(measure):

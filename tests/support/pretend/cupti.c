@@ -2,8 +2,8 @@
  * one until it is full or flushed. Beside the facts in state.h it obeys:
  *
  *   cupti_version   its API version: 130001
- *   fault.CALL      what cuptiSubscribe, cuptiActivityRegisterCallbacks, cuptiActivityEnable or cuptiActivityFlushAll
- *                   returns instead of doing its work
+ *   fault.CALL      what cuptiGetVersion, cuptiSubscribe, cuptiActivityRegisterCallbacks, cuptiActivityEnable or
+ *                   cuptiActivityFlushAll returns instead of doing its work
  */
 #include "state.h"
 #include "tracer.h"
@@ -93,7 +93,7 @@ int cuptiGetVersion(uint32_t *version)
 {
     int64_t stated = pretend_number(PRETEND_DRIVER, "cupti_version");
     *version = stated ? (uint32_t)stated : 130001;
-    return 0;
+    return fault_of(__func__);
 }
 
 int cuptiGetResultString(int result, const char **text)
