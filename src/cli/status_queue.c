@@ -26,6 +26,9 @@ static size_t count_one_more(struct arena *arena, counts *all, const char *user)
 
 static const char *row_text(struct arena *arena, const struct ticket *ticket, const char *user, const char *command)
 {
+    /* berth's own path and flags would leave no room for the job's. */
+    if (text_has(command, "berth run "))
+        command = text_or(text_after(command, " -- "), command);
     return text_format(arena, "%-4s %-8s %-8d %-10s %-9s %s%.*s",
                        ticket->stopped ? "-" : text_format(arena, "%d", ticket->place),
                        text_format(arena, "%d GPU%s", ticket->gpus, plural((size_t)ticket->gpus)), ticket->job, user,

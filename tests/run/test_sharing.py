@@ -229,7 +229,7 @@ def test_status_shows_holders_outsiders_and_the_queue(rig):
     assert tickets[0].items() >= {"gpus": 1, "share": False, "user": lease["user"]}.items()
     text = rig.berth("status").expect().out
     assert f"share    {holder.pid}" in text and "(asked for 8.0 GiB) cat" in text and f"outside  {os.getpid()}" in text
-    assert f"5    1 GPU    {waiters[4].pid}" in text and "-- echo 4" in text and "and 2 more of" in text
+    assert f"5    1 GPU    {waiters[4].pid}" in text and "  echo 4" in text and "and 2 more of" in text
 
 
 def test_idle_time_counts_from_the_cards_last_work_while_somebody_watches(make_rig):
