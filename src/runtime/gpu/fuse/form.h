@@ -54,6 +54,7 @@ struct fuse_arguments {
     uint32_t holds, phase, splits;
     uint32_t rows_ascend;    /* in each dense operand that streams, by a pack or more */
     uint32_t tile_pack_bits; /* a tile is 2 to this power packs wide */
+    uint32_t tile_skip_bits; /* the lines of a warp are 2 to this power apart */
     uint64_t tile_axis_length;
     void *partials;
     uint64_t rows_ahead; /* a team that holds a row asks the cache for the one this much later */

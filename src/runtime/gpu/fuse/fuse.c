@@ -95,6 +95,9 @@ static void choose_tile(struct fuse_arguments *arguments, uint64_t *lines, uint6
     unsigned pack_bits =
         (unsigned)least(TILE_BITS - least(exponent_above(*lines), TILE_LINE_BITS), exponent_above(*packs));
     arguments->tile_pack_bits = pack_bits;
+    /* Lines that start out of line do so alike at every eighth. A warp on such lines reads across them in few accesses.
+     */
+    arguments->tile_skip_bits = arguments->shift_mask && TILE_BITS - pack_bits == TILE_LINE_BITS ? 3 : 0;
     arguments->tile_axis_length = *lines;
     *lines = divide_up(*lines, 1U << (TILE_BITS - pack_bits));
     *packs = divide_up(*packs, 1U << pack_bits);

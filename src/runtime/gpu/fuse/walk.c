@@ -119,6 +119,9 @@ static ptx_value enter_tile(const struct writer *writer, ptx_value index, ptx_va
     ptx_value within = ptx_apply_number(ptx, PTX_AND, ptx_convert(ptx, PTX_U32, index), (1 << TILE_BITS) - 1);
     ptx_value down = ptx_apply(ptx, PTX_SHIFT_RIGHT, within, pack_bits);
     ptx_value along = subtract(ptx, within, ptx_apply(ptx, PTX_SHIFT_LEFT, down, pack_bits));
+    ptx_value skipped = ptx_apply(ptx, PTX_SHIFT_LEFT, down, ARGUMENT(writer, tile_skip_bits));
+    ptx_value rounds = ptx_apply(ptx, PTX_SHIFT_RIGHT, skipped, line_bits);
+    down = add(ptx, subtract(ptx, skipped, ptx_apply(ptx, PTX_SHIFT_LEFT, rounds, line_bits)), rounds);
     *pack = add(ptx, ptx_apply(ptx, PTX_SHIFT_LEFT, *pack, pack_bits), ptx_convert(ptx, PTX_U64, along));
     *line = add(ptx, ptx_apply(ptx, PTX_SHIFT_LEFT, *line, line_bits), ptx_convert(ptx, PTX_U64, down));
     return ptx_apply(ptx, PTX_LESS, *line, ARGUMENT(writer, tile_axis_length));
