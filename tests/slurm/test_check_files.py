@@ -120,6 +120,7 @@ BODIES = {
     "list=(\n one\n two\n)\nf() {\n echo $1\n}\nf one\nfor x in a b; do echo $x; done": [],
     "case $1 in\n a|b) echo;;\n *) exit 1;;\nesac\nn=$((1 + 2)); ((n++))\nsort <project/data >out 2>&1": [],
     "exit\ncd absent": [],
+    "[[ -z $A || ./absent == $B ]] && echo": [],
     "srun --container-image=x /opt/inside": [],
 }
 

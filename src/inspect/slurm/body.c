@@ -209,13 +209,15 @@ static int take_brackets(struct walk *walk, struct nesting *nesting, strings *wo
     return closed;
 }
 
-/* "2>&1" and "&>" were split as if the & ended the command. */
+/* "2>&1", "&>" and "[[ a || b ]]" were split as if the & or | ended the command. */
 static statements rejoin(struct arena *arena, statements split)
 {
     statements all = {0};
     EACH (statement, split) {
         struct statement *last = all.count ? &all.items[all.count - 1] : NULL;
-        if (last && *last->end == '&' && (strchr("<>", last->end[-1]) || last->end[1] == '>')) {
+        bool is_in_test =
+            last && *last->end != '\n' && strings_have(last->words, "[[") && !strings_have(last->words, "]]");
+        if (is_in_test || (last && *last->end == '&' && (strchr("<>", last->end[-1]) || last->end[1] == '>'))) {
             strings_append(arena, &last->words, statement->words);
             last->end = statement->end;
         } else {
