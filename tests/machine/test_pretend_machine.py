@@ -88,7 +88,7 @@ def test_the_pretend_driver_has_every_call_that_berth_makes(build, header, libra
 def test_the_real_driver_has_them_too(header, library):
     real = next((component("driver") / "lib").glob(library))
     exported = subprocess.run(["readelf", "--dyn-syms", "--wide", real], capture_output=True, text=True).stdout.split()
-    newer_than_this_driver = {"cuFuncGetParamInfo"}
+    newer_than_this_driver = {"cuFuncGetParamInfo", "cuCtxRecordEvent", "cuCtxWaitEvent"}
     assert set(declared(header)) - set(exported) <= newer_than_this_driver
 
 
