@@ -14,6 +14,11 @@ static inline bool is_listed(const struct storage *storage)
     return storage->block && memory_of(storage) == MEMORY_DEVICE;
 }
 
+static inline bool is_idle(const struct storage *storage)
+{
+    return !storage->locks && !storage->fixed && !storage->shares;
+}
+
 static inline void give_block(struct store *store, struct storage *storage)
 {
     if (!storage->block)

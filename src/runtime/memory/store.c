@@ -28,11 +28,6 @@ static berth_status evict(struct store *store, struct storage *storage)
     return BERTH_OK;
 }
 
-static bool is_idle(const struct storage *storage)
-{
-    return !storage->locks && !storage->fixed && !storage->shares;
-}
-
 /* Whether moving every idle tensor out could make the room. If not, none is moved in vain. */
 static bool could_fit(struct store *store, size_t size)
 {
