@@ -31,7 +31,8 @@ static bool check_file(const struct invocation *invocation, const char *flag, st
 {
     const char *path = option_value(invocation, flag);
     return !path ||
-           destination_check(invocation->arena, path, option_value(invocation, "dry-run"), destination, error) ||
+           destination_check(invocation->arena, path, invocation->operands, option_value(invocation, "dry-run"),
+                             destination, error) ||
            fail(error, "--%s: %s", flag, error->message);
 }
 
@@ -70,6 +71,8 @@ environment run_stats_begin(struct run_stats *stats, const struct check *check, 
     /* Only the job's end shows whether CUPTI measured it, so NVML is always sampled. */
     bool may_sample = stats->session->state != STATS_OTHER_PROFILER && check->machine->nvml.end == CALL_SUCCEEDED;
     stats->sampler = sampler_start(arena, cards, may_sample ? check_nvml_files(check) : (strings){0});
+    destination_note_start(&stats->json);
+    destination_note_start(&stats->trace);
     stats->measurements = (struct measurements){.started = clock_seconds(), .cards = cards, .session = stats->session};
     return variables;
 }
@@ -105,6 +108,16 @@ static void write_json(const struct run_stats *stats, const struct summary *summ
     document_write(invocation->output, document, stream);
 }
 
+/* A job may write a file of the same name, as its own profiler does trace.json. */
+static FILE *begin_file(const struct run_stats *stats, struct destination *destination)
+{
+    const char *given = destination->given;
+    if (destination_step_aside(stats->invocation->arena, destination))
+        tell(stats->invocation->output, "%s was written while the job ran, so it stays, and berth writes %s", given,
+             destination->given);
+    return destination_open(destination);
+}
+
 static bool finish_file(const struct run_stats *stats, const struct destination *destination, FILE *stream)
 {
     bool written = stream && destination_close(destination, stream);
@@ -122,13 +135,13 @@ static void report(struct run_stats *stats, int exit_code)
     print_summary(stats, summary);
     fflush(stderr);
     if (stats->json.given) {
-        FILE *stream = destination_open(&stats->json);
+        FILE *stream = begin_file(stats, &stats->json);
         if (stream)
             write_json(stats, summary, exit_code, stream);
         finish_file(stats, &stats->json, stream);
     }
     if (stats->trace.given) {
-        FILE *stream = destination_open(&stats->trace);
+        FILE *stream = begin_file(stats, &stats->trace);
         if (stream)
             timeline_write(stream, summary, stats->session, measurements->records);
         if (finish_file(stats, &stats->trace, stream) && summary->events_left_out > 0)

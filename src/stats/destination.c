@@ -72,14 +72,49 @@ static int plan(struct arena *arena, bool only_look, struct destination *destina
     return 0;
 }
 
-bool destination_check(struct arena *arena, const char *given, bool only_look, struct destination *destination,
-                       struct error *error)
+/* By its content, since on some file systems every file is executable. */
+static bool holds_program(struct arena *arena, const char *path)
+{
+    const char *start = file_read_start(arena, path, 4, &(size_t){0});
+    return start && (text_starts(start, "#!") || text_starts(start, "\177ELF"));
+}
+
+bool destination_check(struct arena *arena, const char *given, strings command, bool only_look,
+                       struct destination *destination, struct error *error)
 {
     *destination = (struct destination){given};
     if (!*given || text_is(given, "-"))
         return fail(error, "'%s' names no file; for the standard output, give /dev/stdout", given);
     int failure = plan(arena, only_look, destination);
-    return !failure || fail(error, "cannot write %s: %s", given, strerror(failure));
+    if (failure)
+        return fail(error, "cannot write %s: %s", given, strerror(failure));
+    if (destination->appends)
+        return true;
+    /* An option that lacks its FILE takes the command's first word. */
+    if (holds_program(arena, destination->path))
+        return fail(error, "will not overwrite %s, which is a program; name the file to write first", given);
+    EACH (word, command)
+        if (file_is_same(*word, destination->path))
+            return fail(error, "will not overwrite %s, which the command names; choose another name", given);
+    return true;
+}
+
+void destination_note_start(struct destination *destination)
+{
+    if (!destination->given || stat(destination->path, &destination->before) != 0)
+        destination->before = (struct stat){0};
+}
+
+bool destination_step_aside(struct arena *arena, struct destination *destination)
+{
+    struct stat now;
+    const struct stat *before = &destination->before;
+    if (destination->appends || stat(destination->path, &now) != 0 || now.st_size == 0 ||
+        (now.st_ino == before->st_ino && now.st_size == before->st_size &&
+         now.st_mtim.tv_sec == before->st_mtim.tv_sec && now.st_mtim.tv_nsec == before->st_mtim.tv_nsec))
+        return false;
+    destination->given = destination->path = text_format(arena, "%s.berth-%d", destination->path, (int)getpid());
+    return true;
 }
 
 FILE *destination_open(const struct destination *destination)

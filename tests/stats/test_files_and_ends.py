@@ -35,6 +35,26 @@ def test_a_path_that_cannot_be_written_is_refused_before_the_job_and_the_queue(r
     assert (work / "kept").read_text() == "mine"
 
 
+@pytest.mark.parametrize("flag", FLAGS)
+def test_a_program_or_a_file_of_the_command_is_not_overwritten(rig, work, flag):
+    files = {"wrapper": b"#!/bin/sh\n", "binary": b"\x7fELF\x02", "input": b"{}"}
+    for name, content in files.items():
+        (work / name).write_bytes(content)
+        outcome = rig.berth("run", flag, name, "echo", "./input").expect(2)
+        assert outcome.out == "" and f"will not overwrite {name}" in outcome.err
+    assert {each.name: each.read_bytes() for each in work.iterdir()} == files
+
+
+@pytest.mark.parametrize("flag", FLAGS)
+def test_a_file_that_the_job_writes_stays(rig, work, flag):
+    for text in ("new", "changed"):
+        outcome = rig.berth("run", flag, "t.json", "--", "sh", "-c", f"printf {text} > t.json").expect()
+        (ours,) = work.glob("t.json.berth-*")
+        assert (work / "t.json").read_text() == text and ours.name in outcome.err and json.loads(ours.read_text())
+        ours.unlink()
+    assert os.listdir(work) == ["t.json"]
+
+
 def test_one_file_cannot_be_both(rig):
     assert "same file" in rig.berth("run", "--stats-json", "a", "--trace", "./a", "--", "true").expect(2).err
 
@@ -51,7 +71,7 @@ def test_an_old_file_stays_while_the_job_runs_and_keeps_its_link_and_mode(rig, w
     (work / "real").write_text("mine")
     (work / "real").chmod(0o600)
     (work / "link").symlink_to("real")
-    assert rig.berth("run", "--stats-json", "link", "--", "cat", "link").expect().out == "mine"
+    assert rig.berth("run", "--stats-json", "link", "--", "sh", "-c", "cat link").expect().out == "mine"
     assert (work / "link").is_symlink() and (work / "real").stat().st_mode & 0o777 == 0o600
     assert document_of(rig, "real")["exit_code"] == 0 and sorted(os.listdir(work)) == ["link", "real"]
 
