@@ -91,6 +91,7 @@ static void print_summary(const struct run_stats *stats, const struct summary *s
     output->stream = stderr;
     setvbuf(stderr, whole, _IOFBF, sizeof(whole));
     summary_lines lines = summary_text(output->arena, summary, &stats->how);
+    say(output, "\n"); /* the job may have left a line unfinished, as a progress bar does */
     EACH (line, lines) {
         say_in(output, styles[line->kind], "%s", line->text);
         say(output, "\n");

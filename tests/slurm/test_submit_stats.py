@@ -8,7 +8,7 @@ from support.submitting import log_of, submit
 def test_the_log_ends_with_the_summary(cluster):
     write_records(cluster.path("records"), [Record([Gpu(0, {b"_Z4stepPf": (42, 1.0)}, [(1, 2)])])])
     lines = log_of(cluster, "--stats", "--", "sh", "-c", f"{LEAVE}; echo done").splitlines()
-    assert lines[lines.index("done") + 1].startswith("berth statistics: ") and lines[-1].endswith("42  step")
+    assert lines[lines.index("done") + 2].startswith("berth statistics: ") and lines[-1].endswith("42  step")
 
 
 def test_a_cancelled_job_gets_it_too(cluster):

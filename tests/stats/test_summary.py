@@ -196,3 +196,7 @@ def test_beside_another_profiler_there_is_one_line(rig):
     assert (made.document_of(rig)["source"], made.document_of(rig)["busy_seconds"]) == ("none", None)
     inner, document = measure(rig, [Record([working()], troubles={made.OTHER_PROFILER: b"the job has a profiler"})])
     assert inner.err == "berth: no statistics, because the job has a profiler\n" and conclusions(document) == []
+
+
+def test_the_summary_starts_on_a_line_of_its_own(rig):
+    assert "50%\nberth statistics" in rig.berth("run", "--stats", "--", "sh", "-c", "printf 50%% >&2").expect().err
