@@ -203,6 +203,7 @@ void run_stats_end(struct run_stats *stats, const struct job_end *end)
     sigfillset(&all);
     sigprocmask(SIG_SETMASK, &all, &before);
     stats->measurements.ended = clock_seconds();
+    stats->measurements.failed = end->exit_code != 0;
     sampler_finish(&stats->sampler, stats->measurements.cards);
     if (end->started)
         report_in_child(stats, end->exit_code);

@@ -166,6 +166,8 @@ static bool never_used_gpu(const struct summary *summary)
 void draw_conclusions(struct arena *arena, struct summary *summary)
 {
     if (never_used_gpu(summary)) {
+        const char *advice = summary->failed ? "mending what made it fail; `berth doctor -- COMMAND` checks its GPU"
+                                             : "moving its work to the GPU; `berth doctor -- COMMAND` shows if it can";
         bool could = false;
         EACH (card, summary->cards)
             could |= card->visible;
@@ -174,7 +176,7 @@ void draw_conclusions(struct arena *arena, struct summary *summary)
               summary->processes > 0 ? "it started the driver, but ran no kernel and copied nothing"
               : could                ? "none of its processes started the driver"
                                      : "it had none to use",
-              could ? "moving its work to the GPU; `berth doctor -- COMMAND` shows if it can" : NULL});
+              could ? advice : NULL});
         return;
     }
     for (const struct kind *kind = kinds; kind < kinds + COUNT(kinds); kind++) {

@@ -124,9 +124,8 @@ static const char *why_unmeasured(struct summary *summary, const struct measurem
     EACH (card, summary->cards)
         if (!summary->all.has_context && summary->unfinished == 0 && card->samples.job_seen &&
             (card->leased || !card->samples.untraced))
-            return "the process on the GPU was out of reach: in a container, or with its variables cleared. For the "
-                   "rest, "
-                   "run berth in there";
+            return "the process on the GPU was out of reach: under another profiler, in a container, or with its "
+                   "variables cleared. For the rest, run berth on it directly";
     return NULL;
 }
 
@@ -135,6 +134,7 @@ struct summary *summary_of(struct arena *arena, const struct measurements *measu
     struct summary *summary = NEW(arena, struct summary);
     summary->started = measurements->started;
     summary->elapsed = measurements->ended - measurements->started;
+    summary->failed = measurements->failed;
     summary->cards = measurements->cards;
     struct census census = count_processes(summary, measurements->records);
     add_up_records(arena, summary, measurements->records);

@@ -57,6 +57,7 @@ struct conclusion {
 
 struct summary {
     double started, elapsed; /* the first by clock_seconds */
+    bool failed;
     enum source source;
     const char *why_not;   /* unless the source is CUPTI, a clause */
     bool stood_down;       /* for another profiler */
@@ -74,6 +75,7 @@ struct summary {
 
 struct measurements {
     double started, ended;
+    bool failed; /* its exit code is not 0 */
     job_cards cards;
     const struct stats_session *session; /* only its state and why_not are read */
     trace_records records;

@@ -104,7 +104,8 @@ static void add_one_gpu(struct page *page, const struct usage *gpu)
                  seconds_figure(arena, gpu->busy_seconds), share_figure(arena, share_of(gpu->busy_seconds, elapsed)),
                  share_figure(arena, share_of(gpu->busy_seconds, since)), first);
     } else {
-        add_line(page, LINE_PLAIN, "  %-14s%s", first, gpu->busy_seconds < 0 ? "-" : "none");
+        add_line(page, LINE_PLAIN, "  %-14s%s", first,
+                 gpu->busy_seconds < 0 || page->summary->dropped > 0 ? "-" : "none");
         add_line(page, LINE_PLAIN, "  %-14s%s", "GPU busy", seconds_figure(arena, gpu->busy_seconds));
     }
     add_line(page, LINE_PLAIN, "  %-14s%s%s%s", "peak memory", bytes_figure(arena, gpu->peak_bytes),

@@ -200,3 +200,9 @@ def test_beside_another_profiler_there_is_one_line(rig):
 
 def test_the_summary_starts_on_a_line_of_its_own(rig):
     assert "50%\nberth statistics" in rig.berth("run", "--stats", "--", "sh", "-c", "printf 50%% >&2").expect().err
+
+
+def test_a_job_that_failed_early_is_not_told_to_move_its_work(rig):
+    failed, passed = (rig.berth("run", "--stats", "--", command).err for command in ("false", "true"))
+    assert "never used the GPU" in failed and "made it fail" in failed and "moving its work" not in failed
+    assert "moving its work" in passed

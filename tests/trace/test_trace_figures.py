@@ -186,3 +186,7 @@ def test_a_process_that_closes_its_descriptors_keeps_its_slot(measure):
     running.expect("done")
     running.finish().expect()
     assert kernel_counts(measure.written()) == {"a": 2, "b": 1}
+
+
+def test_where_every_record_was_lost_the_first_kernel_is_unknown(measure):
+    assert "first kernel  -\n" in measure("context drop 11")["outcome"].err
