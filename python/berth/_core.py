@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from ._tensor import Tensor
 
 _new = object.__new__
+LISTS = (list, tuple, range)
 
 
 class Handle:
@@ -66,8 +67,10 @@ def plain_number(value: object) -> bool | int | float | None:
     return float(value) if isinstance(value, numbers.Real) else None
 
 
-def operand(value: object, device: Device) -> Tensor:
+def operand(value: object, device: Device, floats: _types.DType | None = None) -> Tensor:
     """A number takes the type of the tensor that it meets. An array or a list is brought to the device."""
+    if isinstance(value, LISTS):
+        return _making.from_lists(value, None, device, floats)
     if isinstance(value, _tensor.Tensor):
         if value._device.name != device.name:
             raise ArgumentError(f"one tensor is on {device} and another on {value._device}: move one with .to()")
@@ -86,9 +89,19 @@ def operands(*values: object) -> list[Tensor]:
     if tensors:
         if any(type(value) is int and abs(value) >= 2**63 for value in values) and tensors[-1].dtype.kind == "f":
             values = tuple(float(value) if type(value) is int else value for value in values)
-        return [operand(value, tensors[0]._device) for value in values]
-    first = next((i for i, value in enumerate(values) if plain_number(value) is None), 0)
+        device = tensors[0]._device
+        values = tuple(operand(value, device) if _is_array(value) else value for value in values)
+        # The default type would round a list's floats before they met a wider one.
+        has_lists = any(isinstance(value, LISTS) for value in values)
+        types = [value.dtype for value in values if has_lists and isinstance(value, _tensor.Tensor)]
+        floats = max((each for each in types if each.kind == "f"), key=lambda each: each.itemsize, default=None)
+        return [operand(value, device, floats) for value in values]
+    first = min(range(len(values)), key=lambda i: (not _is_array(values[i]), plain_number(values[i]) is not None))
     return operands(*(_making.asarray(value) if i == first else value for i, value in enumerate(values)))
+
+
+def _is_array(value: object) -> bool:
+    return not isinstance(value, LISTS) and plain_number(value) is None
 
 
 def as_tensor(value: object) -> Tensor:
@@ -142,8 +155,13 @@ def power(base: object, exponent: object) -> Tensor:
     return result
 
 
+def assignable(to: Tensor, value: object) -> Tensor:
+    """A list goes straight to the tensor's type, so that nothing is rounded or wraps on the way."""
+    return _making.from_lists(value, to.dtype, to._device) if isinstance(value, LISTS) else operand(value, to._device)
+
+
 def assign(to: Tensor, value: object) -> None:
-    source = operand(value, to._device)
+    source = assignable(to, value)
     while source.ndim > to.ndim and source.shape[0] == 1:
         source = source[0]
     _native.do(to._device._context, library.berth_assign, to._id, source._id)

@@ -117,6 +117,7 @@ def broadcast_to(x: object, shape: int | Sequence[int]) -> Tensor:
 def take(x: object, places: object, axis: int | None = None) -> Tensor:
     """The slices at those places along one axis, or without one the elements in C's order."""
     given, chosen = _core.operands(x, places)
+    chosen = chosen if chosen.size else chosen.astype("int64")
     given = given.reshape(-1) if axis is None else given
     return _indexing.take(given, _core.axis_of(axis or 0, given.ndim), chosen)
 

@@ -149,7 +149,7 @@ def store(x: Tensor, key: object, value: object) -> None:
         _core.assign(view, value)
         return
     first, mask = arrays[0]
-    source = _core.operand(value, x.device)
+    source = _core.assignable(x, value)
     behind = view.ndim - first - mask.ndim
     if len(arrays) > 1 or not _is_mask(mask) or math.prod(source.shape[: max(source.ndim - behind, 0)]) != 1:
         raise AxisError("berth cannot scatter: assign to slices, or one value through a mask, or use berth.where")

@@ -35,37 +35,43 @@ _WIDENED = {"int8": "int32", "int16": "int32", "uint16": "int32", "uint32": "int
 _NATIVE_ORDER = "@=" + ("<" if sys.byteorder == "little" else ">")
 
 
-def _flatten(data: Any) -> tuple[list[int], list[Any]]:
+def _flatten(data: Any) -> tuple[list[int], list[Any], bool]:
+    """The shape, the numbers, and whether any of them came as float64 in an array."""
     shape: list[int] = []
-    level = [data]
+    level, has_doubles = [data], False
     while True:
         if {type(item) for item in level} <= {bool, int, float}:
-            return shape, level
+            return shape, level, has_doubles
+        has_doubles |= any(_types.float64 == each for each in {getattr(item, "dtype", None) for item in level})
         level = [item.tolist() if hasattr(item, "tolist") else item for item in level]
         lengths = {len(item) if isinstance(item, (list, tuple, range)) else None for item in level}
         if len(lengths) > 1:
             raise ArgumentError(f"the lists are not all of one length along axis {len(shape)}")
         length = lengths.pop()
         if length is None:
-            return shape, [_number(item) for item in level]
+            return shape, [_number(item) for item in level], has_doubles
         shape.append(length)
         _native.shape(shape)
         level = [inner for item in level for inner in item]
 
 
 def _number(item: object) -> bool | int | float:
-    number = _core.plain_number(item)
+    number = _core.plain_number(item.tolist() if hasattr(item, "tolist") else item)
     if number is None:
         raise TypeError(f"a tensor holds real numbers, not {type(item).__name__}")
     return number
 
 
-def _from_lists(data: object, dtype: _types.DType | None, device: _devices.Device) -> Tensor:
-    shape, values = _flatten(data)
+def from_lists(
+    data: object, dtype: _types.DType | None, device: _devices.Device, floats: _types.DType | None = None
+) -> Tensor:
+    """Without a type, floats become `floats`, or else the default."""
+    shape, values, has_doubles = _flatten(data)
     kinds = set(map(type, values))
     is_whole = bool(kinds) and float not in kinds and (dtype is None or dtype.kind != "f")
     if is_whole and dtype is None:
         dtype = _types.bool if kinds == {bool} else _types.int64
+    dtype = dtype or (_types.float64 if has_doubles else floats)
     carrier = dtype if is_whole and dtype and dtype.kind != "b" else _types.float64
     try:
         packed = array.array(carrier._format, values).tobytes()
@@ -85,10 +91,10 @@ def _from_host(data: Any, dtype: _types.DType | None, device: _devices.Device) -
     try:
         view = memoryview(data)
     except (TypeError, ValueError):
-        return _from_lists(data, dtype, device)
+        return from_lists(data, dtype, device)
     found = _BUFFER_TYPES.get((view.format.lstrip(_NATIVE_ORDER), view.itemsize))
     if found is None:
-        return _from_lists(data, dtype, device)
+        return from_lists(data, dtype, device)
     made = _reading.from_bytes(view.tobytes(), found, view.shape or (), device)
     return made if dtype is None or dtype is found else made.astype(dtype).compute()
 

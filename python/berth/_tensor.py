@@ -17,7 +17,7 @@ Binary = Callable[["Tensor", object], "Tensor"]
 
 def _is_operand(value: object) -> bool:
     return (
-        isinstance(value, (float, int, Tensor, list, tuple))
+        isinstance(value, (float, int, Tensor, *_core.LISTS))
         or hasattr(value, "__dlpack__")
         or hasattr(value, "__array__")
         or _core.plain_number(value) is not None

@@ -48,7 +48,7 @@ def test_arrays_of_each_type_come_and_go(name, tmp_path):
         ([1.9, -1.9], "int32", "int32", [1, -1]),
         ([0, 2], bool, "bool", [False, True]),
         ([1.00390625], berth.bfloat16, "bfloat16", [1]),
-        ([np.arange(2), np.ones(2)], None, "float32", [[0, 1], [1, 1]]),
+        ([np.arange(2), np.ones(2)], None, "float64", [[0, 1], [1, 1]]),
         (np.array([-3], "int8"), None, "int32", [-3]),
         (np.array([2**32 - 1], "uint32"), None, "int64", [2**32 - 1]),
         (array.array("d", [0.1]), None, "float64", [0.1]),

@@ -228,3 +228,25 @@ def test_mistakes_are_named_and_change_nothing(code, kind, words):
 
 def test_what_is_no_operand_is_unequal():
     assert (berth.ones(2) == None) is False and (berth.ones(2) != "text") is True  # noqa: E711
+
+
+def test_a_list_is_not_rounded_before_it_meets_float64():
+    x, tenths = berth.ones(2, "float64"), [0.1, 0.2]
+    results = [x * tenths, tenths * x, berth.multiply(tenths, np.ones(2)), berth.where(x < 0, np.ones(2), tenths)]
+    results += [berth.concatenate([x, tenths])[2:], berth.tensor([np.array(tenths)])[0], berth.tensor(list(x * tenths))]
+    assert [each.tolist() for each in results] == [tenths] * len(results)
+    assert (x @ tenths).item() == sum(tenths) and (berth.ones(2) * tenths).dtype == "float32"
+    assert (x + range(2)).tolist() == [1, 2]
+
+
+def test_a_list_is_assigned_as_the_tensors_type():
+    doubles, whole, small = berth.zeros((2, 1), "float64"), berth.zeros(1, "int64"), berth.zeros(2, "uint8")
+    doubles[0], doubles[[False, True]], whole[:] = [0.1], [0.2], [123456789.0]
+    assert (doubles.tolist(), whole.tolist()) == ([[0.1], [0.2]], [123456789])
+    with pytest.raises(berth.ArgumentError, match="range of uint8"):
+        small[:] = [1, 300]
+
+
+def test_a_number_may_be_a_tensor_or_numpys_bool():
+    assert berth.full(2, np.True_).tolist() == [True, True] and berth.arange(berth.tensor(2)).tolist() == [0, 1]
+    assert berth.take(berth.ones(2), []).shape == (0,)
