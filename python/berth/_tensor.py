@@ -61,6 +61,19 @@ _BREADTH = {"b": 0, "u": 1, "i": 1, "f": 2}
 _INSTEAD = {"b": "it takes bools, and berth has no bitwise operators", "bui": "it takes integers; see berth.floor"}
 
 
+# By the name of NumPy's function, the method for `array OPERATOR tensor`.
+_REFLECTED = {
+    "add": "radd", "subtract": "rsub", "multiply": "rmul", "divide": "rtruediv", "true_divide": "rtruediv",
+    "floor_divide": "rfloordiv", "remainder": "rmod", "power": "rpow", "matmul": "rmatmul", "bitwise_and": "rand",
+    "bitwise_or": "ror", "bitwise_xor": "rxor", "less": "gt", "less_equal": "ge", "greater": "lt",
+    "greater_equal": "le", "equal": "eq", "not_equal": "ne",
+}  # fmt: skip
+
+
+def _for_numpy(value: object) -> Any:
+    return value.numpy() if isinstance(value, Tensor) else value
+
+
 def _without(out: object, x: Tensor) -> Tensor:
     if out is not None:
         raise TypeError("berth has no `out`: assign the result")
@@ -77,7 +90,7 @@ class Tensor(_core.Handle):
 
     __module__ = "berth"
     __slots__ = ()
-    # So that `array + tensor` comes to us.
+    # For the arrays that do not ask __array_ufunc__, so that `array + tensor` comes to us.
     __array_priority__ = 1000
 
     @property
@@ -252,6 +265,17 @@ class Tensor(_core.Handle):
 
     def __array__(self, dtype: object = None, copy: bool | None = None) -> Any:
         return _reading.to_array(self, dtype, copy)
+
+    def __array_ufunc__(self, function: Any, method: str, *given: Any, **options: Any) -> Any:
+        """`array + tensor` is a tensor. NumPy does the rest on a copy, so that `array += tensor` changes the array."""
+        reflected = _REFLECTED.get(function.__name__)
+        if reflected and method == "__call__" and not options and not isinstance(given[0], Tensor):
+            # NumPy makes an array of its number before it compares.
+            return getattr(self, f"__{reflected}__")(given[0][()] if getattr(given[0], "ndim", 1) == 0 else given[0])
+        if any(isinstance(each, Tensor) for each in (given[:1] if method == "at" else options.get("out", ()))):
+            return NotImplemented
+        options = {name: _for_numpy(value) for name, value in options.items()}
+        return getattr(function, method)(*map(_for_numpy, given), **options)
 
     def __bool__(self) -> bool:
         return bool(self.item())

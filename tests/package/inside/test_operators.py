@@ -250,3 +250,15 @@ def test_a_list_is_assigned_as_the_tensors_type():
 def test_a_number_may_be_a_tensor_or_numpys_bool():
     assert berth.full(2, np.True_).tolist() == [True, True] and berth.arange(berth.tensor(2)).tolist() == [0, 1]
     assert berth.take(berth.ones(2), []).shape == (0,)
+
+
+def test_an_array_is_changed_in_place_by_a_tensor():
+    whole, x = np.ones((2, 2)), berth.tensor([1.0, 2.0])
+    row = whole[0]
+    row += x
+    assert isinstance(row, np.ndarray) and whole.tolist() == [[2, 3], [1, 1]]
+    same(np.float64(2) * x, np.float32([2, 4]))
+    assert np.square(x).tolist() == [1, 4] and np.prod(x) == 2
+    for change in (lambda: np.add(row, 1, out=x), lambda: np.add.at(x, [0], 1)):
+        with pytest.raises(TypeError):
+            change()
