@@ -5,12 +5,13 @@ from __future__ import annotations
 import ctypes
 import importlib
 import math
+import warnings
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from . import _core, _native, _types
+from . import _core, _devices, _native, _types
 from ._errors import Error
-from ._failures import ArgumentError
+from ._failures import ArgumentError, DeviceError, ForkError
 from ._native import library
 
 if TYPE_CHECKING:
@@ -29,10 +30,19 @@ def to_bytes(x: Tensor, dtype: _types.DType) -> bytearray:
 
 
 def from_bytes(data: bytes, dtype: _types.DType, shape: Sequence[int], device: Device) -> Tensor:
-    """Pickles name this function."""
     if len(data) != math.prod(shape) * dtype.itemsize:
         raise ArgumentError(f"{len(data)} bytes are not {dtype} of shape {tuple(shape)}")
     return _core.make(device, library.berth_from, dtype._code, _native.shape(shape), data)
+
+
+def unpickle(data: bytes, dtype: _types.DType, shape: Sequence[int], place: str) -> Tensor:
+    """Pickles name this function. They are read on other machines and in forked workers, which may lack the GPU."""
+    try:
+        device = _devices.device(place)
+    except (DeviceError, ForkError):
+        warnings.warn(f"this process cannot use {place}, so its pickled tensors are on the CPU", stacklevel=2)
+        device = _devices.device("cpu")
+    return from_bytes(data, dtype, shape, device)
 
 
 def elements(x: Tensor) -> list[Any]:

@@ -307,7 +307,12 @@ class Tensor(_core.Handle):
         return self.copy()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _reading.from_bytes, (bytes(_reading.to_bytes(self, self.dtype)), self.dtype, self.shape, self._device)
+        return _reading.unpickle, (
+            bytes(_reading.to_bytes(self, self.dtype)),
+            self.dtype,
+            self.shape,
+            self._device.name,
+        )
 
     def __dlpack__(
         self,

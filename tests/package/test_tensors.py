@@ -170,3 +170,19 @@ def test_exit_is_quiet_with_all_kinds_of_sharing_left(python):
     """
     done = python(code)
     assert (done.status, done.err) == (0, "")
+
+
+def test_a_pickle_from_a_gpu_can_be_read_without_one(python, card):
+    read = "x = pickle.loads(data); print(x.device, x.tolist(), flush=True)"
+    code = f"""
+        import os, pickle
+        data = pickle.dumps(berth.ones(2))
+        child = os.fork()
+        child and os.wait()
+        {read}
+        child and print(data)
+    """
+    forked, same, data = python(code, **card).expect().out.splitlines()
+    elsewhere = python(f"import pickle; data = {data}; {read}").expect()
+    assert (forked, same, elsewhere.out) == ("cpu [1.0, 1.0]", "gpu:0 [1.0, 1.0]", "cpu [1.0, 1.0]\n")
+    assert "cannot use gpu:0" in elsewhere.err
