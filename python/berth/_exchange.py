@@ -70,6 +70,9 @@ def to_capsule(
 
 
 def _ask(source: Any, copy: bool | None) -> Any:
+    # PyTorch hands out such a view's memory, and not its sign.
+    if hasattr(source, "is_neg") and source.is_neg():
+        raise ExchangeError("this view negates its memory, which DLPack cannot say: call .resolve_neg() on it")
     place = _device_of(*source.__dlpack_device__())
     # libberth waits for every stream, so any will do. Handing out its own would end its batching of launches.
     stream = {} if place.gpu is None else {"stream": _LEGACY_STREAM}

@@ -116,3 +116,10 @@ def test_layers_and_their_gradients_are_pytorchs():
         given = torch.randn_like(output)
         check(forward(x, 3, 2, 1), output)
         check(backward(x, given, 3, 2, 1), torch.autograd.grad(output, images, given)[0])
+
+
+def test_a_view_that_negates_is_not_taken_with_the_wrong_sign():
+    negated = torch.tensor([1 + 2j], device=DEVICE).conj().imag
+    with pytest.raises(berth.ExchangeError, match="resolve_neg"):
+        berth.from_dlpack(negated)
+    assert berth.from_dlpack(negated.resolve_neg()).tolist() == [-2]
