@@ -7,6 +7,8 @@ import os
 import selectors
 import socket
 import subprocess
+import threading
+import weakref
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
@@ -96,16 +98,50 @@ class _Keeper:
         _keepers.discard(self)
 
 
-# Also keeps alive a lease whose object the caller has dropped.
+@dataclass(eq=False)
+class _Holding:
+    """What a lease has taken. It lasts though the caller drops the lease."""
+
+    keeper: _Keeper
+    gpus: tuple[LeasedGpu, ...]
+    changes: dict[str, str | None]
+    before: dict[str, str | None]
+    owner: weakref.ref[Lease]
+    outer_had_owner: bool
+    is_wanted: bool = True
+
+
 _keepers: set[_Keeper] = set()
+# The outermost first. Each takes from the cards of the one before it, so they can end only from the last.
+_holdings: list[_Holding] = []
+_holdings_lock = threading.Lock()
 
 
 def _leave_to_parent() -> None:
+    _holdings.clear()
+    _holdings_lock.release()
     for keeper in list(_keepers):
         keeper.forget()
 
 
-os.register_at_fork(after_in_child=_leave_to_parent)
+os.register_at_fork(
+    before=_holdings_lock.acquire, after_in_parent=_holdings_lock.release, after_in_child=_leave_to_parent
+)
+
+
+def _take_unwanted() -> list[_Holding]:
+    """Those that can end now, with their variables restored."""
+    taken = []
+    with _holdings_lock:
+        while _holdings and not _holdings[-1].is_wanted:
+            last = _holdings.pop()
+            ours = [name for name, value in last.changes.items() if os.environ.get(name) == value]
+            set_variables({name: last.before[name] for name in ours})
+            # `held = berth.lease().acquire()` was run again, and this lease took the earlier one's name.
+            if last.outer_had_owner and _holdings[-1].owner() is None:
+                _holdings[-1].is_wanted = False
+            taken.append(last)
+    return taken
 
 
 class Lease:
@@ -114,13 +150,11 @@ class Lease:
     def __init__(self, count: int | str | None, options: Sequence[str]) -> None:
         self.gpus: tuple[LeasedGpu, ...] = ()
         self._count, self._options = count, options
-        self._keeper: _Keeper | None = None
-        self._changes: dict[str, str | None] = {}
-        self._before: dict[str, str | None] = {}
+        self._holding: _Holding | None = None
 
     @property
     def held(self) -> bool:
-        return self._keeper in _keepers
+        return self._holding in _holdings
 
     def _variables_for_choice(self) -> dict[str, str]:
         """Once CUDA has started, its cards are the only ones that this process can ever use."""
@@ -144,10 +178,13 @@ class Lease:
         if started and leased and None not in leased and started != leased:
             raise TooLateError(f"it is too late: CUDA has already started in this process on other cards. {RESTART}")
         # The command leaves a mask that it was given as it is, and ours was not the process's.
-        self._changes = {**(_mask_for(gpus) if started and gpus else {}), **document["environment"]}
-        self._before = {name: os.environ.get(name) for name in self._changes}
-        set_variables(self._changes)
-        self.gpus, self._keeper = gpus, keeper
+        changes = {**(_mask_for(gpus) if started and gpus else {}), **document["environment"]}
+        with _holdings_lock:
+            before = {name: os.environ.get(name) for name in changes}
+            outer_has_owner = bool(_holdings) and _holdings[-1].owner() is not None
+            self.gpus, self._holding = gpus, _Holding(keeper, gpus, changes, before, weakref.ref(self), outer_has_owner)
+            set_variables(changes)
+            _holdings.append(self._holding)
 
     def acquire(self) -> Lease:
         """Waits for the cards, and sets the variables that lead CUDA and this process's children to them."""
@@ -163,15 +200,17 @@ class Lease:
 
     def release(self) -> None:
         """Gives the cards back, and restores the variables. It does nothing a second time, or in a forked child."""
-        keeper, self._keeper = self._keeper, None
-        if keeper is None or keeper not in _keepers:
+        holding, self._holding = self._holding, None
+        if holding is None or holding not in _holdings:
             return
-        ours = [name for name, value in self._changes.items() if os.environ.get(name) == value]
-        set_variables({name: self._before[name] for name in ours})
-        keeper.end()
+        holding.is_wanted, self.gpus = False, ()
+        ended = _take_unwanted()
+        for each in ended:
+            each.keeper.end()
+        if not ended:
+            return
         occupied = {device.uuid for device in started_devices() if device.has_context}
-        cards = ", ".join(f"GPU {gpu.index}" for gpu in self.gpus if gpu.uuid in occupied)
-        self.gpus = ()
+        cards = ", ".join(f"GPU {gpu.index}" for gpu in ended[-1].gpus if gpu.uuid in occupied)
         if cards and "BERTH_LEASE" not in os.environ:
             tell(
                 f"berth: the lease has ended, but this process keeps a CUDA context and its memory on {cards} until it "

@@ -179,3 +179,21 @@ def test_one_inside_another(rig2, start):
     code = f"with berth.lease(2):\n  with berth.lease(1, wait=False): inner = {VARIABLES}\n  outer = {VARIABLES}\n"
     masks = python(code + "[each['CUDA_VISIBLE_DEVICES'] for each in (inner, outer)]")
     assert masks == ["1", "0,1"] and holders(rig2) == [[], []]
+
+
+def test_an_outer_lease_lasts_until_the_inner_one_ends(rig2, start):
+    python = start(rig2)
+    python("outer, inner = berth.lease(1).acquire(), berth.lease(1).acquire()\nouter.release()")
+    assert python(VARIABLES)["CUDA_VISIBLE_DEVICES"] == "1" and python.pid in holders(rig2)[1]
+    python("inner.release()")
+    assert python(VARIABLES) == {} and holders(rig2) == [[], []] and python(CHILDREN) == []
+
+
+def test_a_cell_that_is_run_again_leaves_no_lease_behind(rig, start):
+    python = start(rig)
+    for _ in range(3):
+        python("held = berth.lease(1).acquire()\n0")
+    python("held.release()")
+    assert holders(rig) == [[]] and python(VARIABLES) == {} and python(CHILDREN) == []
+    python("berth.lease(1).acquire()\nwith berth.lease(1): pass\n0")
+    assert holders(rig) == [[python.pid]]
