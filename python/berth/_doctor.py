@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import site
 import sys
@@ -58,8 +59,9 @@ class Diagnosis(Shown):
 
 def _added_folders() -> list[str]:
     """What the program has put on sys.path, last first. The command works the rest out itself."""
-    script = os.path.dirname(os.path.realpath(sys.argv[0])) if sys.argv else ""
-    known = {"", script, os.path.realpath("."), site.getusersitepackages(), *site.getsitepackages()}
+    known = {"", site.getusersitepackages(), *site.getsitepackages()}
+    with contextlib.suppress(FileNotFoundError):  # the current folder may have been removed
+        known |= {os.path.realpath("."), os.path.dirname(os.path.realpath(sys.argv[0])) if sys.argv else ""}
     library = os.path.dirname(os.__file__)
     return [
         folder

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import contextlib
+import math
+import numbers
 import os
 import selectors
 import socket
@@ -245,12 +247,14 @@ def lease(
     """
     if isinstance(gpus, bool):
         raise TypeError("gpus is a number of cards, or 'all'")
+    # NumPy's numbers too, which are no ints and whose comparisons give no bools.
+    count = int(gpus) if isinstance(gpus, numbers.Integral) else gpus
     options = flags(
         gpus=gpus,
         memory=f"{memory}B" if isinstance(memory, int) else memory,
         gpu_type=gpu_type,
         share=bool(share),
-        no_wait=not wait or timeout == 0,
-        timeout=None if timeout == 0 else duration(timeout),
+        no_wait=bool(not wait or timeout == 0),
+        timeout=None if timeout in (0, math.inf) else duration(timeout),
     )
-    return Lease(gpus, options)
+    return Lease(count, options)

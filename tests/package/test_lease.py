@@ -197,3 +197,17 @@ def test_a_cell_that_is_run_again_leaves_no_lease_behind(rig, start):
     assert holders(rig) == [[]] and python(VARIABLES) == {} and python(CHILDREN) == []
     python("berth.lease(1).acquire()\nwith berth.lease(1): pass\n0")
     assert holders(rig) == [[python.pid]]
+
+
+def test_numpys_numbers_and_an_endless_timeout(rig, start):
+    np = pytest.importorskip("numpy")
+    python = start(rig)
+    python(f"sys.path.append({os.path.dirname(np.__path__[0])!r})\nimport numpy as np\n0")
+    for options in ("np.int64(1), timeout=np.float64(30)", "timeout=float('inf')"):
+        assert python(f"with berth.lease({options}) as held: count = len(held.gpus)\ncount") == 1
+
+
+def test_the_current_folder_may_be_gone(rig, start):
+    python = start(rig)
+    python("os.mkdir('gone')\nos.chdir('gone')\nos.rmdir('../gone')")
+    assert python("with berth.lease(1): fine = [berth.doctor().ok, berth.setup().ok]\nfine") == [True, True]
