@@ -171,6 +171,7 @@ void answer_process(const struct invocation *invocation, const struct decision *
         signal(not_its_own[i], SIG_IGN);
     if (applicant) {
         lease_name_job(applicant->table, applicant->demand.process);
+        lease_name_grace(applicant->table, setting_seconds(&invocation->settings, SETTING_LEASE_GRACE));
         send_descriptor(applicant->table);
     }
     json_t *document =

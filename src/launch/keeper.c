@@ -27,8 +27,10 @@
 
 static _Noreturn void become_job(const struct job *job, const struct inherited *inherited, int channel)
 {
-    if (job->lease_table >= 0)
+    if (job->lease_table >= 0) {
         lease_name_job(job->lease_table, getpid());
+        lease_name_grace(job->lease_table, job->grace_seconds);
+    }
     send_message(channel, (struct message){JOB_STARTED, getpid()});
     sigaction(SIGCHLD, &inherited->on_child, NULL);
     sigprocmask(SIG_SETMASK, &inherited->mask, NULL);

@@ -2,6 +2,10 @@
  * lease is a job's own. */
 #include "launch/lease.h"
 
+#include "inspect/machine/processes.h"
+
+#include <math.h>
+#include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -10,6 +14,8 @@
 #define SLOT_NUMBER_BITS 10
 #define TERM_BITS 31
 #define LARGEST_TERM (BIT(TERM_BITS - 1) - 1)
+#define GRACE_BITS 29
+#define LARGEST_GRACE (BIT(GRACE_BITS - 1) - 1)
 #define MEBIBYTE BIT(20)
 
 enum field {
@@ -24,6 +30,11 @@ enum term {
     TERM_SCOPE,
     TERM_LAST_WORK,
     TERM_LAST_LOOK
+};
+
+enum grace {
+    GRACE_SECONDS,
+    GRACE_NAMESPACE /* in which the job's process has its number */
 };
 
 /* The slots that this process has taken. */
@@ -58,6 +69,18 @@ static off_t term_at(const struct holder *holder, enum term term)
     return TERMS + (place_of(holder) << (TERM_BITS + 2)) + ((off_t)term << TERM_BITS);
 }
 
+static off_t grace_at(int64_t token, enum grace grace)
+{
+    return GRACES + ((off_t)(uint32_t)token << (GRACE_BITS + 1)) + ((off_t)grace << GRACE_BITS);
+}
+
+/* The kernel's numbers for namespaces differ only in their low 28 bits. */
+static int64_t own_namespace(void)
+{
+    struct stat facts;
+    return stat("/proc/self/ns/pid", &facts) == 0 ? (int64_t)(facts.st_ino & LARGEST_GRACE) : UNKNOWN;
+}
+
 int lease_key(struct device device)
 {
     /* The device file's number is the same in every container and cgroup, as an index is not. */
@@ -75,6 +98,19 @@ off_t lease_bell(const struct holder *holder)
     return BELLS + 2 * (off_t)(uint32_t)holder->token;
 }
 
+static bool is_abandoned(int table, const struct holder *holder)
+{
+    if (!holder->job || process_lives(holder->job))
+        return false;
+    int64_t namespace = field_read(table, grace_at(holder->token, GRACE_NAMESPACE), GRACE_BITS);
+    int64_t grace = field_read(table, grace_at(holder->token, GRACE_SECONDS), GRACE_BITS);
+    if (namespace == UNKNOWN || grace == UNKNOWN || namespace != own_namespace())
+        return false;
+    /* The job ended after `run` last looked at its card, and nothing tells how long after. */
+    double since_work, since_look;
+    return (lease_read_work(table, holder, &since_work, &since_look) ? since_look : holder->seconds) > (double)grace;
+}
+
 static bool read_holder(int table, struct holder *holder)
 {
     int64_t user = field_read(table, field_at(holder, FIELD_USER), FIELD_BITS);
@@ -89,12 +125,13 @@ static bool read_holder(int table, struct holder *holder)
     holder->has_terms = kind != UNKNOWN;
     if (holder->has_terms)
         holder->terms = (struct terms){kind & 3, (kind >> 2) * MEBIBYTE, scope == UNKNOWN ? 0 : (uint32_t)scope};
+    holder->is_abandoned = is_abandoned(table, holder);
     return user != UNKNOWN;
 }
 
 holders lease_holders(struct arena *arena, int table)
 {
-    spans locks = table < 0 ? (spans){0} : lock_find_all(arena, table, (struct span){LEASES, TABLE_END}, SLOT_BITS);
+    spans locks = table < 0 ? (spans){0} : lock_find_all(arena, table, (struct span){LEASES, GRACES}, SLOT_BITS);
     holders found = {0};
     EACH (lock, locks) {
         off_t place = (lock->start - LEASES) >> SLOT_BITS;
@@ -149,12 +186,22 @@ void lease_name_job(int table, pid_t job)
         field_change(table, field_at(&own[i], FIELD_JOB), FIELD_BITS, job);
 }
 
+void lease_name_grace(int table, double seconds)
+{
+    int64_t namespace = own_namespace();
+    if (!own_count || namespace == UNKNOWN)
+        return;
+    field_write(table, grace_at(own_token(), GRACE_SECONDS), (int64_t)fmin(ceil(seconds), LARGEST_GRACE));
+    field_write(table, grace_at(own_token(), GRACE_NAMESPACE), namespace);
+}
+
 void lease_release_all(int table)
 {
     /* In this order the next holder of a slot finds its terms free, and a bell rings for a card that is. */
     lock_clear(table, TERMS, RECORDS - TERMS);
-    lock_clear(table, LEASES, TABLE_END - LEASES);
+    lock_clear(table, LEASES, GRACES - LEASES);
     lock_clear(table, BELLS, CLAIMS - BELLS);
+    lock_clear(table, GRACES, INT64_MAX - GRACES);
     own_count = 0;
 }
 

@@ -31,6 +31,7 @@ struct holder {
     double seconds; /* its age, or UNKNOWN */
     bool has_terms; /* the first release wrote none */
     struct terms terms;
+    bool is_abandoned; /* its job and keeper are gone, and its grace is over: what they left behind has the locks */
 };
 typedef LIST(struct holder) holders;
 
@@ -53,6 +54,8 @@ bool lease_claim(int table, int key, struct terms terms);
 bool lease_is_held(void);
 /* Records the job's process in each lease that this process has taken. */
 void lease_name_job(int table, pid_t job);
+/* Lets others tell when the leases are abandoned, should the keeper be killed before it can end them. */
+void lease_name_grace(int table, double seconds);
 void lease_release_all(int table);
 
 /* Records that the card is at work now, or with `at_work` false only that it is being watched. */

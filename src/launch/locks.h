@@ -20,7 +20,7 @@
 #define RECORDS (2 * BIT(59))
 #define TICKETS (3 * BIT(59))
 #define LEASES BIT(61)
-#define TABLE_END BIT(62)
+#define GRACES BIT(62)
 
 /* From `start` up to, but without, `end`. */
 struct span {

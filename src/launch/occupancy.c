@@ -89,11 +89,32 @@ static bool is_dormant(struct arena *arena, const struct outlook *outlook, struc
     return !uses[ORIGIN_LEASE].count && !uses[ORIGIN_UNKNOWN].count;
 }
 
+/* Whether something that this lease's job may have left behind uses the card. Its descent is lost with the keeper. */
+static bool has_leftovers(struct arena *arena, const struct outlook *outlook, struct device device,
+                          const struct holder *holder)
+{
+    holders kept = {0};
+    EACH (other, outlook->holders)
+        if (other->key == holder->key && !other->is_abandoned)
+            PUSH(arena, kept, *other);
+    gpu_processes processes = device_processes(device);
+    bool found = !processes.count && !kept.count && memory_used(device) > IDLE_CONTEXT;
+    EACH (process, processes) {
+        enum origin origin = process->computes ? process_origin(arena, outlook->machine, process, kept) : ORIGIN_LEASE;
+        struct lineage lineage;
+        found |= origin == ORIGIN_OUTSIDE
+                     ? process_lineage(arena, process->pid, &lineage) && lineage.user == holder->user
+                     : origin == ORIGIN_UNKNOWN && !kept.count;
+    }
+    return found;
+}
+
 static void sort_holders(struct arena *arena, const struct outlook *outlook, struct occupancy *occupancy)
 {
     holders others = {0};
     EACH (holder, outlook->holders) {
-        if (holder->key != lease_key(occupancy->device))
+        if (holder->key != lease_key(occupancy->device) ||
+            (holder->is_abandoned && !has_leftovers(arena, outlook, occupancy->device, holder)))
             continue;
         if (is_dormant(arena, outlook, occupancy->device, *holder)) {
             PUSH(arena, occupancy->dormant, *holder);

@@ -2,6 +2,7 @@
 
 import os
 import pwd
+import signal
 
 import pytest
 
@@ -170,6 +171,25 @@ def test_a_daemon_that_does_not_use_the_card_does_not_keep_it(rig):
     run.wait().expect()
     wait_until(lambda: leases(rig) == [0], "the lease ends")
     assert is_alive(daemon)
+
+
+def test_a_daemon_that_outlives_a_killed_keeper_keeps_only_a_card_that_it_uses(rig2):
+    script = 'exec 3<&0; setsid "$@" <&3 & wait'
+    daemons = [["gpu-job", "--context", "--hold"], ["sh", "-c", "echo ready; exec cat"]]
+    runs = []
+    for daemon in daemons:
+        runs.append(rig2.start("berth", "run", "--lease-grace", "10ms", "--", "sh", "-c", script, "sh", *daemon))
+        wait_until(lambda: rig2.status()[1]["processes"], "the first has a context")
+    runs[1].expect("ready")
+    for run in runs:
+        os.killpg(run.pid, signal.SIGKILL)
+    wait_until(lambda: leases(rig2) == [0, 1], "the idle daemon's lease ends", pause=0.2)
+    assert try_for_a_card(rig2).expect().out == "0\n"
+    # Where the job's number means nothing, its end cannot be told.
+    container = ("unshare", *(["--map-root-user"] if os.getuid() else []), "--pid", "--fork")
+    rig2.run(*container, "berth", "run", "--gpus", "1", "--no-wait", "--", "true").expect(124)
+    runs[0].end_input()
+    wait_until(lambda: leases(rig2) == [0, 0], "the other ends")
 
 
 @pytest.mark.parametrize("inner", [[], ["--gpus", "1"]])
