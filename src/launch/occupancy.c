@@ -152,6 +152,7 @@ static void judge_use(struct arena *arena, const struct outlook *outlook, struct
     int64_t total = device_capacity(device), used = memory_used(device);
     bool loaded = !device.slice && device.gpu->load > IDLE_LOAD && !own.count;
     occupancy->has_context = others.count;
+    occupancy->is_bare = !others.count && used - own.memory <= IDLE_CONTEXT;
     occupancy->busy = processes.count ? others.count && (others.memory > IDLE_CONTEXT || loaded) : used > IDLE_CONTEXT;
     occupancy->closed = device.gpu->compute_mode == NVML_COMPUTEMODE_PROHIBITED ||
                         (device.gpu->compute_mode > NVML_COMPUTEMODE_DEFAULT && (others.count || occupancy->leased));

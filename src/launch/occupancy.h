@@ -26,6 +26,7 @@ struct occupancy {
     bool busy;           /* something computes on it; a desktop or a small idle context does not count */
     bool busy_outside;   /* and would go on when the leases end */
     bool has_context;    /* even a small, idle one */
+    bool is_bare;        /* only the driver has memory on it, or a display server a little */
     bool closed;         /* its compute mode admits no further process */
     int64_t memory_free; /* or UNKNOWN */
     int64_t room;        /* that, less what the holders have stated and not yet taken; or UNKNOWN */

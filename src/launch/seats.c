@@ -25,7 +25,8 @@ static enum rank rank_of(const struct demand *demand, const struct occupancy *oc
         return demand->memory && demand->manner == MANNER_SHARE ? RANK_PACKED : RANK_JOINED;
     if (occupancy->granted)
         return joins ? RANK_JOINED : RANK_LATER;
-    if (occupancy_is_free(occupancy) && has_room(occupancy, demand->memory))
+    /* No card is ever quite empty, so a job that asks for all of one would wait for ever. */
+    if (occupancy_is_free(occupancy) && (occupancy->is_bare || has_room(occupancy, demand->memory)))
         return RANK_FREE;
     if (demand->is_slurms ||
         (joins && !occupancy->leased_by_other_user && !occupancy->closed && has_room(occupancy, demand->memory)))

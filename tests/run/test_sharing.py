@@ -43,6 +43,17 @@ def test_memory_narrows_the_choice(make_rig):
     assert can_have(rig, *ONE, "--memory", "10G") is None and can_have(rig, *ONE) == "0"
 
 
+@pytest.mark.parametrize("manner", [(), ONE, ("--share",)])
+def test_all_of_a_cards_memory_can_be_had_though_the_driver_and_a_display_keep_a_little(make_rig, manner):
+    rig = make_rig(A100)
+    rig.set(0, used=1 << 20, graphics=f"4194001 {4 << 20}")
+    assert can_have(rig, *manner, "--memory", "40G") == "0"
+    rig.set(0, graphics=f"4194001 {2 * GIB}")
+    assert can_have(rig, *manner, "--memory", "40G") is None
+    rig.set(0, graphics="", processes=f"4194001 {500 << 20}")
+    assert can_have(rig, *manner, "--memory", "40G") is None
+
+
 def test_a_job_joins_only_a_card_with_the_memory_that_it_states(rig):
     rig.set(0, used=60 * GIB)
     assert can_have(rig, "--memory", "10G") == "0" and can_have(rig, "--memory", "30G") is None
