@@ -103,6 +103,18 @@ static void announce(void *listener, const struct demand *demand, int place, str
     waiting->was_announced = true;
 }
 
+static void tell_grant(void *listener, devices granted)
+{
+    const struct waiting *waiting = listener;
+    struct arena *arena = waiting->output->arena;
+    strings labels = {0};
+    EACH (device, granted)
+        PUSH(arena, labels, device_label(arena, *device));
+    if (waiting->was_announced)
+        tell(waiting->output, "got %s after %s", strings_join(arena, labels, ", "),
+             duration_text(arena, clock_seconds() - waiting->since));
+}
+
 static void end_by_signal(int number)
 {
     _exit(128 + number);
@@ -123,25 +135,22 @@ enum wait_end wait_for_turn(const struct invocation *invocation, struct waiting 
                             struct choice *choice)
 {
     struct arena *arena = invocation->arena;
-    struct patience patience = {waiting->deadline, setting_seconds(&invocation->settings, SETTING_PROBE_TIMEOUT),
-                                applicant->demand.process ? STDIN_FILENO : -1, announce, waiting};
+    struct patience patience = {waiting->deadline,
+                                setting_seconds(&invocation->settings, SETTING_PROBE_TIMEOUT),
+                                applicant->demand.process ? STDIN_FILENO : -1,
+                                announce,
+                                tell_grant,
+                                waiting};
     hear_signals(SIG_DFL, end_by_signal);
     enum wait_end end = wait_for_cards(arena, applicant, &patience, choice);
     /* Whatever spoilt the reading may pass a whole check, and spoil the next. */
     if (end == WAIT_UNSETTLED)
         clock_sleep(QUEUE_BEAT);
     hear_signals(end_by_signal, SIG_DFL);
-    const char *waited = duration_text(arena, clock_seconds() - waiting->since);
     if (end == WAIT_UNSETTLED && clock_seconds() >= waiting->deadline)
         end = WAIT_TIMED_OUT;
     if (end == WAIT_TIMED_OUT)
-        tell(invocation->output, "stopped waiting after %s", waited);
-    if (end == WAIT_GRANTED && waiting->was_announced) {
-        strings labels = {0};
-        EACH (device, choice->devices)
-            PUSH(arena, labels, device_label(arena, *device));
-        tell(invocation->output, "got %s after %s", strings_join(arena, labels, ", "), waited);
-    }
+        tell(invocation->output, "stopped waiting after %s", duration_text(arena, clock_seconds() - waiting->since));
     return end;
 }
 

@@ -165,7 +165,8 @@ bool lease_claim(int table, int key, struct terms terms)
     own[own_count++] = holder;
     own_since = seconds_since_boot();
     int64_t mebibytes = (terms.memory + MEBIBYTE - 1) / MEBIBYTE;
-    lock_set(table, lease_bell(&holder), 1);
+    if (own_count == 1)
+        lock_set(table, lease_bell(&holder), 1);
     field_write(table, field_at(&holder, FIELD_TOKEN), holder.token);
     field_write(table, field_at(&holder, FIELD_JOB), getpid());
     field_write(table, field_at(&holder, FIELD_SINCE), own_since);

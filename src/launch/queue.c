@@ -172,12 +172,12 @@ tickets queue_heads(struct arena *arena, int table, uint32_t scope)
     return heads;
 }
 
-void queue_set_claim(int table, const struct ticket *own, int key, bool claims)
+bool queue_set_claim(int table, const struct ticket *own, int key, bool claims)
 {
     if (claims)
-        lock_set(table, queue_claim_bell(own, key), 1);
-    else
-        lock_clear(table, queue_claim_bell(own, key), 1);
+        return lock_set(table, queue_claim_bell(own, key), 1);
+    lock_clear(table, queue_claim_bell(own, key), 1);
+    return true;
 }
 
 void queue_set_turn(int table, struct ticket *own, tickets heads, bool has_turn)

@@ -49,7 +49,8 @@ tickets queue_in_order(struct arena *arena, int table, const struct ticket *own)
 /* Fails for one that has left. */
 bool queue_read_details(int table, struct ticket *ticket);
 
-void queue_set_claim(int table, const struct ticket *own, int key, bool claims);
+/* Fails where a listener to its last claim is still in the way. */
+bool queue_set_claim(int table, const struct ticket *own, int key, bool claims);
 /* Takes a turn behind all of `heads`, keeps the one that it has, or gives it up. */
 void queue_set_turn(int table, struct ticket *own, tickets heads, bool has_turn);
 /* Makes it a ticket like any other that is not a head. */

@@ -21,6 +21,7 @@ struct waiter {
     const struct machine *view; /* the latest */
     struct ticket ahead;        /* the user's own that it sleeps on; number 0 for none */
     double *blocked_since;      /* for each of its devices; 0 while it is not blocked */
+    bool *claims;               /* for each likewise: with a long queue, every call on the table is slow */
     bool must_retry;            /* nothing will ring for what is in the way */
 };
 
@@ -73,9 +74,11 @@ static void stand(struct waiter *waiter, struct look *look)
         left_by_own_user += is_usable && !kept;
     }
     bool could_start = usable >= applicant->demand.required;
-    EACH (seat, look->seats)
-        queue_set_claim(applicant->table, &applicant->ticket, seat_key(seat),
-                        could_start && could_use(waiter, look, seat));
+    EACH (seat, look->seats) {
+        bool *claims = &waiter->claims[seat - look->seats.items], wants = could_start && could_use(waiter, look, seat);
+        if (*claims != wants && queue_set_claim(applicant->table, &applicant->ticket, seat_key(seat), wants))
+            *claims = wants;
+    }
     queue_set_turn(applicant->table, &applicant->ticket, look->heads,
                    !could_start || left_by_own_user >= applicant->demand.required);
     applicant_mind_queue(applicant, look);
@@ -114,9 +117,10 @@ static bool refresh_view(struct waiter *waiter)
 static void listen_to_seats(struct waiter *waiter, const struct look *look)
 {
     EACH (seat, look->seats) {
+        /* The end of a lease wakes only the one whose turn it is. */
         if (seat->kept_for)
             listen_for(waiter, queue_claim_bell(seat->kept_for, seat_key(seat)));
-        if (seat->rank == RANK_LATER)
+        else if (seat->rank == RANK_LATER)
             EACH (holder, seat->occupancy.holders)
                 listen_for(waiter, lease_bell(holder));
     }
@@ -164,6 +168,7 @@ static bool is_in_the_running(struct arena *scratch, struct waiter *waiter)
         /* A stopped ticket that wakes has its place again. */
         if (ticket->turn != UNKNOWN)
             queue_withdraw(applicant->table, ticket);
+        memset(waiter->claims, 0, applicant->demand.keys.count * sizeof(bool));
         listen_for(waiter, queue_bell(&waiter->ahead));
         return false;
     }
@@ -226,7 +231,11 @@ enum wait_end wait_for_cards(struct arena *arena, struct applicant *applicant, c
     waiter.blocked_since = arena_alloc(arena, applicant->demand.keys.count, sizeof(double));
     for (size_t i = 0; i < applicant->demand.keys.count; i++)
         waiter.blocked_since[i] = -SETTLING;
+    waiter.claims = arena_alloc(arena, applicant->demand.keys.count, sizeof(bool));
     enum wait_end end = wait_in_turn(arena, &waiter, choice);
+    /* First, since leaving wakes those behind it, and a child that has NVML open is slow to end. */
+    if (end == WAIT_GRANTED)
+        patience->tell_grant(patience->listener, choice->devices);
     queue_leave(applicant->table);
     watch_stop(applicant->watch);
     arena_free(&waiter.view_memory);

@@ -11,6 +11,7 @@ struct patience {
     int input;         /* a descriptor that ends the wait when it can be read; or -1 */
     /* Called once, when it is plain that the job must wait. `place` is 0 while the queue has no room. */
     void (*announce)(void *listener, const struct demand *demand, int place, strings seat_lines);
+    void (*tell_grant)(void *listener, devices granted);
     void *listener;
 };
 

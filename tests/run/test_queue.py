@@ -245,6 +245,22 @@ def test_only_the_first_waiter_keeps_the_driver_open_and_the_others_are_small(ri
         assert int(Path(f"/proc/{job.pid}/status").read_text().split("RssAnon:")[1].split()[0]) < 2048
 
 
+def test_only_the_waiter_whose_turn_it_is_sleeps_on_the_lease(rig, as_root):
+    holder = rig.hold(*ONE)
+    jobs = [enqueue(rig, *ONE, user=user) for user in (ALICE, BOB, CAROL)]
+    node = rig.run("stat", "-c", "%i", "/dev/nvidiactl").expect().out.strip()
+
+    def sleepers():
+        """The offsets that they sleep on. A lease's bell is below 2^58, and a claim above."""
+        lines = [line.split() for line in Path("/proc/locks").read_text().splitlines()]
+        return [int(words[-2]) for words in lines if "->" in words and words[-3].endswith(f":{node}")]
+
+    wait_until(lambda: len(sleepers()) >= len(jobs), "all sleep")
+    assert sum(offset < 1 << 58 for offset in sleepers()) == 1
+    for job in jobs:
+        holder = hand_over(holder, job)
+
+
 def test_the_job_inherits_nothing_of_the_wait(rig):
     show = ("sh", "-c", "ls /proc/$$/fd; grep '^Sig[BI]' /proc/self/status; cat")
     holder = rig.start("berth", "run", *ONE, "--", *show)
