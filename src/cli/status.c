@@ -61,10 +61,10 @@ static json_t *add_lease(struct status *status, struct device device, const stru
     if (is_dormant || idle > 0)
         PUSH(arena, remarks, is_dormant ? "no context" : text_format(arena, "idle %s", duration_text(arena, idle)));
     PUSH(arena, status->table,
-         ROW(arena, text_format(arena, "     %-8s %-8d %-10s %-9s %s%.*s", kinds[holder->terms.kind].label, holder->job,
+         ROW(arena, text_format(arena, "     %-8s %-8d %-10s %-9s %s%s", kinds[holder->terms.kind].label, holder->job,
                                 user, holder->seconds < 0 ? "?" : duration_text(arena, holder->seconds),
                                 remarks.count ? text_format(arena, "(%s) ", strings_join(arena, remarks, ", ")) : "",
-                                COMMAND_WIDTH, text_or(command, "?"))));
+                                command_shortened(arena, command, COMMAND_WIDTH))));
     return json_pack("{so so so so so ss so sb}", "pid", json_reading(holder->job ? holder->job : UNKNOWN), "user",
                      json_text(user), "command", json_text(command), "seconds", json_reading((int64_t)holder->seconds),
                      "idle_seconds", json_reading((int64_t)idle), "kind", kinds[holder->terms.kind].name, "memory",
@@ -87,7 +87,7 @@ static json_t *add_processes(struct status *status, const struct occupancy *occu
     json_t *list = json_array();
     gpu_processes processes = device_processes(occupancy->device);
     EACH (process, processes) {
-        bool here = !status->machine->container || process_may_use_gpu(arena, process->pid);
+        bool here = process_is_here(arena, status->machine, process);
         const char *user = here ? process_user(arena, process->pid) : NULL,
                    *command = here ? process_command(arena, process->pid) : NULL;
         enum origin origin =
@@ -101,8 +101,9 @@ static json_t *add_processes(struct status *status, const struct occupancy *occu
                             : occupancy->leased && origin == ORIGIN_OUTSIDE ? "outside"
                                                                             : "process";
         PUSH(arena, status->table,
-             ROW(arena, text_format(arena, "     %-8s %-8d %-10s %-9s %.*s", label, process->pid, text_or(user, "?"),
-                                    size_text(arena, process->memory), COMMAND_WIDTH, text_or(command, "?"))));
+             ROW(arena,
+                 text_format(arena, "     %-8s %-8d %-10s %-9s %s", label, process->pid, text_or(user, "?"),
+                             size_text(arena, process->memory), command_shortened(arena, command, COMMAND_WIDTH))));
     }
     return list;
 }

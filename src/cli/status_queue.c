@@ -2,6 +2,7 @@
 #include "cli/status_queue.h"
 
 #include "base/units.h"
+#include "cli/command.h"
 #include "inspect/machine/processes.h"
 #include "launch/queue.h"
 #include "launch/tracing.h"
@@ -24,19 +25,32 @@ static size_t count_one_more(struct arena *arena, counts *all, const char *user)
     return 1;
 }
 
+/* berth's own path and flags would leave no room for the job's command, which need not follow a "--". */
+static const char *without_berth(struct arena *arena, const char *command)
+{
+    const char *own = text_after(command, "berth run");
+    if (text_has(own, " -- "))
+        return text_after(own, " -- ");
+    strings words = text_words(arena, own, " ");
+    size_t at = 0;
+    while (at < words.count && text_starts(words.items[at], "--")) {
+        const struct option *option = option_named(arena, &command_run, words.items[at] + 2);
+        at += option && option->value ? 2 : 1;
+    }
+    return at < words.count ? strings_join(arena, strings_from(words, at), " ") : command;
+}
+
 static const char *row_text(struct arena *arena, const struct ticket *ticket, const char *user, const char *command)
 {
-    /* berth's own path and flags would leave no room for the job's. */
-    if (text_has(command, "berth run "))
-        command = text_or(text_after(command, " -- "), command);
-    return text_format(arena, "%-4s %-8s %-8d %-10s %-9s %s%.*s",
+    command = without_berth(arena, command);
+    return text_format(arena, "%-4s %-8s %-8d %-10s %-9s %s%s",
                        ticket->stopped ? "-" : text_format(arena, "%d", ticket->place),
                        text_format(arena, "%d GPU%s", ticket->gpus, plural((size_t)ticket->gpus)), ticket->job, user,
                        duration_text(arena, ticket->seconds),
                        ticket->stopped ? "(stopped) "
                        : ticket->scope ? "(within a job) "
                                        : "",
-                       COMMAND_WIDTH, text_or(command, "?"));
+                       command_shortened(arena, command, COMMAND_WIDTH));
 }
 
 json_t *status_queue(struct arena *arena, int locks, rows *table)

@@ -11,6 +11,7 @@
 /* A bare context takes up to about 550 MiB, and an idle card can read a few percent. */
 #define IDLE_CONTEXT ((int64_t)768 << 20)
 #define IDLE_LOAD 10
+#define COMMAND_IN_A_SENTENCE 60
 
 int64_t device_capacity(struct device device)
 {
@@ -188,35 +189,49 @@ static void judge_room(struct arena *arena, const struct outlook *outlook, struc
 
 struct occupancy occupancy_of(struct arena *arena, const struct outlook *outlook, struct device device)
 {
-    struct occupancy occupancy = {.device = device};
+    struct occupancy occupancy = {.machine = outlook->machine, .device = device};
     sort_holders(arena, outlook, &occupancy);
     judge_use(arena, outlook, &occupancy);
     judge_room(arena, outlook, &occupancy);
     return occupancy;
 }
 
+static const char *command_remark(struct arena *arena, const char *command)
+{
+    return command ? text_format(arena, " (%s)", command_shortened(arena, command, COMMAND_IN_A_SENTENCE)) : "";
+}
+
+static const char *outside_text(struct arena *arena, const struct occupancy *occupancy)
+{
+    gpu_processes processes = device_processes(occupancy->device);
+    const struct gpu_process *largest = NULL;
+    EACH (process, processes)
+        if (process->computes && (!largest || process->memory > largest->memory))
+            largest = process;
+    if (!largest)
+        return "in use outside berth";
+    bool here = process_is_here(arena, occupancy->machine, largest);
+    const char *user = here ? process_user(arena, largest->pid) : NULL;
+    return text_format(arena, "%sin use outside berth, by process %d%s%s",
+                       occupancy->closed ? "in exclusive mode and " : "", largest->pid,
+                       user ? text_format(arena, " of %s's", user) : "",
+                       command_remark(arena, here ? process_command(arena, largest->pid) : NULL));
+}
+
 const char *occupancy_text(struct arena *arena, const struct occupancy *occupancy)
 {
     if (occupancy->leased) {
         const struct holder *holder = occupancy->holders.items;
-        const char *command = holder_command(arena, holder);
         return text_format(
             arena, "%s by %s%s%s%s%s", occupancy->all_share ? "shared" : "leased", user_name(arena, holder->user),
             holder->seconds < 0 ? "" : text_format(arena, " for %s", duration_text(arena, holder->seconds)),
-            command ? text_format(arena, " (%.60s)", command) : "",
+            command_remark(arena, holder_command(arena, holder)),
             occupancy->holders.count > 1 ? text_format(arena, " and %zu more", occupancy->holders.count - 1) : "",
             occupancy->busy_outside ? ", and in use outside berth" : "");
     }
     if (occupancy->device.gpu->compute_mode == NVML_COMPUTEMODE_PROHIBITED)
         return "in prohibited mode";
-    if (occupancy_is_free(occupancy))
-        return "free";
-    gpu_processes processes = device_processes(occupancy->device);
-    EACH (process, processes)
-        if (process->computes)
-            return text_format(arena, "%sin use outside berth, by process %d",
-                               occupancy->closed ? "in exclusive mode and " : "", process->pid);
-    return "in use outside berth";
+    return occupancy_is_free(occupancy) ? "free" : outside_text(arena, occupancy);
 }
 
 const char *occupancy_take(struct arena *arena, const struct machine *machine, int table, struct device device,

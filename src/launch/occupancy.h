@@ -16,6 +16,7 @@ struct outlook {
 struct outlook outlook_of(struct arena *arena, const struct machine *machine, int table, environment variables);
 
 struct occupancy {
+    const struct machine *machine;
     struct device device;
     bool inherited; /* leased by a `berth run` that this process runs under */
     bool inherited_shared;

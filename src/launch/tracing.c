@@ -20,7 +20,26 @@ int holder_root(struct arena *arena, const struct holder *holder)
 
 const char *holder_command(struct arena *arena, const struct holder *holder)
 {
-    return holder_root(arena, holder) ? process_command(arena, holder->job) : NULL;
+    const char *command = holder_root(arena, holder) ? process_command(arena, holder->job) : NULL;
+    if (!text_starts(command, KEEPER_NAME " "))
+        return command;
+    /* The lease names the keeper once the job has ended, and its title is the job's command. */
+    return text_format(arena, "left behind by %s", text_trim(arena, command + strlen(KEEPER_NAME)));
+}
+
+const char *command_shortened(struct arena *arena, const char *command, size_t width)
+{
+    static const char more[] = "...";
+    size_t characters = 0;
+    const char *cut = command = text_or(command, "?");
+    for (const char *at = command; *at; at++) {
+        if ((*at & 0xc0) == 0x80)
+            continue;
+        cut = characters + strlen(more) <= width ? at : cut;
+        if (++characters > width)
+            return text_format(arena, "%.*s%s", (int)(cut - command), command, more);
+    }
+    return command;
 }
 
 environment with_lost_leases(struct arena *arena, holders all, environment variables)
@@ -39,6 +58,11 @@ environment with_lost_leases(struct arena *arena, holders all, environment varia
     return outermost_first ? environment_with(arena, variables, LEASE_VARIABLE, outermost_first) : variables;
 }
 
+bool process_is_here(struct arena *arena, const struct machine *machine, const struct gpu_process *process)
+{
+    return !machine->container || process_may_use_gpu(arena, process->pid);
+}
+
 enum origin process_origin(struct arena *arena, const struct machine *machine, const struct gpu_process *process,
                            holders leases)
 {
@@ -52,6 +76,5 @@ enum origin process_origin(struct arena *arena, const struct machine *machine, c
             return ORIGIN_LEASE;
         all_traced &= root != 0;
     }
-    return all_traced && (!machine->container || process_may_use_gpu(arena, process->pid)) ? ORIGIN_OUTSIDE
-                                                                                           : ORIGIN_UNKNOWN;
+    return all_traced && process_is_here(arena, machine, process) ? ORIGIN_OUTSIDE : ORIGIN_UNKNOWN;
 }

@@ -9,8 +9,13 @@
 int holder_root(struct arena *arena, const struct holder *holder);
 /* NULL where that is 0. */
 const char *holder_command(struct arena *arena, const struct holder *holder);
+/* At most `width` whole characters, with dots where some are left off. "?" for NULL. */
+const char *command_shortened(struct arena *arena, const char *command, size_t width);
 /* Puts LEASE_VARIABLE back where tox or `env -i` took it away: a run would else wait for the run around it. */
 environment with_lost_leases(struct arena *arena, holders all, environment variables);
+
+/* Whether the number that the driver gives is that process's here too, and not another's by chance. */
+bool process_is_here(struct arena *arena, const struct machine *machine, const struct gpu_process *process);
 
 enum origin {
     ORIGIN_LEASE,

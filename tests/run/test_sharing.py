@@ -261,6 +261,31 @@ def test_idle_time_counts_from_the_cards_last_work_while_somebody_watches(make_r
     assert worked["idle_seconds"] < worked["seconds"] - 2
 
 
+def test_an_outside_user_is_named_by_the_largest_process(rig):
+    large = rig.start("cat", "-")
+    rig.set(0, processes=f"4194000 {300 << 20}\n{large.pid} {30 * GIB}")
+    user = rig.status()[0]["processes"][1]["user"]
+    assert f"outside berth, by process {large.pid} of {user}'s (cat -)\n" in enqueue(rig, *ONE).err
+
+
+def test_a_lease_that_leftovers_keep_says_so(rig):
+    script = "exec 3<&0; cat <&3 >/dev/null &"
+    rig.start("berth", "run", *ONE, "--", "sh", "-c", script).wait().expect()
+    wait_until(lambda: rig.status()[0]["leases"][0]["command"] == f"left behind by sh -c {script}", "status says so")
+    assert f"(left behind by sh -c {script})" in enqueue(rig, *ONE).err
+
+
+@pytest.mark.parametrize("first", ["", "x"])
+def test_long_commands_are_cut_between_characters_and_without_berths_own_words(rig, first):
+    command = ("sh", "-c", f"echo up; cat; : {first}{'é' * 80}")
+    rig.start("berth", "run", *ONE, "--", *command).expect("up")
+    waiter = rig.start("berth", "run", "--gpus=1", "--share", "--timeout", "1h", *command)
+    wait_until(lambda: "leased by" in waiter.err, "it waits")
+    whole = " ".join(command)
+    assert f"({whole[:57]}...)" in waiter.err
+    assert rig.berth("status").expect().out.count(f" {whole[:67]}...\n") == 2
+
+
 def test_another_users_text_sends_no_control_codes(rig):
     nasty = ("sh", "-c", "echo holding; read -r _", "\x1b]0;title\x07\x9b2J\rx\ny")
     rig.start("berth", "run", *ONE, "--", *nasty).expect("holding")
