@@ -48,13 +48,33 @@ bool size_parse(const char *text, int64_t *bytes, struct error *error)
     return true;
 }
 
+/* "1h30m", as duration_text writes it. Where there are several parts, each has its unit. */
+static bool sum_parse(const char *text, const struct unit *units, size_t count, double *sum)
+{
+    static const char digits[] = "0123456789.";
+    if (quantity_parse(text, units, count, sum))
+        return true;
+    *sum = 0;
+    do {
+        size_t number = strspn(text, digits), length = number + strcspn(text + number, digits);
+        char part[64] = "";
+        double value;
+        if (length >= sizeof(part) || !isalpha((unsigned char)text[number]) ||
+            !quantity_parse(memcpy(part, text, length), units, count, &value))
+            return false;
+        *sum += value;
+        text += length;
+    } while (*text);
+    return true;
+}
+
 bool duration_parse(const char *text, double *seconds, struct error *error)
 {
     static const struct unit units[] = {
         {" s sec secs second seconds ", 1}, {" ms ", 1e-3},          {" m min mins minute minutes ", 60},
         {" h hr hour hours ", 3600},        {" d day days ", 86400},
     };
-    if (!quantity_parse(text, units, COUNT(units), seconds) || *seconds <= 0 || *seconds > 1e9)
+    if (!sum_parse(text, units, COUNT(units), seconds) || *seconds <= 0 || *seconds > 1e9)
         return fail(error, "'%s' is not a duration: give a number above 0 and ms, s, m, h or d, such as 60s", text);
     return true;
 }
