@@ -58,6 +58,15 @@ static const char *long_form(option_list all, const char *word)
     return word;
 }
 
+/* "--mem" and "-g" are few edits from any short name, and are the start of the one that was meant. */
+static const char *meant(strings names, const char *name)
+{
+    EACH (known, names)
+        if (*name && strlen(name) <= 3 && text_starts(*known, name))
+            return *known;
+    return strings_nearest(names, name);
+}
+
 /* Takes the option at words[*at], and its value. */
 static bool take_option(const struct command *command, strings words, size_t *at, struct invocation *invocation,
                         struct error *error)
@@ -74,7 +83,7 @@ static bool take_option(const struct command *command, strings words, size_t *at
     }
     if (!option)
         return fail(error, "unknown option '%.*s%s'; did you mean '--%s'?", (int)(start - word), word, name,
-                    strings_nearest(names, name));
+                    meant(names, name));
 
     /* A command may have an option of its own by the name of another's setting. */
     enum setting_id id = command->settings & SETTING_BIT(setting_named(name)) ? setting_named(name) : SETTING_COUNT;

@@ -315,6 +315,8 @@ def test_a_crowd_with_kills_never_holds_a_card_twice_and_ends(make_rig):
     [
         (("--timeout", "soon"), "--timeout: 'soon'"),
         (("--timeout", "1m", "--no-wait"), "not both"),
+        (("--mem", "20G"), "did you mean '--memory'"),
+        (("-g", "1"), "did you mean '--gpus'"),
         (("--memory", "lots"), "--memory: 'lots'"),
         (("--memory", "20000"), "such as 20G"),
         (("--gpu-type", ""), "needs a name"),
