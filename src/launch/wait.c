@@ -154,12 +154,28 @@ static bool try_as_head(struct arena *scratch, struct arena *arena, struct waite
     return false;
 }
 
+/* The process that it waits for sets it apart only by a context of its own. A head reads every line, so a pool of
+ * workers must not have one each. */
+static uint64_t what_it_wants(struct arena *arena, const struct waiter *waiter)
+{
+    struct demand demand = waiter->applicant->demand;
+    devices all = demand.process ? demand_devices(arena, &demand, waiter->view) : (devices){0};
+    bool has_context = false;
+    EACH (device, all) {
+        gpu_processes processes = device_processes(*device);
+        EACH (process, processes)
+            has_context |= process_descends_from(arena, process->pid, demand.process);
+    }
+    demand.process = has_context ? demand.process : 0;
+    return demand_hash(arena, &demand);
+}
+
 /* Whether it is a head that must read the driver. */
 static bool is_in_the_running(struct arena *scratch, struct waiter *waiter)
 {
     struct applicant *applicant = waiter->applicant;
     struct ticket *ticket = &applicant->ticket;
-    if (!ticket->number && !queue_join(applicant->table, ticket, demand_hash(scratch, &applicant->demand)))
+    if (!ticket->number && !queue_join(applicant->table, ticket, what_it_wants(scratch, waiter)))
         return false;
     queue_show_life(applicant->table, ticket);
     if (sleeps_behind(waiter, &waiter->ahead))

@@ -3,6 +3,7 @@
 import json
 import os
 import signal
+from pathlib import Path
 
 import pytest
 
@@ -58,6 +59,19 @@ def test_it_waits_under_the_processs_name(rig, owner):
     wait_until(lambda: waiting(rig) == [owner.pid], "it waits")
     holder.finish()
     assert answer(berth)["environment"]["XLA_PYTHON_CLIENT_PREALLOCATE"] == "false"
+
+
+def test_a_pool_of_workers_waits_in_one_line_but_for_one_with_a_context(rig):
+    owners = [rig.start("cat") for _ in range(4)]
+    rig.set(0, processes=f"4194000 {30 * GIB}\n{owners[3].pid} {30 * GIB}")
+    leases = []
+    for owner in owners:
+        leases.append(lease_for(rig, owner, *ONE))
+        wait_until(lambda: "outside berth" in leases[-1].err, "it waits")
+    readers = [len(Path(f"/proc/{job.pid}/task/{job.pid}/children").read_text().split()) for job in leases]
+    assert readers == [1, 0, 0, 1]
+    rig.set(0, processes=f"{owners[3].pid} {30 * GIB}")
+    assert answer(leases[3])["ok"]
 
 
 def test_its_wait_ends_with_its_input(rig, owner):
