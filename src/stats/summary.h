@@ -75,11 +75,11 @@ struct summary {
 
 struct measurements {
     double started, ended;
-    bool failed; /* its exit code is not 0 */
     job_cards cards;
     const struct stats_session *session; /* only its state and why_not are read */
     trace_records records;
     size_t unreadable;
+    bool failed; /* its exit code is not 0 */
 };
 
 struct summary *summary_of(struct arena *arena, const struct measurements *measurements);
