@@ -12,6 +12,7 @@ struct batch_job {
     const char *name; /* of the script, as findings and their commands call it; NULL for one that berth wrote */
     const char *text; /* its bytes as they are, with a NUL after them */
     size_t length;
+    const char *outline; /* for one that berth wrote: what is followed in place of its commands, line for line */
     strings options;   /* what sbatch gets before the script's name */
     strings arguments; /* and after it */
 

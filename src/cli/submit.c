@@ -37,10 +37,7 @@ static bool check_job(struct submit *submit, struct cluster *cluster, struct err
                                       option_value(invocation, "glibc"), option_values(invocation, "gpu")};
     if (machine_is_requested(&request) && !(job.machine = machine_from_request(arena, &request, error)))
         return false;
-    if (!job.name) {
-        job.text = job_script_outline(arena, &submit->order.script);
-        job.length = strlen(job.text);
-    }
+    job.outline = job.name ? NULL : job_script_outline(arena, &submit->order.script);
     submit->checked = batch_check(&submit->slurm, cluster, &job);
     submission->request = &submit->checked.script->parts.items[0];
     strings_append(arena, &invocation->output->secrets, submit->checked.secrets);

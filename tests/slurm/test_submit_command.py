@@ -156,3 +156,18 @@ def test_statistics_go_in_the_log_and_each_task_has_its_own_files(cluster):
     assert {line.partition(":")[0] for line in lines} == {"0", "1"}
     for name in ("s.7.0.json", "s.7.1.json", "trace.7.0", "trace.7.1"):
         assert json.loads(cluster.path(name).read_text())
+
+
+@pytest.mark.parametrize("words", ["", "--nodes 2 --stats", "--time 1h --requeue-on-timeout"])
+def test_findings_cite_the_lines_that_a_dry_run_prints(cluster, words):
+    cluster.write("model", "", 0o755)
+    words = "--mem", "1T", "--module", "absent", *words.split(), "--", "./modle", *["long" * 10] * 5
+    document = cluster.berth("submit", "--dry-run", "--json", *words).expect(1).json
+    lines = ["", *document["script"].splitlines()]
+    cited = {found["id"]: found for found in document["findings"]}
+    assert all(lines[found["line"]] == found["line_text"] for found in cited.values())
+    assert cited["slurm-request-impossible"]["line_text"] == "#SBATCH --mem=1T"
+    assert cited["module-missing"]["line_text"] == "module load absent || exit"
+    command = cited["command-missing"]
+    assert "./modle" in command["line_text"]
+    assert command["mended_line"] == command["line_text"].replace("modle", "model")

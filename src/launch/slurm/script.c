@@ -24,6 +24,15 @@ const char *job_script_directive(const struct job_script *script, const char *na
     return NULL;
 }
 
+/* As many empty lines as the text has in its first `length` bytes. */
+static const char *line_ends(struct arena *arena, const char *text, size_t length)
+{
+    struct buffer ends = {.arena = arena};
+    for (size_t i = 0; i < length; i++)
+        buffer_add(&ends, "\n", text[i] == '\n');
+    return buffer_text(&ends);
+}
+
 static void write_head(struct buffer *text, const struct job_script *script, bool is_outline)
 {
     struct arena *arena = text->arena;
@@ -34,8 +43,8 @@ static void write_head(struct buffer *text, const struct job_script *script, boo
     EACH (directive, script->directives)
         buffer_format(text, "#SBATCH --%s%s%s\n", directive->name, directive->value ? "=" : "",
                       directive->value ? quote_directive(arena, directive->value) : "");
-    if (script->modules.count && !is_outline)
-        buffer_format(text, "\n" FIND_MODULE);
+    if (script->modules.count)
+        buffer_format(text, "\n%s", is_outline ? line_ends(arena, FIND_MODULE, strlen(FIND_MODULE)) : FIND_MODULE);
     EACH (module, script->modules)
         buffer_format(text, "module load %s || exit\n", quote_bash(arena, *module));
 }
@@ -136,11 +145,14 @@ const char *job_script_text(struct arena *arena, const struct job_script *script
 
 const char *job_script_outline(struct arena *arena, const struct job_script *script)
 {
-    struct buffer text = {.arena = arena};
+    struct buffer text = {.arena = arena}, head = {.arena = arena};
+    write_head(&head, script, false);
+    const char *body = job_script_text(arena, script) + head.length;
+    const char *command = strstr(body, folded(arena, run_words(arena, script)));
     struct job_script plain = *script;
     plain.spare = NULL;
     plain.rendezvous.count = plain.run_files.count = 0;
     write_head(&text, script, true);
-    buffer_format(&text, "\n%s\n", strings_join(arena, run_words(arena, &plain), " "));
+    buffer_format(&text, "%s%s\n", line_ends(arena, body, (size_t)(command - body)), strings_join(arena, run_words(arena, &plain), " "));
     return buffer_text(&text);
 }

@@ -26,7 +26,7 @@ struct job_script {
 };
 
 const char *job_script_text(struct arena *arena, const struct job_script *script);
-/* The same directives on the same lines, and then the command started plainly, for a check to read. */
+/* For a check to follow: only the directives, the modules and the command, each on the line that it has there. */
 const char *job_script_outline(struct arena *arena, const struct job_script *script);
 /* The value of a directive, "" for a switch, or NULL. */
 const char *job_script_directive(const struct job_script *script, const char *name);
