@@ -54,7 +54,8 @@ struct batch_check batch_check(const struct slurm *slurm, struct cluster *cluste
 {
     struct arena *arena = slurm->arena;
     int release = cluster ? cluster->release : 0;
-    struct batch_check check = {batch_script_read(arena, job->text, job->length, job->options, slurm->variables, release)};
+    struct batch_check check = {
+        batch_script_read(arena, job->text, job->length, job->options, slurm->variables, release)};
     const struct batch_request *request = &check.script->parts.items[0];
     const char *clusters = text_or(batch_value(request, "clusters"), NULL);
     if (cluster && clusters && !text_is(clusters, cluster->name)) {
@@ -71,9 +72,9 @@ struct batch_check batch_check(const struct slurm *slurm, struct cluster *cluste
         facts.sbatch_help = slurm_ask(slurm, SLURM_WORDS("sbatch", "--help"), NULL);
     facts.paths = job_paths_read(arena, request, job->name);
     const struct job_path *working = &facts.paths.working;
-    const struct batch_script *followed =
-        job->outline ? batch_script_read(arena, job->outline, strlen(job->outline), job->options, slurm->variables, release)
-                     : check.script;
+    const struct batch_script *followed = job->outline ? batch_script_read(arena, job->outline, strlen(job->outline),
+                                                                           job->options, slurm->variables, release)
+                                                       : check.script;
     facts.body = body_read(
         arena, followed,
         &(struct body_start){job->tools, slurm->variables, job->arguments, working->failure ? NULL : working->path});

@@ -13,8 +13,8 @@ struct batch_job {
     const char *text; /* its bytes as they are, with a NUL after them */
     size_t length;
     const char *outline; /* for one that berth wrote: what is followed in place of its commands, line for line */
-    strings options;   /* what sbatch gets before the script's name */
-    strings arguments; /* and after it */
+    strings options;     /* what sbatch gets before the script's name */
+    strings arguments;   /* and after it */
 
     /* What the nodes are like: from --machine, or --driver and --gpu. With NULL, `recall` is asked for the job's
      * partition, and failing that the GPU's type is taken from the GRES. */

@@ -212,6 +212,17 @@ static bool shield_folder(struct arena *arena, job_wishes wishes, struct error *
     return true;
 }
 
+/* SLURM cannot open a log that is a folder, so one of the usual name goes into it. */
+static void name_logs_in_folders(struct arena *arena, job_wishes wishes)
+{
+    const char *folder = text_or(wish_value(wishes, "chdir"), ".");
+    EACH (wish, wishes)
+        if (text_matches(wish->name, "output error") &&
+            (text_ends(wish->value, "/") || file_is_folder(path_join(arena, folder, wish->value))))
+            wish->value = text_format(arena, "%s%sslurm-%s.%.3s", wish->value, text_ends(wish->value, "/") ? "" : "/",
+                                      wish_among(wishes, "array") ? "%A_%a" : "%j", wish->name);
+}
+
 static void warn_of_shared_log(struct arena *arena, job_wishes wishes, strings *notes)
 {
     EACH (wish, wishes)
@@ -244,6 +255,7 @@ static bool order_command(const struct invocation *invocation, const struct clus
                                   .command = invocation->operands,
                                   .launcher = launcher_of(arena, invocation->operands)};
     struct spread spread;
+    name_logs_in_folders(arena, wishes);
     if (launcher_nodes(&script->launcher) && !wish_among(wishes, "nodes"))
         wish_put(arena, &wishes,
                  (struct job_wish){"nodes", text_format(arena, "%d", launcher_nodes(&script->launcher)), WEIGHT_DEFAULT,
@@ -296,8 +308,11 @@ bool order_make(const struct invocation *invocation, const struct cluster *clust
 {
     job_wishes wishes;
     *order = (struct job_order){0};
+    if (!wishes_read(invocation, !invocation->operands_are_command, &wishes, error))
+        return false;
     if (!invocation->operands.count)
         return fail(error, "there is nothing to submit: berth submit [options] (-- COMMAND... | SCRIPT)");
-    return wishes_read(invocation, !invocation->operands_are_command, &wishes, error) &&
-           (invocation->operands_are_command ? order_command : order_script)(invocation, cluster, wishes, order, error);
+    return (invocation->operands_are_command ? order_command : order_script)(invocation, cluster, wishes, order,
+                                                                             error) &&
+           order_heed_slips(invocation, wishes, order, error);
 }

@@ -8,6 +8,8 @@
 
 /* Among an invocation's options: one of sbatch's that berth has no name for, as "--name=value". */
 #define PASSED_OPTION "passed"
+/* And one that stood after the script's name, where it could have been the script's. */
+#define LATE_OPTION "late"
 
 /* Takes sbatch's spellings too, and leaves the words after a script to the script. */
 bool submit_parse(const struct command *command, strings words, struct invocation *invocation, struct error *error);
@@ -65,5 +67,8 @@ bool order_make(const struct invocation *invocation, const struct cluster *clust
 /* Its part for a user's script, whose directives the flags override. */
 bool order_script(const struct invocation *invocation, const struct cluster *cluster, job_wishes wishes,
                   struct job_order *order, struct error *error);
+/* Refuses a command line that cannot mean what it says, and adds a note for one that may not. */
+bool order_heed_slips(const struct invocation *invocation, job_wishes wishes, struct job_order *order,
+                      struct error *error);
 
 #endif

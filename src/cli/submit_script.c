@@ -1,5 +1,6 @@
 /* A user's own script, and the flags that go to sbatch with it. */
 #include "base/file.h"
+#include "base/quote.h"
 #include "cli/submit_order.h"
 #include "inspect/slurm/script.h"
 
@@ -22,6 +23,10 @@ static bool read_file(const struct invocation *invocation, struct job_order *ord
 {
     struct arena *arena = invocation->arena;
     order->text = file_read(arena, order->path, &order->length);
+    if (order->text && text_ends(order->path, ".py") && !text_starts(order->text, "#!") &&
+        !text_has(order->text, "#SBATCH"))
+        return fail(error, "%s is not a batch script; to queue it: berth submit -- python %s", order->path,
+                    quote_shell(arena, order->path));
     if (order->text && !text_starts(order->text, "\177ELF"))
         return true;
     const char *why = order->text ? "it is a program" : errno == EINVAL ? "it is not a regular file" : strerror(errno);

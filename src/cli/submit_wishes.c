@@ -5,6 +5,8 @@
 #include "inspect/program/shell_words.h"
 #include "inspect/slurm/options.h"
 
+#include <ctype.h>
+
 #define MOST_NODES 100000
 #define MEGABYTE ((int64_t)1 << 20)
 #define MEMORY_OPTIONS "mem mem-per-cpu mem-per-gpu"
@@ -134,9 +136,29 @@ static bool is_count(const char *text)
     return text_to_integer(text, &count) && count > 0 && count <= INT32_MAX;
 }
 
-/* A bare number is minutes or megabytes, as it is for sbatch. */
-static bool respell(struct arena *arena, struct job_wish *wish, struct error *error)
+/* "2h", or several such: "1h30m". */
+static bool read_duration(struct arena *arena, const char *text, double *seconds)
 {
+    struct error unused;
+    *seconds = 0;
+    for (size_t length; *text; text += length) {
+        length = strspn(text, "0123456789. ");
+        length += strcspn(text + length, "0123456789");
+        double part;
+        if (isdigit((unsigned char)text[length - 1]) ||
+            !duration_parse(text_trim(arena, text_slice(arena, text, length)), &part, &unused))
+            return false;
+        *seconds += part;
+    }
+    return *seconds > 0 && *seconds <= INT32_MAX;
+}
+
+/* A bare number is minutes or megabytes, as it is for sbatch. */
+static bool respell(struct arena *arena, const char *home, struct job_wish *wish, struct error *error)
+{
+    /* No shell expands the ~ of --output=~/log or of a settings file, and SLURM would take it for a folder's name. */
+    if (home && text_matches(wish->name, "output error input chdir") && text_matches(wish->value, "~ ~/*"))
+        wish->value = text_format(arena, "%s%s", home, wish->value + 1);
     const char *value = wish->value;
     int64_t amount;
     double seconds;
@@ -144,7 +166,7 @@ static bool respell(struct arena *arena, struct job_wish *wish, struct error *er
         return fail(error, "%s: a batch script's directive cannot hold a line end, a control code or broken UTF-8",
                     wish->origin);
     if (text_is(wish->name, "time") && !slurm_minutes(value, &amount)) {
-        if (!duration_parse(value, &seconds, error) || seconds <= 0 || seconds > INT32_MAX)
+        if (!read_duration(arena, value, &seconds))
             return fail(error, "%s: '%s' is not a time such as 90m, 2h, 1:30:00 or 2-12", wish->origin, value);
         wish->value = slurm_minutes_text(arena, ((int64_t)seconds + 59) / 60 + (seconds < 1));
     } else if (text_matches(wish->name, MEMORY_OPTIONS) && !slurm_megabytes(value, &amount)) {
@@ -196,7 +218,7 @@ bool wishes_read(const struct invocation *invocation, bool flags_only, job_wishe
         return false;
     drop_if(wishes, "*", true);
     EACH (wish, *wishes)
-        if (wish->value && !respell(arena, wish, error))
+        if (wish->value && !respell(arena, environment_get(invocation->variables, "HOME"), wish, error))
             return false;
     return keep_strongest(arena, wishes, MEMORY_OPTIONS, error) &&
            keep_strongest(arena, wishes, "cpus-per-task cpus-per-gpu", error);

@@ -71,21 +71,26 @@ bool submit_parse(const struct command *command, strings words, struct invocatio
 {
     struct arena *arena = invocation->arena;
     struct error later;
+    struct invocation trial = {.arena = arena, .settings = invocation->settings};
     strings own = {0}, operands = {0};
     const char *mode = NULL;
-    bool sound = true;
+    bool sound = true, is_early_sound = true;
     size_t at = 0;
     for (; at < words.count && !text_is(words.items[at], "--") && (!operands.count || mode); at++) {
         const char *word = words.items[at];
         if (word[0] == '-' && word[1]) {
+            if (operands.count && !strings_have(words, "--"))
+                PUSH(arena, invocation->options, {LATE_OPTION, text_slice(arena, word, strcspn(word, "="))});
             sound &= take_option(command, words, &at, invocation, &own, sound ? error : &later);
         } else {
+            if (!operands.count)
+                is_early_sound = sound && options_parse(command, own, &trial, &later);
             PUSH(arena, operands, word);
             mode = mode ? mode : mode_among(strings_from(words, at));
         }
     }
     sound &= options_parse(command, own, invocation, sound ? error : &later);
-    if (!sound && mode)
+    if (!sound && mode && is_early_sound)
         fail(error, "%s (with %s after %s, put -- before the script's own arguments)", error->message, mode,
              operands.items[0]);
     invocation->operands_are_command = !operands.count && at < words.count;

@@ -64,6 +64,9 @@ def test_a_value_stays_text(cluster):
         (["--sbatch", "exclusive"], "not an option of sbatch's"),
         (["--module", "a;b"], "not a module's name"),
         (["--time", "soon"], "--time: 'soon'"),
+        (["--time", "1h30"], "--time: '1h30'"),
+        (["--gpu", "2"], "--gpus 2"),
+        (["--gpu", "h100"], "--gpu-type h100"),
         (["--mem", "6X"], "--mem"),
         (["--mem", "1G", "--mem-per-cpu", "1G"], "cannot both"),
         (["--gpus", "many"], "--gpus: 'many'"),
@@ -175,3 +178,18 @@ def test_a_site_whose_plugin_wants_the_other_form_gets_it(make_cluster):
     wait_until(lambda: not cluster.run("sbatch", "--test-only", "--gpus=2", "--wrap=true").status, "n1 is back")
     assert held(cluster, "--gpus", "2", "--", "true")["TresPerJob"] == "gres:gpu:2" and len(cluster.queue()) == 1
     assert "with --gpus" in cluster.berth("submit", "--gpu-request", "gres", "--", "true").expect(1).err
+
+
+@pytest.mark.parametrize(
+    ("words", "name", "value"),
+    [
+        ("--time 1h30m", "time", "01:30:00"),
+        ("--time 0.5d2h", "time", "14:00:00"),
+        ("--output=~/logs/%j", "output", f"{HOME}/logs/%j"),
+        ("--chdir=~", "chdir", HOME),
+        ("--output new/", "output", "new/slurm-%j.out"),
+        (f"--array 1 --error {HOME}", "error", f"{HOME}/slurm-%A_%a.err"),
+    ],
+)
+def test_a_value_as_people_write_it(cluster, words, name, value):
+    assert directives(cluster.berth("submit", "--dry-run", *words.split(), "--", "true").expect().out)[name] == value

@@ -86,9 +86,15 @@ def test_the_program_is_checked_for_the_described_machine(cluster, words):
         ("--stats good.sh", "queued unchanged"),
         ("--module cuda good.sh", "queued unchanged"),
         ("good.sh a : b", "would drop"),
+        ("train.py", "berth submit -- python train.py"),
+        ("--wrap ls", "cannot be passed on"),
+        ("-- SEED=1 python train.py", "env SEED="),
+        ("good.sh --json out.json", "is --json for berth or for good.sh?"),
+        ("good.sh --force", "is --force for berth or for good.sh?"),
     ],
 )
 def test_wrong_usage(cluster, words, message):
+    cluster.write("train.py", "import torch\n")
     assert message in cluster.berth("submit", "--json", *words.split()).expect(2).json["error"]
 
 
@@ -103,3 +109,22 @@ def test_a_pattern_in_the_working_folder_spoils_a_relative_log(cluster):
     cluster.write("50%job/README", "")
     done = cluster.berth("submit", "--chdir", "50%job", "--output", "log", "good.sh").expect(1)
     assert "slurm-log-path" in done.err and cluster.queue() == []
+
+
+@pytest.mark.parametrize(
+    ("words", "note"),
+    [
+        ("long.sh --time 2h", "long.sh reads no arguments"),
+        ("-- sh long.sh", "#SBATCH lines of long.sh"),
+        ("--mem 16 good.sh", "16 megabytes"),
+        ("good.sh --time 2h", None),
+        ("long.sh --force", None),
+    ],
+)
+def test_a_command_line_that_may_not_mean_what_it_says(cluster, words, note):
+    notes = cluster.berth("submit", "--check", "--json", *words.split()).json["messages"]
+    assert [note in each for each in notes] == [True] * bool(note)
+
+
+def test_a_whole_command_in_quotes_is_not_queued(cluster):
+    assert "sh -c" in cluster.berth("submit", "--", "python3 train.py --lr 3").expect(2).err

@@ -153,6 +153,7 @@ const char *job_script_outline(struct arena *arena, const struct job_script *scr
     plain.spare = NULL;
     plain.rendezvous.count = plain.run_files.count = 0;
     write_head(&text, script, true);
-    buffer_format(&text, "%s%s\n", line_ends(arena, body, (size_t)(command - body)), strings_join(arena, run_words(arena, &plain), " "));
+    buffer_format(&text, "%s%s\n", line_ends(arena, body, (size_t)(command - body)),
+                  strings_join(arena, run_words(arena, &plain), " "));
     return buffer_text(&text);
 }
