@@ -11,8 +11,16 @@ static const char *skip_item(const char *at, bool in_quotes, int depth);
 
 static const char *skip_until(const char *at, char closer, bool in_quotes, int depth)
 {
-    while (*at && *at != closer)
-        at = depth < DEEPEST_NESTING ? skip_item(at, in_quotes, depth + 1) : at + 1;
+    while (*at && *at != closer) {
+        if (depth >= DEEPEST_NESTING)
+            at++;
+        else if (closer == ')' && *at == '(')
+            at = skip_until(at + 1, ')', false, depth + 1);
+        else if (closer == ')' && *at == '#' && isspace((unsigned char)at[-1]))
+            at += strcspn(at, "\n");
+        else
+            at = skip_item(at, in_quotes, depth + 1);
+    }
     return at + (*at != '\0');
 }
 
@@ -34,7 +42,7 @@ static const char *skip_item(const char *at, bool in_quotes, int depth)
 
 static const char *skip_here_document(struct arena *arena, const char *at, const char *marker)
 {
-    marker = text_replace(arena, text_replace(arena, marker, "'", ""), "\"", "");
+    marker = strings_join(arena, text_words(arena, text_slice(arena, marker, strcspn(marker, "<>")), "'\"\\"), "");
     while (*at) {
         const char *line = at + strspn(at, "\t");
         size_t length = strcspn(line, "\n");
@@ -43,6 +51,30 @@ static const char *skip_here_document(struct arena *arena, const char *at, const
             break;
     }
     return at;
+}
+
+/* Arithmetic and <(...) count as one word. `sign` is set to its first < or > outside quotes and brackets, or to NULL.
+ */
+static const char *skip_word(const char *at, const char **sign)
+{
+    *sign = NULL;
+    while (!strchr(" \t\n;&|", *at)) {
+        if (strchr("<>(", *at) && at[1] == '(') {
+            at = skip_until(at + 1 + (*at != '('), ')', false, 0);
+            continue;
+        }
+        if (!*sign && strchr("<>", *at))
+            *sign = at;
+        at = skip_item(at, false, 0);
+    }
+    return at;
+}
+
+const char *shell_redirection(const char *word)
+{
+    const char *sign;
+    skip_word(word, &sign);
+    return sign;
 }
 
 statements shell_statements(struct arena *arena, const char *text)
@@ -73,10 +105,11 @@ statements shell_statements(struct arena *arena, const char *text)
                 line += *counted == '\n';
             current.start = current.words.count ? current.start : at;
             current.line = current.words.count ? current.line : line;
-            while (!strchr(" \t\n;&|", *at))
-                at = skip_item(at, false, 0);
-            const char *word = text_slice(arena, counted, (size_t)(at - counted)), *after = text_after(word, "<<");
-            if (after && *after != '<' && !strpbrk(word, "$("))
+            const char *sign;
+            at = skip_word(at, &sign);
+            const char *word = text_slice(arena, counted, (size_t)(at - counted));
+            const char *after = text_starts(sign, "<<") ? word + (sign - counted) + 2 : NULL;
+            if (after && *after != '<')
                 marker = after + (*after == '-');
             else if (marker && !*marker)
                 marker = word;

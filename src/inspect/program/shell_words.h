@@ -13,6 +13,8 @@ typedef LIST(struct statement) statements;
 
 /* Comments and here-documents are left out. */
 statements shell_statements(struct arena *arena, const char *text);
+/* Where in a statement's word a redirection's < or > stands, or NULL. */
+const char *shell_redirection(const char *word);
 
 struct expansion {
     const char *text;
