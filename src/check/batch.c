@@ -78,6 +78,8 @@ struct batch_check batch_check(const struct slurm *slurm, struct cluster *cluste
     facts.body = body_read(
         arena, followed,
         &(struct body_start){job->tools, slurm->variables, job->arguments, working->failure ? NULL : working->path});
+    if (job->name)
+        facts.grammar = grammar_read(arena, check.script, facts.body.interpreter);
     struct batch_verdict verdict = diagnose_batch(&facts);
     check.report = verdict.report;
     check.secrets = facts.body.secrets;

@@ -132,8 +132,12 @@ static void analyse(struct survey *survey, const struct program_start *program)
     const struct report *report = program->is_under_berth ? &check->repaired.report : &check->report;
     EACH (finding, report->findings)
         adopt(survey, program, report, *finding);
-    EACH (line, check->bare.facts->program.unchecked)
-        strings_add(arena, &survey->result->unchecked, text_format(arena, "line %d: %s", program->line, *line));
+    EACH (line, check->bare.facts->program.unchecked) {
+        bool is_unknown = text_has(*line, WALK_UNKNOWN) || (!program->folder && text_ends(*line, "does not exist"));
+        strings_add(arena, &survey->result->unchecked,
+                    text_format(arena, "line %d: %s", program->line,
+                                is_unknown ? "a file whose path is known only when the job runs" : *line));
+    }
     strings_append(arena, &survey->result->secrets, target->secrets);
 }
 

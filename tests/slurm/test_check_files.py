@@ -17,6 +17,7 @@ from support.slurm import ALICE
 from support.slurm_layout import CONSTRAINT_ONLY, Layout, Node
 
 LOG, FOLDER, MISSING, NO_CODE = "slurm-log-path", "slurm-working-folder", "command-missing", "arch-not-in-binary"
+SYNTAX = "slurm-script-syntax"
 LMOD = "/usr/share/lmod/lmod/libexec/lmod"
 CASE = (Path(__file__).parent / "cases/constraint-only.slurm").read_text()
 TWO_KINDS = Layout(nodes=(Node(cards=(H100,)), Node(cards=(T4,), gres="gpu:tesla_t4")))
@@ -110,9 +111,31 @@ BODIES = {
     "python3 -u absent.py": [(f"{MISSING}?", 3, None)],
     "echo A=1 > made.sh; . ./made.sh": [],
     "cd absent || true": [(f"{FOLDER}?", 3, None)],
-    "if [ -d absent ]; then\n cd absent\nfi": [(f"{FOLDER}?", 4, "")],
-    "tar xf a.tar\ncd a": [(f"{FOLDER}?", 4, "")],
-    "cd /local/scratch": [(f"{FOLDER}?", 3, "")],
+    "if [ -n $A ]; then\n cd absent\nfi": [(f"{FOLDER}?", 4, None)],
+    "tar xf a.tar\ncd a": [(f"{FOLDER}?", 4, None)],
+    "cd /local/scratch": [(f"{FOLDER}?", 3, None)],
+    "X=$(python3 -m prepare)\ncd a": [(f"{FOLDER}?", 4, None)],
+    "[ -f keys ] && . ./keys\nif [ -d absent ]; then\n cd absent\nfi": [],
+    "cp -r project copy; (cd copy)\ngit clone https://example.org/a.git\ncd a": [],
+    'echo A=1>a.sh; echo "A">b.sh; echo >| c.sh; . a.sh; . b.sh; . c.sh': [],
+    "cd project && true &\ncd project && true &\nfor d in a b; do (cd $d && true); done": [],
+    "for ((i=0;i<3;i++)); do a[i]=1; done\nfor((;;)); do break; done\ntime { true; }\ntime (true)": [],
+    "mapfile -t A < <(ls a; ls b)\nexec > >(tee a/b)\ndisown\n[[ a > b/c ]]": [],
+    "case $1 in\n -l|--lr) A=(\n --lr 3\n );;\n -x ) ;;\n (-y | -z) ;;\nesac": [],
+    "cd project | cat\ncd project\nf() (\n true\n)": [],
+    "cat <<\\E\nE\necho 'a<<b' $(date\n# it's\n)\n((a = 1 << 2))\ncd absent": [(FOLDER, 9, "")],
+    'cd "$(dirname "$0")"': [(f"{FOLDER}?", 3, None)],
+    'cd "${SLURM_SUBMIT_DIR:-$(dirname "$0")}"': [],
+    "date > out/a\ndate >> out/b": [(LOG, 3, None)],
+    "mkdir -p out/a\ndate > out/a/b 2>&1": [],
+    "cd project; enter.sh": [(MISSING, 3, None)],
+    "RATE = 0.1": [(SYNTAX, 3, "RATE=0.1")],
+    "echo \\ \n -a \\\n # -b \\\n -c\n -d": [(SYNTAX, 3, "echo \\"), (SYNTAX, 5, ""), (SYNTAX, 6, " -c \\")],
+    "if true; then\n date": [(SYNTAX, 4, None)],
+    "date\nfi\ndate": [(SYNTAX, 4, None)],
+    'echo "a': [(SYNTAX, 3, None)],
+    "cat <<E\n E\ndate": [(f"{SYNTAX}?", 3, None)],
+    "shopt -s extglob\nls !(a)\nexit\n) notes": [],
     "mkdir -p a/b; cd a; cd b": [],
     'cd $SLURM_TMPDIR; cd in; cd "$(mktemp -d)"; cd run_${SLURM_ARRAY_TASK_ID:-0}': [],
     "(cd project; cd src)\ncd project": [],
@@ -258,3 +281,10 @@ def test_a_script_in_another_language(cluster):
     report = Checked(cluster, f"#!{shutil.which('env')} python3\n{GPU}\ncd = 1\n")
     assert report.findings == [] and "python3 scripts" in report.json["unchecked"][0]
     assert Checked(cluster, f"#!/bin/bahs\n{GPU}\ntrue\n").brief()[0][:2] == (MISSING, 1)
+
+
+def test_a_path_that_only_the_job_knows_is_not_called_missing(cluster):
+    report = Checked(cluster, script(GPU, "python3 $NAME", "cd $SCRATCH", "python3 train.py"))
+    assert report.json["unchecked"][:2] == [
+        f"line {n}: a file whose path is known only when the job runs" for n in (3, 5)
+    ]

@@ -80,7 +80,7 @@ static const struct {
     const char *evidence, *fix;
 } gap_kinds[] = {
     [GAP_FOLDER] = {FAULT_SLURM_WORKING_FOLDER, "the job changes to the folder ", ", which is missing",
-                    "after a cd that fails, the shell goes on in the folder where it was",
+                    "the job would end there, or go on in the wrong folder",
                     "correct the path, or submit from the folder that has it"},
     [GAP_FILE] = {FAULT_COMMAND_MISSING, "the job needs ", ", which is missing", NULL,
                   "correct the name, or first load what provides it"},
@@ -89,8 +89,8 @@ static const struct {
     [GAP_NOT_EXECUTABLE] = {FAULT_COMMAND_MISSING, "", " is not executable", NULL, "make it so"},
     [GAP_ENVIRONMENT] = {FAULT_COMMAND_MISSING, "the environment ", " is not to be found", NULL,
                          "correct its name, or make it"},
-    [GAP_MODULE] = {FAULT_MODULE_MISSING, "the module ", " does not load", "the script would go on without it",
-                    "load one that `module avail` lists"},
+    [GAP_MODULE] = {FAULT_MODULE_MISSING, "the module ", " does not load",
+                    "the job would end there, or go on without it", "load one that `module avail` lists"},
     [GAP_MODULE_SYSTEM] = {FAULT_MODULE_MISSING, "there is no module system here for ", "",
                            "neither Lmod nor Environment Modules was found, and the script would go on without it",
                            "take the line out, unless the nodes have modules"},
@@ -102,7 +102,45 @@ static const struct {
                             "define that function first"},
     [GAP_PLACEHOLDER] = {FAULT_SLURM_SCRIPT_SYNTAX, "the command still has the placeholder ", "",
                          "the shell takes < and > for redirections", "fill it in"},
+    [GAP_OUTPUT_FOLDER] = {FAULT_SLURM_LOG_PATH, "the job writes to a file in ", ", which is missing",
+                           "the shell does not start a command whose output it cannot open", "make the folder first"},
+    [GAP_LOOSE_OPTION] = {FAULT_SLURM_SCRIPT_SYNTAX, "the command ends too early, and never gets ", "",
+                          "a command goes on only after a \\ that is the very last thing on its line",
+                          "join the lines, with no space, comment or empty line after a \\"},
+    [GAP_SPACED_ASSIGNMENT] = {FAULT_SLURM_SCRIPT_SYNTAX, "this does not set ", "",
+                               "with a space before the =, the shell takes the name for a command",
+                               "leave out the spaces"},
+    [GAP_OWN_FOLDER] = {FAULT_SLURM_WORKING_FOLDER, "in a job, ", " does not lead to the script's folder",
+                        "SLURM runs a copy of the script, from a spool folder on the node",
+                        "go by $SLURM_SUBMIT_DIR, the folder from which you submit"},
 };
+
+/* The fault lies in the line above. */
+static void mend_continuation(const struct batch_facts *facts, struct finding *found)
+{
+    struct arena *arena = facts->arena;
+    int line = found->place.line - 1;
+    if (line < 2)
+        return;
+    const char *above = text_replace(arena, facts->script->lines.items[line - 1], "\r", "");
+    const char *bare = text_trim(arena, above), *backslash = strrchr(above, '\\');
+    const char *rest = backslash ? text_trim(arena, backslash + 1) : NULL;
+    found->place = (struct script_place){true, facts->name, line, above};
+    if (!*bare || *bare == '#')
+        found->place.mended = "";
+    else if (rest && (!*rest || *rest == '#'))
+        found->place.mended = text_slice(arena, above, (size_t)(backslash + 1 - above));
+    else if (!strchr(above, '#'))
+        found->place.mended = text_format(arena, "%s \\", above);
+}
+
+static void mend_assignment(const struct gap *gap, struct finding *found)
+{
+    const char *line = found->place.text, *sign = gap->written ? text_after(line, gap->written) : NULL;
+    const char *value = sign ? sign + strspn(sign, " \t") : NULL;
+    if (value && *value == '=')
+        mend_span(found, (size_t)(sign - line), (size_t)(value + 1 + strspn(value + 1, " \t") - line), "=");
+}
 
 /* A line that is no more than the failing command can go. Otherwise only that name does. */
 static void mend_gap(const struct batch_facts *facts, const struct gap *gap, struct finding *found)
@@ -118,9 +156,15 @@ static void mend_gap(const struct batch_facts *facts, const struct gap *gap, str
         mend_word(found, gap->written, "eval \"$(conda shell.bash hook)\" && conda");
     } else if (gap->kind == GAP_NOT_EXECUTABLE) {
         finding_command(found, "chmod +x %s", quote_shell(arena, gap->detail));
+    } else if (gap->kind == GAP_OUTPUT_FOLDER) {
+        finding_command(found, "mkdir -p %s", quote_shell(arena, gap->name));
+    } else if (gap->kind == GAP_LOOSE_OPTION) {
+        mend_continuation(facts, found);
+    } else if (gap->kind == GAP_SPACED_ASSIGNMENT) {
+        mend_assignment(gap, found);
     } else if (gap->nearest) {
         mend_word(found, gap->written, quote_shell(arena, gap->nearest));
-    } else if (line && gap->written && gap_kinds[gap->kind].fault != FAULT_COMMAND_MISSING) {
+    } else if (line && gap->written && !gap->doubt && gap_kinds[gap->kind].fault != FAULT_COMMAND_MISSING) {
         strings words = text_words(arena, text_slice(arena, line, strcspn(line, "#")), " \t");
         bool is_alone = words.count == 2 || (words.count == 3 && text_is(words.items[0], "module"));
         if (is_alone && !strpbrk(line, ";&|"))
@@ -133,7 +177,7 @@ static void mend_gap(const struct batch_facts *facts, const struct gap *gap, str
 void diagnose_body(const struct batch_facts *facts, struct batch_verdict *verdict)
 {
     EACH (gap, facts->body.gaps) {
-        bool is_guess = gap->kind == GAP_MODULE_SYSTEM || gap->kind == GAP_PYTHON_FILE ||
+        bool is_guess = gap->kind == GAP_MODULE_SYSTEM || gap->kind == GAP_PYTHON_FILE || gap->kind == GAP_OWN_FOLDER ||
                         gap_kinds[gap->kind].fault == FAULT_ENV_NOT_INHERITED;
         struct finding *found = report_line(facts, &verdict->report, is_guess ? SEVERITY_WARNING : SEVERITY_ERROR,
                                             gap_kinds[gap->kind].fault, gap->line);

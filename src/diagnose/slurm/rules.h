@@ -5,6 +5,7 @@
 #include "diagnose/report.h"
 #include "inspect/slurm/body.h"
 #include "inspect/slurm/cluster.h"
+#include "inspect/slurm/grammar.h"
 #include "inspect/slurm/paths.h"
 
 typedef LIST(const struct cluster_node *) node_list;
@@ -18,6 +19,7 @@ struct batch_facts {
     environment variables;
     struct job_paths paths;
     struct script_body body;
+    struct grammar_fault grammar;
 };
 
 struct batch_verdict {

@@ -174,6 +174,30 @@ static void check_lookalike(const struct batch_facts *facts, struct batch_verdic
                                                         : NULL);
 }
 
+static void check_grammar(const struct batch_facts *facts, struct batch_verdict *verdict)
+{
+    const struct grammar_fault *fault = &facts->grammar;
+    if (!fault->words || (facts->body.last_line && fault->line > facts->body.last_line))
+        return;
+    EACH (gap, facts->body.gaps)
+        if (gap->kind == GAP_PLACEHOLDER && gap->line == fault->line)
+            return;
+    struct finding *found = report_syntax(facts, verdict, fault->line);
+    const char *shell = facts->body.interpreter;
+    bool is_open = text_has(fault->words, "end of file") || text_has(fault->words, "EOF");
+    finding_summary(found, "%s cannot read the script%s", shell, is_open ? " to its end" : " from this line on");
+    finding_evidence(found, "it says: %s", fault->words);
+    finding_fix(found, "%s",
+                is_open                  ? "close the quote, bracket, if, loop or case that is left open"
+                : text_is(shell, "bash") ? "correct the line; `bash -n` tries again"
+                                         : "correct the line, or start with #!/bin/bash if it is written for that");
+    if (!fault->is_fatal) {
+        finding_summary(found, "this here-document never ends, so no command after it is run");
+        finding_fix(found, "put its closing word alone on a line, with no space before or after it");
+        finding_doubt(found, "all that follows may be meant for it");
+    }
+}
+
 void diagnose_script_text(const struct batch_facts *facts, struct batch_verdict *verdict)
 {
     const struct batch_script *script = facts->script;
@@ -185,4 +209,5 @@ void diagnose_script_text(const struct batch_facts *facts, struct batch_verdict 
     for (int line = 1; line < (script->first_command ? script->first_command : (int)script->lines.count + 1); line++)
         check_lookalike(facts, verdict, line);
     check_late_directives(facts, verdict);
+    check_grammar(facts, verdict);
 }

@@ -5,6 +5,9 @@
 
 #include "inspect/slurm/script.h"
 
+/* Stands in a value for what only the running job could tell. */
+#define WALK_UNKNOWN "\x02"
+
 /* See provision/use/activation.h. */
 struct body_tools {
     const char *(*modules_program)(struct arena *arena, environment *variables);
@@ -24,6 +27,10 @@ enum gap_kind {
     GAP_FUNCTION, /* `module`, which the job's shell has not been given */
     GAP_CONDA_FUNCTION,
     GAP_PLACEHOLDER,
+    GAP_OUTPUT_FOLDER,
+    GAP_LOOSE_OPTION,      /* the rest of a command whose lines are not joined */
+    GAP_SPACED_ASSIGNMENT, /* NAME = VALUE */
+    GAP_OWN_FOLDER,        /* dirname $0 */
 };
 
 /* Something that a line names and that is not there. */
@@ -50,6 +57,7 @@ struct script_body {
     const char *interpreter;   /* the name of the one that the #! line starts, or NULL */
     bool is_shell;             /* otherwise its commands were not read */
     LIST(int) late_directives; /* after the first command, and in no here-document or quotation */
+    int last_line;             /* of the exit or exec after which the shell reads no more, or 0 */
     LIST(struct gap) gaps;
     LIST(struct program_start) programs;
     strings unchecked, secrets;

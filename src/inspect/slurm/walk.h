@@ -5,9 +5,6 @@
 #include "inspect/program/shell_words.h"
 #include "inspect/slurm/body.h"
 
-/* Stands in a value for what only the running job could tell. */
-#define WALK_UNKNOWN "\x02"
-
 struct walk {
     struct arena *arena;
     const struct body_start *start;
@@ -15,7 +12,7 @@ struct walk {
 
     environment variables, exported; /* the first has the shell's own too */
     const char *folder;              /* NULL once it is not known */
-    strings made_folders, written_files, functions;
+    strings made_folders, written_files, tested_paths, functions;
     const char *conda;           /* a path in the bin folder of the installation that the script names */
     const char *modules_program; /* once it has been sought */
     LIST(struct gap) loads;      /* modules yet to be loaded, each as the gap that it would be */
@@ -49,15 +46,21 @@ struct gap walk_gap(const struct walk *walk, enum gap_kind kind, size_t word);
 /* The pointer holds until the next one is added. */
 struct gap *walk_add_gap(struct walk *walk, enum gap_kind kind, size_t word);
 void walk_add_missing_path(struct walk *walk, enum gap_kind kind, size_t word);
+/* Whether an earlier line makes this folder, which is absolute and tidy. */
+bool walk_makes_folder(const struct walk *walk, const char *path);
 /* Notes that from here on the variables may be other than they seem. */
 void walk_lose_track(struct walk *walk, const char *what);
 
-/* body.c */
+/* walk_statements.c */
 void walk_text(struct walk *walk, const char *text);
+/* body.c. A simple command, without the keywords and brackets round it. */
+void walk_command(struct walk *walk, strings written);
 /* walk_setup.c. Returns whether the statement was one of its own. */
 bool walk_setup(struct walk *walk);
 void walk_load_modules(struct walk *walk);
 /* walk_programs.c */
 void walk_program(struct walk *walk, environment variables);
+/* Notes what the commands in a word's $(...) may do. */
+void walk_substitutions(struct walk *walk, const char *word);
 
 #endif

@@ -2,12 +2,17 @@
 #include "base/file.h"
 #include "inspect/slurm/walk.h"
 
+#include <ctype.h>
+
 /* They make no file, and are not worth checking. */
 #define HARMLESS                                                                                                  \
     "echo printf date hostname pwd ls cat head tail grep wc true false : \\[ \\[\\[ test sleep wait trap ulimit " \
     "umask "                                                                                                      \
     "which type hash printenv id whoami uname free df du nproc lscpu nvidia-smi scontrol squeue sinfo sacct let " \
-    "shopt alias break continue getopts kill jobs rm sort cut tr awk seq"
+    "shopt alias break continue getopts kill jobs rm sort cut tr awk seq "                                        \
+    "disown times dirs history bg fg unalias enable compgen complete caller setopt unsetopt"
+/* Nor do these, where only their output is wanted. */
+#define PRINTERS HARMLESS " (* <* cd sed expr dirname basename realpath readlink mktemp getent find"
 /* They may change a program before it starts. */
 #define BUILDERS "make cmake ninja nvcc gcc g++ cc c++ clang* mpicc* mvn gradle* cargo pip pip3"
 #define SYSTEM_TOOLS \
@@ -124,11 +129,17 @@ static const char *locate(struct walk *walk, size_t at, const struct program_sta
         if (candidate && file_is_program(candidate))
             return name;
     }
-    if (!program->doubt && !text_matches(name, ON_NODES_ONLY) && !walk->is_conditional) {
+    bool is_here = text_matches(name, "*.py *.sh") && path && file_is_regular(path);
+    if (!at && *name == '-' && !walk->depth && !strchr(strings_join(arena, walk->written, " "), ')')) {
+        walk_add_gap(walk, GAP_LOOSE_OPTION, at);
+    } else if (!at && walk->words.count > 1 && text_starts(walk->written.items[1], "=") && !walk->is_conditional) {
+        walk_add_gap(walk, GAP_SPACED_ASSIGNMENT, at);
+    } else if (!program->doubt && !text_matches(name, ON_NODES_ONLY) && !walk->is_conditional) {
         struct gap *gap = walk_add_gap(walk, GAP_FILE, at);
-        gap->detail = text_format(arena, "%s is not on the job's PATH", name);
+        gap->detail = text_format(arena, "%s is not on the job's PATH%s", name,
+                                  is_here ? ", which does not take in the working folder" : "");
         gap->nearest = path && file_is_program(path) ? text_format(arena, "./%s", name) : NULL;
-        gap->doubt = "the nodes may have programs that this machine lacks";
+        gap->doubt = is_here && !searches_folder ? gap->doubt : "the nodes may have programs that this machine lacks";
     }
     return NULL;
 }
@@ -153,13 +164,46 @@ static void look_for_python_file(struct walk *walk, size_t at)
         walk_add_missing_path(walk, GAP_PYTHON_FILE, at);
 }
 
+void walk_substitutions(struct walk *walk, const char *word)
+{
+    for (const char *at = word; (at = strpbrk(at, "(`")); at++) {
+        const char *name = at + 1 + strspn(at + 1, " \t\n");
+        bool opens = *at == '`' ? isalpha((unsigned char)*name) : at > word && at[-1] == '$';
+        if (opens && !text_matches(text_slice(walk->arena, name, strcspn(name, " \t\n;|)`")), PRINTERS))
+            walk->may_have_files = true;
+    }
+}
+
+/* Notes the paths that a test asks about, and the folder that a copy or a clone makes. */
+static void note_paths(struct walk *walk, size_t at)
+{
+    struct arena *arena = walk->arena;
+    const char *name = walk->words.items[at], *last = walk->words.items[walk->words.count - 1];
+    for (size_t i = at + 1; i < walk->words.count && text_matches(name, "test \\[ \\[\\["); i++) {
+        const char *path = walk_path(walk, walk->words.items[i]);
+        if (path)
+            PUSH(arena, walk->tested_paths, path_tidy(arena, path));
+    }
+    bool clones = text_is(name, "git") && strings_have(walk->words, "clone");
+    last = clones && strchr(last, ':') ? text_replace(arena, path_name(last), ".git", "") : last;
+    const char *made = clones || text_matches(name, "cp mv ln rsync scp") ? walk_path(walk, last) : NULL;
+    if (made)
+        PUSH(arena, walk->made_folders, path_tidy(arena, made));
+}
+
 void walk_program(struct walk *walk, environment variables)
 {
     struct program_start program = {walk->line, .variables = variables, .folder = walk->folder};
     bool searches_folder = false;
     size_t at = unwrap(walk, &program, &searches_folder);
-    if (at == walk->words.count || text_matches(walk->words.items[at], HARMLESS))
+    if (at >= walk->words.count)
         return;
+    if (text_is(walk->words.items[0], "exec") && !walk->is_conditional && !walk->depth && !walk->body->last_line)
+        walk->body->last_line = walk->line;
+    note_paths(walk, at);
+    if (text_matches(walk->words.items[at], HARMLESS))
+        return;
+    size_t gaps = walk->body->gaps.count;
     const char *name = walk->words.items[at];
     program.doubt = doubt_about(walk, program.variables);
     const char *path =
@@ -171,7 +215,7 @@ void walk_program(struct walk *walk, environment variables)
         program.written = walk->depth ? NULL : walk->written.items[at];
         program.doubt = text_or(program.doubt, walk->is_conditional ? "the line may not be reached" : NULL);
         PUSH(walk->arena, walk->body->programs, program);
-    } else if (!text_matches(name, SYSTEM_TOOLS)) {
+    } else if (!text_matches(name, SYSTEM_TOOLS) && gaps == walk->body->gaps.count) {
         strings_add(
             walk->arena, &walk->body->unchecked,
             text_format(walk->arena, "line %d: %s, which berth cannot find yet", walk->line, walk->written.items[at]));

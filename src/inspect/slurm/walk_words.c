@@ -29,25 +29,56 @@ static void add_word(struct walk *walk, const char *written, const char *word)
     PUSH(walk->arena, walk->words, word);
 }
 
+bool walk_makes_folder(const struct walk *walk, const char *path)
+{
+    EACH (made, walk->made_folders)
+        if (text_is(*made, path) || path_inside(*made, path))
+            return true;
+    return false;
+}
+
+static const char *doubt_about_line(const struct walk *walk)
+{
+    return walk->is_conditional ? "the line may not be reached"
+           : walk->is_tolerated ? "the script may do without it"
+                                : NULL;
+}
+
+static void note_output(struct walk *walk, const char *word)
+{
+    const char *path = walk_path(walk, walk_expand(walk, word));
+    if (!path)
+        return;
+    PUSH(walk->arena, walk->written_files, path_tidy(walk->arena, path));
+    const char *folder = path_folder(walk->arena, path), *tidy = path_tidy(walk->arena, folder);
+    if (walk->may_have_files || walk->is_conditional || file_exists(folder) || walk_makes_folder(walk, tidy) ||
+        text_matches(tidy, "/dev/* /proc/* /sys/* /tmp/*") || path_seems_local(tidy))
+        return;
+    PUSH(walk->arena, walk->body->gaps, {GAP_OUTPUT_FOLDER, walk->line, tidy, .doubt = doubt_about_line(walk)});
+    PUSH(walk->arena, walk->made_folders, tidy); /* once is enough */
+}
+
 void walk_take_words(struct walk *walk, strings written)
 {
     walk->written = walk->words = (strings){0};
     for (size_t i = 0; i < written.count; i++) {
-        const char *word = written.items[i], *sign = word + strspn(word, "0123456789");
-        if (*sign == '<' || *sign == '>') {
+        const char *word = written.items[i], *sign = text_is(written.items[0], "[[") ? NULL : shell_redirection(word);
+        if (sign) {
             const char *file = sign + strspn(sign, "<>-");
             file = *file || i + 1 == written.count ? file : written.items[++i];
-            const char *path = *sign == '>' ? walk_path(walk, walk_expand(walk, file)) : NULL;
-            if (path)
-                PUSH(walk->arena, walk->written_files, path_tidy(walk->arena, path));
-        } else if (text_is(word, "\"$@\"") && !walk->depth) {
+            if (*sign == '>' && !strchr(file, '('))
+                note_output(walk, file);
+            if (sign == word + strspn(word, "0123456789"))
+                continue;
+            word = text_slice(walk->arena, word, (size_t)(sign - word));
+        }
+        if (text_is(word, "\"$@\"") && !walk->depth) {
             EACH (argument, walk->start->arguments)
                 add_word(walk, word, *argument);
         } else if (strpbrk(word, "\"'\\") || text_matches(word, "[A-Za-z_]*=*")) {
             add_word(walk, word, walk_expand(walk, word));
         } else {
-            const char *plain = strchr(word, '$') ? word : text_slice(walk->arena, word, strcspn(word, "<>"));
-            const char *text = walk_expand(walk, plain);
+            const char *text = walk_expand(walk, word);
             bool is_pattern = strpbrk(text, "*?{") || (*text != '[' && strchr(text, '[')) || *text == '~';
             strings parts = text_words(walk->arena, is_pattern ? WALK_UNKNOWN : text, " \t\n");
             EACH (part, parts)
@@ -89,9 +120,7 @@ struct gap walk_gap(const struct walk *walk, enum gap_kind kind, size_t word)
 {
     struct gap gap = {kind, walk->line, walk->words.items[word],
                       .written = walk->depth ? NULL : walk->written.items[word]};
-    gap.doubt = walk->is_conditional ? "the line may not be reached"
-                : walk->is_tolerated ? "the script may do without it"
-                                     : NULL;
+    gap.doubt = doubt_about_line(walk);
     return gap;
 }
 
@@ -104,7 +133,7 @@ struct gap *walk_add_gap(struct walk *walk, enum gap_kind kind, size_t word)
 void walk_add_missing_path(struct walk *walk, enum gap_kind kind, size_t word)
 {
     const char *path = path_tidy(walk->arena, walk_path(walk, walk->words.items[word]));
-    if (strings_have(walk->written_files, path))
+    if (strings_have(walk->written_files, path) || (walk->is_conditional && strings_have(walk->tested_paths, path)))
         return;
     struct gap *gap = walk_add_gap(walk, kind, word);
     gap->detail = text_format(walk->arena, "%s does not exist", path);
