@@ -68,6 +68,7 @@ def test_the_case_on_a_cluster_that_counts_no_gpus(shared_cluster):
     [
         ("out/%j.log", "%j.log", "does not exist"),
         ("log/%j.log", "logs/%j.log", "does not exist"),
+        ("close/a.log", "a.log", "does not exist"),
         ("closed/a.log", "a.log", "not writable"),
         ("logs", "logs/slurm-%j.out", "is a folder"),
         ("logs/%j/a.log", "a.log", "does not exist"),

@@ -74,6 +74,8 @@ static struct job_path read_log(struct arena *arena, const struct directive *dir
         return log;
     log.folder_varies = is_garbled || strchr(path_folder(arena, name), '%');
     log.nearest = path_most_like(arena, working, path_folder(arena, name));
+    if (log.nearest && folder_failure(path_join(arena, working, log.nearest), W_OK | X_OK))
+        log.nearest = NULL;
     const char *above = log.folder;
     while (folder_failure(above, F_OK) == ENOENT && strlen(above) > 1)
         above = path_folder(arena, above);
