@@ -113,7 +113,8 @@ def doctor() -> Iterator[Row]:
         skip("env-doctor", "it is not on PATH")
     said: list[str] = []
     samples = in_turns({name: timed(command, PAUSE, said) for name, command in commands.items()}, 3)
-    all_name("doctor", json.loads(output([BERTH, "status", "--json"]))["driver"], said)
+    # env-doctor leaves out the last of the driver's three numbers.
+    all_name("doctor", ".".join(json.loads(output([BERTH, "status", "--json"]))["driver"].split(".")[:2]), said)
     yield row("doctor on a PyTorch environment", samples, 12, beside=["env-doctor"])
 
 

@@ -5,6 +5,7 @@ import subprocess
 import pytest
 
 from support.components import component
+from support.python_cases import pretend_cards, run_python
 
 
 @pytest.fixture
@@ -45,3 +46,20 @@ def test_driver_352_can_read_it(texts):
     for text in [*texts, *texts[0].parent.glob("0/*.ptx")]:
         version = text.read_text().split(".version")[1].split()[0]
         assert tuple(map(int, version.split("."))) <= (4, 3), text.name
+
+
+ROW_PROGRAMS = """
+import berth
+for kind in (berth.float32, berth.float16):
+    x, scale, shift = (berth.asarray(values, dtype=kind) for values in ([[1] * 64] * 3, [2] * 64, [3] * 64))
+    berth.softmax(x).tolist(), (berth.layer_norm(x) * scale + shift).tolist()
+"""
+
+
+def test_row_programs_keep_to_their_registers(build, unsanitized, tmp_path):
+    variables = pretend_cards(build, tmp_path)
+    run_python(build, "-c", ROW_PROGRAMS, BERTH_BACKEND="gpu", PRETEND_PTX=str(tmp_path), **variables).expect()
+    texts = list(tmp_path.glob("rows-*.ptx"))
+    assert len(texts) == 4
+    for text in texts:
+        assemble(text, "ptxas-new", "sm_90", "--warn-on-spills", "--warning-as-error")

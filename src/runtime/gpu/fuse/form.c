@@ -179,8 +179,9 @@ static void choose_packs(struct form *form)
     if (form->across && program->inner_rank && !is_narrow && bytes >= 2 * ACCESS_BYTES)
         wanted = bytes;
     bool is_row_program = program->inner_rank && !form->across && (form->stages > 1 || form->stores_places);
-    /* A row that is too long to hold has a processor nearly to itself, with few threads to wait for memory. */
-    int most = is_row_program || (program->inner_rank && form->across) ? MOST_PACKS : 2;
+    /* A row that is too long to hold has a processor nearly to itself, with few threads to wait for memory. Four packs
+     * of it fit in the registers, but not beside four of what is broadcast. */
+    int most = (is_row_program && !broadcasts) || (program->inner_rank && form->across) ? MOST_PACKS : 2;
     int most_instructions = is_row_program ? 2 * BATCH_INSTRUCTIONS : BATCH_INSTRUCTIONS;
     form->batch = 1;
     while (form->batch < most && form->batch * bytes < wanted && 2 * form->batch * instructions <= most_instructions)
