@@ -137,7 +137,10 @@ static bool explain_refusal(struct arena *arena, const struct running *running, 
         return fail(error, "process %d has ended, or is part of the kernel", pid);
     if (!text_is(user, user_name(arena, getuid())))
         return fail(error, "process %d belongs to %s, and only that user or root can read it", pid, user);
-    return fail(error, "process %d does not let itself be read, as one with more rights than its user's does not", pid);
+    return fail(error,
+                "process %d cannot be read from here: it has more rights than its user, or berth must be run inside "
+                "its container",
+                pid);
 }
 
 struct running *running_read(struct arena *arena, int pid, environment own, struct error *error)
