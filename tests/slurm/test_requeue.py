@@ -5,6 +5,7 @@ import signal
 import pytest
 
 from support.jobs import wait_until
+from support.rig import WORK
 from support.slurm import ALICE
 from support.slurm_waiting import start, told
 
@@ -98,6 +99,19 @@ def test_a_job_that_is_cancelled_after_the_warning_has_time_to_end_and_stays_can
     assert cluster.wait(job)["Restarts"] == "0"
 
 
+def test_a_job_that_is_cancelled_just_as_it_asks_to_be_requeued_stays_cancelled(cluster):
+    late = '[ $1 = requeue ] && trap "" TERM && scancel $SLURM_JOB_ID; /usr/bin/scontrol "$@"; touch asked-$1'
+    cluster.write("bin/scontrol", f"#!/bin/sh\n{late}\n", 0o755)
+    body = "trap exit USR1; echo ready; while :; do sleep 0.05; done"
+    path = {"PATH": f"{WORK}/bin:{cluster.login.env['PATH']}"}
+    waiter, job = start(cluster, "--requeue-on-timeout", "--", "sh", "-c", body, env=path)
+    waiter.expect("ready")
+    cluster.slurm("scancel", "--batch", "--signal=USR1", job)
+    wait_until(cluster.path("asked-requeue").exists, "it has asked")
+    assert cluster.job(job)["Restarts"] == "0"
+    cluster.wait(job, "CANCELLED")
+
+
 def test_a_task_with_no_handler_is_left_alone_while_another_saves(cluster):
     body = """[ $RANK = 0 ] && trap 'sleep 0.2; echo saved; touch go' USR1
     echo ready; until [ -e go ]; do sleep 0.05; done; echo "end of $RANK"
@@ -108,6 +122,7 @@ def test_a_task_with_no_handler_is_left_alone_while_another_saves(cluster):
     cluster.slurm("scancel", "--batch", "--signal=USR1", job)
     waiter.expect("saved")
     waiter.expect("end of 1")
+    told(waiter, "was queued again")
 
 
 def test_a_program_that_ends_unwarned_keeps_its_status_and_its_signals(cluster):

@@ -159,11 +159,15 @@ class Cluster:
     def reset(self) -> None:
         """For the next test: no job is left, and HOME and WORK are empty."""
         self.login.close_jobs(but=list(self._daemons.values()))
-        if jobs := self.queue():
-            self.login.run("scancel", *jobs, user=0)
-            wait_until(lambda: not self.queue(), "the queue is empty")
+        wait_until(lambda: not self._cancel_all(), "the queue is empty", 0.05)
         for entry in (*self.path(HOME).iterdir(), *self.path(WORK).iterdir()):
             shutil.rmtree(entry) if entry.is_dir() and not entry.is_symlink() else entry.unlink()
+
+    def _cancel_all(self) -> list[str]:
+        """Those that were left. Once is not enough: a job may be queueing itself, or another, just then."""
+        if jobs := self.queue():
+            self.login.run("scancel", *jobs, user=0)
+        return jobs
 
     # The daemons. Only a test with a cluster of its own should stop one.
 

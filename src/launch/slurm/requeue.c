@@ -73,8 +73,8 @@ strings requeue_directives(struct arena *arena, const struct requeue *requeue)
 }
 
 /* Bash runs a trap only between commands, so the program goes in the background, where it would ignore INT and QUIT.
- * The script outlives TERM, or SLURM would give the program no time to end. scontrol would requeue a cancelled job too,
- * and takes the number of an array's last task for the whole array. */
+ * The script outlives TERM, or SLURM would give the program no time to end. Without Incomplete, scontrol would requeue
+ * a job that has just been cancelled. It takes the number of an array's last task for the whole array. */
 const char *requeue_script(struct arena *arena, const struct requeue *requeue, const char *command)
 {
     return text_format(
@@ -88,7 +88,7 @@ const char *requeue_script(struct arena *arena, const struct requeue *requeue, c
         "    [[ $(scontrol show job \"$berth_job\") == *JobState=RUNNING* ]] || return 0\n"
         "    if ((${SLURM_RESTART_COUNT:-0} < %3$d)); then\n"
         "        echo \"berth: queueing the job again, $((${SLURM_RESTART_COUNT:-0} + 1)) of %3$d\" >&2\n"
-        "        scontrol requeue \"$berth_job\" && return\n"
+        "        scontrol requeue Incomplete \"$berth_job\" && return\n"
         "    fi\n"
         "    echo \"" REQUEUE_LAST_WORDS "\" >&2\n"
         "}\n"
