@@ -24,6 +24,17 @@ signal.signal(signal.SIGHUP, signal.SIG_DFL)
 signal.signal(signal.SIGQUIT, signal.SIG_DFL)
 
 
+def pytest_configure(config: pytest.Config) -> None:
+    config.addinivalue_line("markers", "unsanitized: takes the fixture of that name, and so needs a plain build")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
+    for item in items:
+        if "unsanitized" in getattr(item, "fixturenames", ()):
+            item.add_marker("unsanitized")
+
+
 @pytest.fixture(scope="session")
 def build() -> Path:
     return Path(os.environ.get("BERTH_TEST_BUILD", PROJECT / "build")).resolve()
