@@ -2,6 +2,8 @@
 #ifndef BERTH_BASE_PLATFORM_H
 #define BERTH_BASE_PLATFORM_H
 
+#include <elf.h>
+
 #if defined(__x86_64__)
 #define PROCESSOR "x86_64"
 #define USUAL_LOADER "/lib64/ld-linux-x86-64.so.2"
@@ -15,6 +17,17 @@
 /* The build sets this where the loader lies elsewhere, as on NixOS. */
 #ifndef SYSTEM_LOADER
 #define SYSTEM_LOADER USUAL_LOADER
+#endif
+
+/* What the headers of glibc 2.17 do not know yet. */
+#ifndef EM_CUDA
+#define EM_CUDA 190
+#endif
+#ifndef EM_RISCV
+#define EM_RISCV 243
+#endif
+#ifndef DF_1_PIE
+#define DF_1_PIE 0x08000000
 #endif
 
 #endif

@@ -1,6 +1,8 @@
 /* The headers and the dynamic section of an ELF file. */
 #include "inspect/binary/elf.h"
 
+#include "base/platform.h"
+
 #include <stdalign.h>
 
 #if defined(__x86_64__)

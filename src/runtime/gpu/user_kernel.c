@@ -1,4 +1,5 @@
 /* The caller's own kernels: PTX, a cubin or a fatbin as they are, and CUDA source through NVRTC. */
+#include "base/platform.h"
 #include "runtime/gpu/gpu.h"
 #include "runtime/gpu/interop.h"
 #include "runtime/gpu/source.h"
