@@ -4,7 +4,7 @@ CMAKE_FLAGS ?=
 TEST_FLAGS ?=
 PREFIX ?= /usr/local
 
-.PHONY: all install run test test-threads test-gpu test-real lint bench clean with-tests prebuilt
+.PHONY: all install run test test-threads test-gpu test-real lint reference bench clean with-tests prebuilt
 
 all:
 	@scripts/setup build
@@ -41,6 +41,12 @@ lint:
 	@scripts/setup lint
 	@scripts/build "$(BUILD)" -DBERTH_TESTS=ON $(CMAKE_FLAGS)
 	@scripts/lint "$(BUILD)"
+
+# Rewrites the man pages, and the references in docs/.
+reference:
+	@scripts/setup build
+	@scripts/build "$(BUILD)" $(CMAKE_FLAGS) berth
+	@scripts/write-reference "$(BUILD)/bin/berth"
 
 bench: prebuilt
 	@BERTH_TEST_BUILD="$$(cd "$(BUILD)" && pwd)" bench/run

@@ -69,6 +69,8 @@ struct setting {
     const char *fallback;
     bool for_job; /* `run` hands it on */
     const char *help;
+    const char *more;   /* what only the references say, in sentences; or NULL */
+    const char *offers; /* what completion offers for a text, where its placeholder does not say it */
 };
 extern const struct setting setting_table[SETTING_COUNT];
 

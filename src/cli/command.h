@@ -5,20 +5,35 @@
 #include "base/settings.h"
 #include "cli/output.h"
 
+/* X(NAME, code, what it means) */
+#define EXIT_CODES(X)                                               \
+    X(FINE, 0, "All is well.")                                      \
+    X(FAULT, 1, "A fault was found, or the command failed.")        \
+    X(USAGE, 2, "The command line or a setting is wrong.")          \
+    X(NO_GPU_FREE, 124, "No GPU came free in time.")                \
+    X(STOPPED, 125, "berth stopped the job before it started.")     \
+    X(NOT_EXECUTABLE, 126, "The job's command cannot be executed.") \
+    X(NOT_FOUND, 127, "The job's command was not found.")
+
 enum exit_code {
-    EXIT_FINE = 0,
-    EXIT_FAULT = 1,
-    EXIT_USAGE = 2,
-    EXIT_NO_GPU_FREE = 124,
-    EXIT_STOPPED = 125,
-    EXIT_NOT_EXECUTABLE = 126,
-    EXIT_NOT_FOUND = 127,
+#define X(name, code, meaning) EXIT_##name = (code),
+    EXIT_CODES(X)
+#undef X
 };
 
 struct option {
     const char *name;
     const char *value; /* its placeholder in the help; NULL for a switch */
     const char *help;
+    const char *offers; /* what completion offers, where `value` does not say it: see offers.h */
+};
+typedef LIST(struct option) option_list;
+
+/* A part of a long help. */
+struct section {
+    const char *heading;
+    const char *names; /* of its options, with spaces between them; NULL for those that no other section has */
+    bool is_brief;     /* the text shows only their names */
 };
 
 struct invocation {
@@ -34,8 +49,10 @@ struct invocation {
 
 struct command {
     const char *name, *question, *usage, *description, *examples;
-    const struct option *options; /* ends with a NULL name */
-    uint64_t settings;            /* a bit for each setting that it takes as a flag */
+    const struct option *options;   /* ends with a NULL name */
+    const struct section *sections; /* ends with a NULL heading; or NULL */
+    const char *operands;           /* what completion offers for the first, or with "..." after it for each */
+    uint64_t settings;              /* a bit for each setting that it takes as a flag */
     int most_operands;
     bool takes_command; /* the first operand ends the options */
     /* In place of options_parse, for a command that takes more spellings; or NULL. */
@@ -52,12 +69,12 @@ struct command {
 _Static_assert(SETTING_COUNT < 64, "a command's settings are bits of one word");
 #define ANY_NUMBER (-1)
 
-#define MACHINE_OPTIONS                                                                      \
-    {"machine", "PROFILE", "answer for the machine that `berth machine` described"},         \
-        {"driver", "VERSION", "answer for a machine with this driver; needs --gpu"},         \
-        {"gpu", "NAME", "and with this GPU: sm_86, 8.6 or a name such as A100; may repeat"}, \
-    {                                                                                        \
-        "glibc", "VERSION", "and with this glibc"                                            \
+#define MACHINE_OPTIONS                                                                             \
+    {"machine", "PROFILE", "answer for the machine that `berth machine` described"},                \
+        {"driver", "VERSION", "answer for a machine with this driver; needs --gpu"},                \
+        {"gpu", "NAME", "and with this GPU: sm_86, 8.6 or a name such as A100; may repeat", "GPU"}, \
+    {                                                                                               \
+        "glibc", "VERSION", "and with this glibc"                                                   \
     }
 
 #define PARTITION_OPTION                                                                                     \
@@ -66,8 +83,10 @@ _Static_assert(SETTING_COUNT < 64, "a command's settings are bits of one word");
     }
 
 extern const struct command command_run, command_doctor, command_explain, command_verify, command_status,
-    command_machine, command_config, command_env, command_driver, command_submit;
+    command_machine, command_config, command_env, command_driver, command_submit, command_completion;
 extern const struct command command_env_create, command_env_add, command_env_export;
+/* The group of them all, which has no name. */
+extern const struct command command_berth;
 
 /* Fills in the options, the operands and the settings' flags. It reads on after a mistake, so --json still counts. */
 bool options_parse(const struct command *command, strings words, struct invocation *invocation, struct error *error);
@@ -76,6 +95,20 @@ const struct option *option_named(struct arena *arena, const struct command *com
 /* The last value that was given, or NULL. */
 const char *option_value(const struct invocation *invocation, const char *name);
 strings option_values(const struct invocation *invocation, const char *name);
-void options_print_help(const struct command *command, struct output *output);
+/* The command's own, then --json and --help, then its settings. */
+option_list options_of(struct arena *arena, const struct command *command);
+/* The setting that an option of the command stands for, or SETTING_COUNT. */
+enum setting_id option_setting(const struct command *command, const char *name);
+/* Such as "-h", or NULL. */
+const char *option_letter(const struct command *command, const char *name);
+
+/* The last word of its name. */
+static inline const char *member_name(const struct command *member)
+{
+    return text_or(text_after(member->name, " "), member->name);
+}
+
+/* NULL where the group has none of that name. */
+const struct command *member_named(const struct command *group, const char *name);
 
 #endif

@@ -195,6 +195,7 @@ const struct command command_doctor = {
                                        PARTITION_OPTION,
                                        {NULL}},
     .settings = SETTING_BIT(SETTING_PROBE_TIMEOUT),
+    .operands = "TARGET",
     .most_operands = 1,
     .run = run,
 };

@@ -13,7 +13,8 @@
 #define WISH_OPTIONS                                                                                \
     {"branch", "N", "this branch, such as 580, even if the present driver fits"},                   \
         {"flavour", "open|proprietary", "this kernel module"},                                      \
-        {"source", "NAME", "take the packages from: distribution, nvidia, rpmfusion or aur"},       \
+        {"source", "NAME", "take the packages from: distribution, nvidia, rpmfusion or aur",        \
+         "distribution|nvidia|rpmfusion|aur"},                                                      \
         {"desktop", "on|off", "with the parts that draw; by default, where there is a desktop"},    \
     {                                                                                               \
         "containers", "on|off", "with the container toolkit; by default, where Docker or Podman is" \
@@ -257,7 +258,7 @@ static const struct command command_driver_plan = {
             WISH_OPTIONS,
             {"machine", "PROFILE", "plan for the machine that `berth machine` described"},
             PARTITION_OPTION,
-            {"gpu", "NAME", "or for one with this GPU: sm_86, 8.6 or a name such as A100; may repeat"},
+            {"gpu", "NAME", "or for one with this GPU: sm_86, 8.6 or a name such as A100; may repeat", "GPU"},
             {"driver", "VERSION", "that has this driver now"},
             {"glibc", "VERSION", "as for `berth doctor`; no plan depends on it"},
             {"system", "NAME:RELEASE", "that runs this system, such as ubuntu:24.04, rocky:9 or arch"},

@@ -129,6 +129,7 @@ static const struct command command_env_remove = {
     .options = (const struct option[]){{"dry-run", NULL, "show what would be deleted"},
                                        {"prefix", "DIR", "where it is, if `berth env list` does not show it"},
                                        {NULL}},
+    .operands = "ENV",
     .most_operands = 1,
     .run = remove_environment,
 };

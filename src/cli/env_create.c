@@ -182,7 +182,8 @@ static int add(struct invocation *invocation)
 #define SHARED_OPTIONS                                                                                            \
     {"requirement", "FILE", "add the packages of a requirements file; -r for short; may repeat"},                 \
         {"constraint", "FILE", "hold packages to the versions in this file; -c for short"},                       \
-        {"installer", "NAME", "uv or pip, for PyPI's builds; micromamba, mamba or conda, for conda-forge's"},     \
+        {"installer", "NAME", "uv or pip, for PyPI's builds; micromamba, mamba or conda, for conda-forge's",      \
+         "uv|pip|micromamba|mamba|conda"},                                                                        \
         {"torch-index", "URL|none", "a mirror of PyTorch's own index, or none for PyPI's builds alone"},          \
         {"module", "NAME", "load this module whenever the environment is used; may repeat"},                      \
         {"dry-run", NULL, "show the choice and the commands, and change nothing"},                                \
@@ -233,6 +234,7 @@ const struct command command_env_add = {
     .examples = "  berth env add work xformers transformers\n  berth env add work -r requirements.txt --dry-run\n",
     .options = (const struct option[]){SHARED_OPTIONS, {NULL}},
     .settings = SETTING_BIT(SETTING_PROBE_TIMEOUT),
+    .operands = "ENV",
     .most_operands = ANY_NUMBER,
     .run = add,
 };

@@ -152,16 +152,18 @@ const struct command command_env_export = {
                 "  berth env export work --as module --output ~/modulefiles/work\n"
                 "  berth env export ~/project/.venv --as kernel\n"
                 "  berth env export work --as container --runtime apptainer > work.def\n",
-    .options = (const struct option[]){{"as", "FORM", "shell, module, kernel or container"},
-                                       {"shell", "bash|zsh|fish", "the script's shell; bash and zsh share one script"},
-                                       {"runtime", "docker|apptainer",
-                                        "a Dockerfile (the default), or an Apptainer definition"},
-                                       {"gpus", "N|all", "the kernel leases this many cards of its own"},
-                                       {"no-lease", NULL, "the kernel leases no card, and sees them all"},
-                                       {"output", "PATH", "write this file, or for a kernel this folder; - prints"},
-                                       {"force", NULL, "replace a file that berth did not write for this environment"},
-                                       {"dry-run", NULL, "print the file, and write nothing"},
-                                       {NULL}},
+    .options =
+        (const struct option[]){
+            {"as", "FORM", "shell, module, kernel or container", "shell|module|kernel|container"},
+            {"shell", "bash|zsh|fish", "the script's shell; bash and zsh share one script"},
+            {"runtime", "docker|apptainer", "a Dockerfile (the default), or an Apptainer definition"},
+            {"gpus", "N|all", "the kernel leases this many cards of its own"},
+            {"no-lease", NULL, "the kernel leases no card, and sees them all"},
+            {"output", "PATH", "write this file, or for a kernel this folder; - prints"},
+            {"force", NULL, "replace a file that berth did not write for this environment"},
+            {"dry-run", NULL, "print the file, and write nothing"},
+            {NULL}},
+    .operands = "ENV|DIR",
     .most_operands = 1,
     .run = run,
 };

@@ -180,6 +180,7 @@ const struct command command_explain = {
                                        PARTITION_OPTION,
                                        {NULL}},
     .settings = SETTING_BIT(SETTING_PROBE_TIMEOUT),
+    .operands = "FINDING",
     .most_operands = ANY_NUMBER,
     .run = run,
 };

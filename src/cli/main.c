@@ -1,40 +1,25 @@
 /* Finds the command, and sees that its output arrived. */
-#include "cli/command.h"
 #include "cli/entry.h"
+#include "cli/help.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <unistd.h>
 
-static const struct command *const commands[] = {&command_run,    &command_doctor,  &command_explain, &command_verify,
-                                                 &command_status, &command_machine, &command_env,     &command_driver,
-                                                 &command_submit, &command_config};
-
-static void print_help(struct output *output)
-{
-    say(output, "berth gets a GPU job running on any Linux machine.\n\nusage: berth COMMAND [options]\n\n");
-    for (size_t i = 0; i < COUNT(commands); i++)
-        say(output, "  %-8s %s\n", commands[i]->name, commands[i]->question);
-    say(output, "\nexamples:\n"
-                "  berth doctor                      # what is wrong with this machine?\n"
+const struct command command_berth = {
+    .name = "",
+    .question = "get a GPU job running on any Linux machine",
+    .description = "berth gets a GPU job running on any Linux machine.",
+    .examples = "  berth doctor                      # what is wrong with this machine?\n"
                 "  berth run -- python train.py      # mend it, take a free GPU, and run\n"
-                "  berth run --help                  # more about one command\n");
-}
+                "  berth run --help                  # more about one command\n",
+    .options = (const struct option[]){{"version", NULL, "print the release"}, {NULL}},
+    .members = (const struct command *const[]){&command_run, &command_doctor, &command_explain, &command_verify,
+                                               &command_status, &command_machine, &command_env, &command_driver,
+                                               &command_submit, &command_config, &command_completion, NULL},
+};
 
 static int run_command(const struct command *command, strings words, struct invocation *invocation);
-
-static const char *member_name(const struct command *member)
-{
-    return text_after(member->name, " ");
-}
-
-static void print_group_help(const struct command *group, struct output *output)
-{
-    say(output, "usage: berth %s COMMAND [options]\n\n%s\n\ncommands:\n", group->name, group->description);
-    for (const struct command *const *member = group->members; *member; member++)
-        say(output, "  %-8s %s\n", member_name(*member), (*member)->question);
-    say(output, "\nexamples:\n%s", group->examples);
-}
 
 static int run_member(const struct command *group, strings words, struct invocation *invocation)
 {
@@ -53,7 +38,7 @@ static int run_member(const struct command *group, strings words, struct invocat
         PUSH(arena, names, member_name(*member));
     }
     if (!name && (strings_have(rest, "--help") || strings_have(rest, "-h"))) {
-        print_group_help(group, invocation->output);
+        help_print(group, invocation);
         return EXIT_FINE;
     }
     if (!name || *name == '-')
@@ -68,12 +53,14 @@ static int run_command(const struct command *command, strings words, struct invo
     if (command->members)
         return run_member(command, words, invocation);
     struct error settings_error, error;
+    /* A mistake in a file of settings must not break every new shell, and the Tab key. */
     bool settings_sound =
-        settings_load(invocation->arena, invocation->variables, &invocation->settings, &settings_error);
+        settings_load(invocation->arena, invocation->variables, &invocation->settings, &settings_error) ||
+        command == &command_completion;
     bool sound = (command->parse ? command->parse : options_parse)(command, words, invocation, &error);
     invocation->output->json = option_value(invocation, "json");
     if (option_value(invocation, "help")) {
-        options_print_help(command, invocation->output);
+        help_print(command, invocation);
         return EXIT_FINE;
     }
     if (!sound || !settings_sound)
@@ -86,14 +73,20 @@ static int dispatch(strings words, struct invocation *invocation)
     struct arena *arena = invocation->arena;
     struct output *output = invocation->output;
     output->json = strings_have(words, "--json");
-    if (words.count > 1 && text_matches(words.items[0], "help --json") && !text_starts(words.items[1], "-")) {
-        const char *flag = output->json ? "--json" : "--help";
-        words.items[0] = words.items[1];
-        words.items[1] = flag;
+    /* `help` and --json may stand before the command's name. */
+    size_t first = 0;
+    while (first < words.count && text_matches(words.items[first], "help --json"))
+        first++;
+    if (first && first < words.count && !text_matches(words.items[first], "--help -h")) {
+        const char *name = words.items[first];
+        for (size_t i = first; i > 0; i--)
+            words.items[i] = text_is(words.items[i - 1], "help") ? "--help" : "--json";
+        words.items[0] = name;
     }
-    if (!words.count || text_matches(words.items[0], "help --help -h")) {
+    if (!words.count || text_matches(words.items[0], "help --help -h") ||
+        (first && words.count > 1 && text_is(words.items[0], "--json"))) {
         output->stream = words.count ? stdout : stderr;
-        print_help(output);
+        help_print(&command_berth, invocation);
         return words.count ? EXIT_FINE : EXIT_USAGE;
     }
     if (text_matches(words.items[0], "--version version")) {
@@ -108,10 +101,10 @@ static int dispatch(strings words, struct invocation *invocation)
         return EXIT_FINE;
     }
     strings names = text_words(arena, "--help --version", " ");
-    for (size_t i = 0; i < COUNT(commands); i++) {
-        if (text_is(commands[i]->name, words.items[0]))
-            return run_command(commands[i], strings_from(words, 1), invocation);
-        PUSH(arena, names, commands[i]->name);
+    for (const struct command *const *command = command_berth.members; *command; command++) {
+        if (text_is((*command)->name, words.items[0]))
+            return run_command(*command, strings_from(words, 1), invocation);
+        PUSH(arena, names, (*command)->name);
     }
     return refuse(output, EXIT_USAGE, "unknown command '%s'; did you mean '%s'?", words.items[0],
                   strings_nearest(names, words.items[0]));

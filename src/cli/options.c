@@ -1,8 +1,6 @@
 /* The command line. A flag is never abbreviated: that would break scripts whenever one is added. */
 #include "cli/command.h"
 
-typedef LIST(struct option) option_list;
-
 static const char *placeholder(const struct setting *setting)
 {
     switch (setting->type) {
@@ -23,7 +21,14 @@ static const char *placeholder(const struct setting *setting)
     return NULL;
 }
 
-static option_list all_options(struct arena *arena, const struct command *command)
+static const char *offers(struct arena *arena, const struct setting *setting)
+{
+    if (setting->type == TYPE_SWITCH)
+        return text_format(arena, "on|off|%s", text_or(setting->words, ""));
+    return setting->type == TYPE_TEXT ? setting->offers : setting->words;
+}
+
+option_list options_of(struct arena *arena, const struct command *command)
 {
     option_list all = {0};
     for (const struct option *option = command->options; option && option->name; option++)
@@ -33,29 +38,52 @@ static option_list all_options(struct arena *arena, const struct command *comman
     for (int i = 0; i < SETTING_COUNT; i++) {
         int id = (SETTING_FIRST_OF_SUBMIT + i) % SETTING_COUNT; /* submit's own before those that it hands on */
         if (command->settings & SETTING_BIT(id))
-            PUSH(arena, all, {setting_table[id].name, placeholder(&setting_table[id]), setting_table[id].help});
+            PUSH(arena, all,
+                 {setting_table[id].name, placeholder(&setting_table[id]), setting_table[id].help,
+                  offers(arena, &setting_table[id])});
     }
     return all;
 }
 
 const struct option *option_named(struct arena *arena, const struct command *command, const char *name)
 {
-    option_list all = all_options(arena, command);
+    option_list all = options_of(arena, command);
     EACH (option, all)
         if (text_is(option->name, name))
             return option;
     return NULL;
 }
 
-/* The few letters that people know from other programs. */
-static const char *long_form(option_list all, const char *word)
+/* A command may have an option of its own by the name of another's setting. */
+enum setting_id option_setting(const struct command *command, const char *name)
 {
-    static const char *const forms[][2] = {{"-h", "--help"}, {"-r", "--requirement"}, {"-c", "--constraint"}};
-    for (size_t i = 0; i < COUNT(forms); i++)
-        EACH (known, all)
-            if (text_is(word, forms[i][0]) && text_is(known->name, forms[i][1] + 2))
-                return forms[i][1];
+    return command->settings & SETTING_BIT(setting_named(name)) ? setting_named(name) : SETTING_COUNT;
+}
+
+/* The few letters that people know from other programs. A command with a parser of its own has its own letters. */
+const char *option_letter(const struct command *command, const char *name)
+{
+    static const char *const letters[][2] = {{"-h", "help"}, {"-r", "requirement"}, {"-c", "constraint"}};
+    for (size_t i = 0; i < COUNT(letters); i++)
+        if (text_is(name, letters[i][1]) && (!command->parse || text_is(name, "help")))
+            return letters[i][0];
+    return NULL;
+}
+
+static const char *long_form(struct arena *arena, const struct command *command, option_list all, const char *word)
+{
+    EACH (known, all)
+        if (text_is(option_letter(command, known->name), word))
+            return text_format(arena, "--%s", known->name);
     return word;
+}
+
+const struct command *member_named(const struct command *group, const char *name)
+{
+    for (const struct command *const *member = group->members; *member; member++)
+        if (text_is(name, member_name(*member)))
+            return *member;
+    return NULL;
 }
 
 /* "--mem" and "-g" are few edits from any short name, and are the start of the one that was meant. */
@@ -72,8 +100,8 @@ static bool take_option(const struct command *command, strings words, size_t *at
                         struct error *error)
 {
     struct arena *arena = invocation->arena;
-    option_list all = all_options(arena, command);
-    const char *word = long_form(all, words.items[*at]), *start = word + strspn(word, "-");
+    option_list all = options_of(arena, command);
+    const char *word = long_form(arena, command, all, words.items[*at]), *start = word + strspn(word, "-");
     const char *name = text_slice(arena, start, strcspn(start, "=")), *value = text_after(start, "=");
     const struct option *option = NULL;
     strings names = {0};
@@ -85,8 +113,7 @@ static bool take_option(const struct command *command, strings words, size_t *at
         return fail(error, "unknown option '%.*s%s'; did you mean '--%s'?", (int)(start - word), word, name,
                     meant(names, name));
 
-    /* A command may have an option of its own by the name of another's setting. */
-    enum setting_id id = command->settings & SETTING_BIT(setting_named(name)) ? setting_named(name) : SETTING_COUNT;
+    enum setting_id id = option_setting(command, name);
     bool has_next = *at + 1 < words.count && !text_starts(words.items[*at + 1], "--");
     if (!value && has_next && (option->value || (id != SETTING_COUNT && text_matches(words.items[*at + 1], "on off"))))
         value = words.items[++*at];
@@ -144,18 +171,4 @@ const char *option_value(const struct invocation *invocation, const char *name)
 {
     strings values = option_values(invocation, name);
     return values.count ? values.items[values.count - 1] : NULL;
-}
-
-void options_print_help(const struct command *command, struct output *output)
-{
-    say(output, "usage: berth %s %s\n\n%s\n\noptions:\n", command->name, command->usage, command->description);
-    option_list all = all_options(output->arena, command);
-    EACH (option, all) {
-        const char *form =
-            text_format(output->arena, "--%s%s%s", option->name, option->value ? " " : "", text_or(option->value, ""));
-        say(output, "  %-31s %s\n", form, option->help);
-        if (text_is(option->name, "help") && command->settings)
-            say(output, "\nsettings (`berth config` shows them all):\n");
-    }
-    say(output, "\nexamples:\n%s", command->examples);
 }

@@ -258,7 +258,7 @@ const struct command command_run = {
             ENV_OPTION,
             {"gpus", "N|all", "lease this many cards, on which no other job runs"},
             {"memory", "SIZE", "only cards with this much memory to spare"},
-            {"gpu-type", "NAME", "only cards of this name, such as A100 or sm_90; commas give a choice"},
+            {"gpu-type", "NAME", "only cards of this name, such as A100 or sm_90; commas give a choice", "GPU"},
             {"share", NULL, "share cards with others who ask for that, each within its --memory"},
             {"no-wait", NULL, "exit with 124 rather than wait for a card"},
             {"timeout", "TIME", "exit with 124 after waiting this long"},
@@ -267,6 +267,13 @@ const struct command command_run = {
             {"force", NULL, "go on past any finding, and without a lease if none can be had"},
             {"dry-run", NULL, "print the command and the changes, and run nothing"},
             STATS_OPTIONS,
+            {NULL}},
+    .sections =
+        (const struct section[]){
+            {"options", "env dry-run force probe-timeout json help"},
+            {"which cards", "gpus memory gpu-type share no-wait timeout no-lease for-process lease-grace backend"},
+            {"statistics", "stats stats-top stats-detail stats-json trace"},
+            {"settings for programs built on libberth"},
             {NULL}},
     .settings = RUN_SETTINGS,
     .most_operands = ANY_NUMBER,

@@ -7,9 +7,9 @@
 #include "cli/command.h"
 #include "provision/use/activation.h"
 
-#define ENV_OPTION                                                                                    \
-    {                                                                                                 \
-        "env", "NAME", "in this environment: a name from `berth env list`, or a venv or conda folder" \
+#define ENV_OPTION                                                                                               \
+    {                                                                                                            \
+        "env", "NAME", "in this environment: a name from `berth env list`, or a venv or conda folder", "ENV|DIR" \
     }
 
 /* Runs the whole check, with the live probe. `words` is a command, or one name, or empty for the python3 on PATH.

@@ -293,11 +293,12 @@ const struct command command_verify = {
                 "  berth verify --stress 60s\n"
                 "  berth verify --python ~/venv\n"
                 "  berth run --gpus all -- berth verify   # on a machine that needs repairs\n",
-    .options = (const struct option[]){{"stress", "TIME", "repeat the checks for this long on each card, such as 60s"},
-                                       {"python", "ENV",
-                                        "try the frameworks of this environment: a name, a folder or an interpreter"},
-                                       {"timeout", "TIME", "how long each framework may take (default 5m)"},
-                                       {NULL}},
+    .options =
+        (const struct option[]){
+            {"stress", "TIME", "repeat the checks for this long on each card, such as 60s"},
+            {"python", "ENV", "try the frameworks of this environment: a name, a folder or an interpreter", "ENV|PATH"},
+            {"timeout", "TIME", "how long each framework may take (default 5m)"},
+            {NULL}},
     .settings = SETTING_BIT(SETTING_BACKEND) | SETTING_BIT(SETTING_PROBE_TIMEOUT),
     .run = run,
 };

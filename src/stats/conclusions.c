@@ -153,6 +153,17 @@ static const struct kind {
     {"gpu-unused", "A leased GPU was never touched", "a smaller --gpus, or a process for each GPU (torchrun)", unused},
 };
 
+/* It is about the whole job, and leaves room for no other. */
+static const struct kind never_used = {"gpu-never-used", "The job never used the GPU",
+                                       "moving its work to the GPU; `berth doctor -- COMMAND` shows if it can"};
+
+bool conclusion_kind(size_t index, struct conclusion *conclusion)
+{
+    const struct kind *kind = index < COUNT(kinds) ? &kinds[index] : &never_used;
+    *conclusion = (struct conclusion){kind->id, kind->summary, .advice = kind->advice};
+    return index <= COUNT(kinds);
+}
+
 static bool never_used_gpu(const struct summary *summary)
 {
     /* The process that lacked CUPTI did start the driver, and may have come and gone between two samples. */
@@ -166,13 +177,13 @@ static bool never_used_gpu(const struct summary *summary)
 void draw_conclusions(struct arena *arena, struct summary *summary)
 {
     if (never_used_gpu(summary)) {
-        const char *advice = summary->failed ? "mending what made it fail; `berth doctor -- COMMAND` checks its GPU"
-                                             : "moving its work to the GPU; `berth doctor -- COMMAND` shows if it can";
+        const char *advice =
+            summary->failed ? "mending what made it fail; `berth doctor -- COMMAND` checks its GPU" : never_used.advice;
         bool could = false;
         EACH (card, summary->cards)
             could |= card->visible;
         PUSH(arena, summary->conclusions,
-             {"gpu-never-used", "The job never used the GPU",
+             {never_used.id, never_used.summary,
               summary->processes > 0 ? "it started the driver, but ran no kernel and copied nothing"
               : could                ? "none of its processes started the driver"
                                      : "it had none to use",

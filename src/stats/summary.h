@@ -87,6 +87,8 @@ struct summary *summary_of(struct arena *arena, const struct measurements *measu
 /* The parts of summary_of. */
 void add_up_records(struct arena *arena, struct summary *summary, trace_records records);
 void draw_conclusions(struct arena *arena, struct summary *summary);
+/* Gives each kind of conclusion in turn, without evidence. Returns false after the last. */
+bool conclusion_kind(size_t index, struct conclusion *conclusion);
 
 /* The card that a record's figures are of, or NULL where this machine shows none such. */
 const struct job_card *card_of_figures(struct arena *arena, job_cards cards, const struct trace_figures *figures);

@@ -4,12 +4,12 @@
 
 #include "base/environment.h"
 
-#define REQUEUE_OPTIONS                                                                                   \
-    {"requeue-on-timeout", NULL, "signal the job before its time limit, and queue it again"},             \
-        {"max-requeues", "N", "at most this many times (5)"},                                             \
-        {"warn-signal", "NAME", "with this signal: USR1, USR2, TERM or HUP (USR1)"},                      \
-    {                                                                                                     \
-        "warn-before", "TIME", "this long before the limit (2m, or a quarter of a limit under 8 minutes)" \
+#define REQUEUE_OPTIONS                                                                                    \
+    {"requeue-on-timeout", NULL, "signal the job before its time limit, and queue it again"},              \
+        {"max-requeues", "N", "at most this many times (5)"},                                              \
+        {"warn-signal", "NAME", "with this signal: USR1, USR2, TERM or HUP (USR1)", "USR1|USR2|TERM|HUP"}, \
+    {                                                                                                      \
+        "warn-before", "TIME", "this long before the limit (2m, or a quarter of a limit under 8 minutes)"  \
     }
 
 /* What the script writes to the log when it gives up. */
