@@ -2,7 +2,6 @@
 #include "base/file.h"
 
 #include "base/journal.h"
-#include "base/utf8.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -122,31 +121,6 @@ char *file_read_value(struct arena *arena, const char *path)
     return text_trim(arena, file_read_start(arena, path, 1024, NULL));
 }
 
-char *text_decode(struct arena *arena, const char *bytes, size_t length)
-{
-    const unsigned char *next = (const unsigned char *)bytes, *end = next + length;
-    bool little = length >= 2 && memcmp(bytes, "\xff\xfe", 2) == 0;
-    bool wide = little || (length >= 2 && memcmp(bytes, "\xfe\xff", 2) == 0);
-    char *text = arena_alloc(arena, 2 * length + 4, 1), *out = text;
-    for (uint32_t previous = 0, code; next + wide < end; previous = code) {
-        if (wide) {
-            code = (uint32_t)next[little] << 8 | next[!little];
-            next += 2;
-            if ((code & 0xfc00) == 0xd800 && next + 1 < end) {
-                code = 0x10000 + ((code & 0x3ff) << 10 | (next[little] & 3U) << 8 | next[!little]);
-                next += 2;
-            }
-        } else {
-            size_t size = utf8_read((const char *)next, (size_t)(end - next), &code);
-            code = size ? code : *next;
-            next += size ? size : 1;
-        }
-        if (code != 0xfeff && !(code == '\n' && previous == '\r'))
-            out += utf8_write(out, code == '\r' ? '\n' : code ? code : 0x7f);
-    }
-    return text;
-}
-
 char *file_read_text(struct arena *arena, const char *path, struct error *error)
 {
     size_t length;
@@ -158,7 +132,7 @@ char *file_read_text(struct arena *arena, const char *path, struct error *error)
     char *text = text_decode(arena, bytes, length);
     if (!strchr(text, 0x7f))
         return text;
-    fail(error, "%s is not a text file", path);
+    fail(error, "%s is not a text file in UTF-8, UTF-16 or Latin-1", path);
     return NULL;
 }
 

@@ -2,6 +2,7 @@
 #ifndef BERTH_BASE_FILE_H
 #define BERTH_BASE_FILE_H
 
+#include "base/encoding.h"
 #include "base/path.h"
 
 #include <sys/stat.h>
@@ -30,7 +31,6 @@ char *file_read_value(struct arena *arena, const char *path);
 /* A file that a person wrote, as UTF-8 with plain line ends, whether it has a byte-order mark or CRLF, or is UTF-16 or
  * Latin-1. Fails on a binary file. */
 char *file_read_text(struct arena *arena, const char *path, struct error *error);
-char *text_decode(struct arena *arena, const char *bytes, size_t length);
 /* Maps the file read-only for the life of the arena. NULL with errno set on failure, and for an empty file. */
 const unsigned char *file_map(struct arena *arena, const char *path, size_t *size);
 

@@ -2,9 +2,8 @@
 #ifndef BERTH_INSPECT_SLURM_SCRIPT_H
 #define BERTH_INSPECT_SLURM_SCRIPT_H
 
+#include "base/encoding.h"
 #include "inspect/slurm/options.h"
-
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 /* A word of a directive, without its quotes. */
 struct directive_word {
