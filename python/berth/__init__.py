@@ -17,8 +17,8 @@ _MODULES = {
     "_errors": ("BusyError", "Error", "TooLateError"),
     "_exchange": ("from_dlpack",),
     "_failures": (
-        "ArgumentError", "AxisError", "DeviceError", "ExchangeError", "FileError", "ForkError", "OutOfMemoryError",
-        "SettingError",
+        "ArgumentError", "AxisError", "DeviceError", "ExchangeError", "FileError", "FilePermissionError", "ForkError",
+        "MissingFileError", "OutOfMemoryError", "SettingError",
     ),
     "_files": ("get_command", "get_include", "get_library"),
     "_findings": ("Finding", "Fix"),
@@ -70,7 +70,9 @@ if TYPE_CHECKING:
     from ._failures import DeviceError as DeviceError
     from ._failures import ExchangeError as ExchangeError
     from ._failures import FileError as FileError
+    from ._failures import FilePermissionError as FilePermissionError
     from ._failures import ForkError as ForkError
+    from ._failures import MissingFileError as MissingFileError
     from ._failures import OutOfMemoryError as OutOfMemoryError
     from ._failures import SettingError as SettingError
     from ._files import get_command as get_command

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import subprocess
 import sys
@@ -9,7 +10,7 @@ from typing import Any
 
 from ._errors import Error
 from ._failures import ArgumentError
-from ._files import get_command
+from ._files import get_command, unusable
 
 Document = dict[str, Any]
 SCHEMA = 1
@@ -49,7 +50,7 @@ def call(*arguments: str, answer: str) -> Document:
     try:
         done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, check=False)
     except OSError as error:
-        raise Error(f"cannot start {command[0]}: {error.strerror}") from error
+        raise unusable(command[0], "start", error.strerror) from error
     document = parse(done.stdout, done.returncode, done.stderr)
     if answer not in document:
         raise (ArgumentError if done.returncode == WRONG_USAGE else Error)(document["error"])
@@ -59,4 +60,6 @@ def call(*arguments: str, answer: str) -> Document:
 def tell(line: str) -> None:
     """To sys.stderr as it is now, which in a notebook is the cell."""
     if sys.stderr is not None:
-        print(line, file=sys.stderr, flush=True)
+        # A line that cannot be shown must not undo a lease, or leave a repair half made.
+        with contextlib.suppress(OSError, ValueError):
+            print(line, file=sys.stderr, flush=True)

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import errno
+import os
+
 from ._errors import Error
 
 
@@ -35,6 +38,18 @@ class FileError(Error, OSError):
     __module__ = "berth"
 
 
+class MissingFileError(FileError, FileNotFoundError):
+    """The file, or its folder, does not exist."""
+
+    __module__ = "berth"
+
+
+class FilePermissionError(FileError, PermissionError):
+    """This user may not read or write the file."""
+
+    __module__ = "berth"
+
+
 class ForkError(Error):
     """The tensor, or the GPU, was in use before this process forked."""
 
@@ -54,6 +69,7 @@ class SettingError(Error, ValueError):
 
 
 OUT_OF_MEMORY = 4
+FILE = 10
 UNSUPPORTED = 11
 # By berth_status.
 KINDS: dict[int, type[Error]] = {
@@ -64,6 +80,19 @@ KINDS: dict[int, type[Error]] = {
     5: DeviceError,
     8: ForkError,
     9: SettingError,
-    10: FileError,
+    FILE: FileError,
     UNSUPPORTED: DeviceError,
 }
+_FILE_KINDS: dict[int, type[FileError]] = {
+    errno.ENOENT: MissingFileError,
+    errno.EACCES: FilePermissionError,
+    errno.EPERM: FilePermissionError,
+}
+
+
+def file_failure(message: str) -> FileError:
+    """Where the system gave the cause, the message ends in its words for it."""
+    number = next((each for each in errno.errorcode if message.endswith(f": {os.strerror(each)}")), None)
+    failure = _FILE_KINDS.get(number or 0, FileError)(message)
+    failure.errno = number
+    return failure

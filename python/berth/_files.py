@@ -15,6 +15,13 @@ def bundled(name: str) -> str:
     return path
 
 
+def unusable(path: str, verb: str, cause: object) -> Error:
+    """For a bundled file that the system would not load or start."""
+    if os.statvfs(path).f_flag & os.ST_NOEXEC:
+        cause = "its file system is mounted noexec; install berth-gpu on another"
+    return Error(f"cannot {verb} {path}: {cause}")
+
+
 def get_command() -> str:
     """The path of the `berth` command that came with the package."""
     return bundled("bin/berth")

@@ -19,7 +19,7 @@ from ._command import WRONG_USAGE, Document, duration, flags, parse, tell
 from ._driver import started_devices
 from ._errors import BusyError, Error, TooLateError
 from ._failures import ArgumentError
-from ._files import get_command
+from ._files import get_command, unusable
 from ._findings import record
 from ._variables import set_variables
 
@@ -58,6 +58,9 @@ class _Keeper:
                 env=variables,
                 start_new_session=True,
             )
+        except OSError as error:
+            self.forget()
+            raise unusable(command[0], "start", error.strerror) from error
         except BaseException:
             self.forget()
             raise

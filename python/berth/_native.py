@@ -6,13 +6,15 @@ import ctypes
 import gc
 import operator
 import os
+import re
 from collections.abc import Callable, Iterable
 from ctypes import c_bool, c_char_p, c_double, c_int, c_int64, c_size_t, c_uint, c_uint64, c_void_p, py_object
 from typing import Any
 
+from . import _HOME
 from ._errors import Error
-from ._failures import KINDS, OUT_OF_MEMORY, ArgumentError
-from ._files import bundled, get_library
+from ._failures import FILE, KINDS, OUT_OF_MEMORY, ArgumentError, file_failure
+from ._files import bundled, get_library, unusable
 
 MAX_RANK = 8
 ALL_AXES = 1000
@@ -37,7 +39,10 @@ class Visit(ctypes.Structure):
 
 
 BINDING = bundled("lib/libberth-python.so")
-library = ctypes.CDLL(get_library())
+try:
+    library = ctypes.CDLL(get_library())
+except OSError as refusal:
+    raise unusable(get_library(), "load", str(refusal)) from refusal
 binding = ctypes.CDLL(BINDING)
 capsules = ctypes.PyDLL(BINDING)
 
@@ -121,12 +126,27 @@ def address_of(name: str) -> int:
     return ctypes.cast(getattr(library, f"berth_{name}"), c_void_p).value or 0
 
 
+# libberth's advice, as it reads here.
+_ADVICE = {
+    "what berth_divide gives": "what berth.divide gives",
+    "use berth_multiply": "use berth.multiply",
+    "use berth_read": "use .tolist()",
+    "take a berth_copy of it": "take its .copy()",
+    "take a berth_copy": "take its .copy()",
+    "berth_fetch copies": ".to() copies",
+}
+
+
 def last_error() -> str:
-    return os.fsdecode(library.berth_last_error())
+    """A message begins with the C function that failed, which the caller has never heard of."""
+    message = os.fsdecode(library.berth_last_error())
+    for ours, theirs in _ADVICE.items():
+        message = message.replace(ours, theirs)
+    return re.sub(r"^berth_(\w+): ", lambda call: f"berth.{call[1]}: " if call[1] in _HOME else "", message)
 
 
 def failure(status: int) -> Error:
-    return KINDS.get(status, Error)(last_error())
+    return file_failure(last_error()) if status == FILE else KINDS.get(status, Error)(last_error())
 
 
 def checked_handle(handle: int) -> int:

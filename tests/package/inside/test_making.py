@@ -1,5 +1,6 @@
 """Making tensors, reading them, and their lives, on the default device."""
 
+import errno
 import array
 import copy
 import gc
@@ -157,10 +158,23 @@ def test_threads_share_tensors():
         ("berth.full(1, 0.5, int)", ValueError, "not a value"),
         ("berth.arange(0, 1, 0)", ValueError, "no range"),
         ("berth.normal(1, int)", ValueError, "floating"),
-        ("berth.load('/no/such.npy')", OSError, "/no/such.npy"),
+        ("berth.load('/no/such.npy')", FileNotFoundError, "^berth.load: cannot read /no/such.npy: No such"),
+        ("berth.load('/no/such.npy')", berth.FileError, "/no/such.npy"),
+        ("berth.save('/no/such.npy', [1])", berth.MissingFileError, "^berth.save: cannot write"),
+        ("berth.save('/dev/full', [1])", berth.FileError, "No space left"),
+        ("berth.ones(2) @ berth.ones(())", ValueError, "^berth.matmul: .* use berth.multiply$"),
+        ("berth.ones(6).reshape(4)", ValueError, "^(?!.*berth_)"),
         ("berth.save('a\\0b', [1])", ValueError, "NUL"),
     ],
 )
 def test_mistakes_are_named(code, kind, words):
     with pytest.raises(kind, match=words):
         exec(code, {"berth": berth, "np": np})
+
+
+def test_a_file_that_fails_has_the_systems_cause(tmp_path):
+    (tmp_path / "text.npy").write_text("No such file or directory")
+    for path, number in ((tmp_path, errno.EISDIR), (tmp_path / "absent", errno.ENOENT), (tmp_path / "text.npy", None)):
+        with pytest.raises(berth.FileError) as raised:
+            berth.load(path)
+        assert raised.value.errno == number and isinstance(raised.value, FileNotFoundError) == (number == errno.ENOENT)
