@@ -95,10 +95,18 @@ def test_each_new_reason_is_told_once(cluster):
     assert done.err.count("waits:") == 2 and done.out == "ran\n"
 
 
-def test_a_job_that_will_never_start_says_so_and_a_cancellation_is_named(cluster):
+@pytest.mark.parametrize("more", [(), ("--array=0-1",)])
+def test_a_job_whose_dependency_failed_is_not_waited_for(cluster, more):
     failed = cluster.sbatch("false")
-    waiter, job = start(cluster, script(cluster, "true", f"--dependency=afterok:{failed}"))
-    told(waiter, f"it will not start; `scancel {job}` cancels it")
+    waiter, job = start(cluster, "--json", script(cluster, "true", f"--dependency=afterok:{failed}", *more))
+    done = waiter.wait().expect(1)
+    assert "will never start" in done.err and f"`scancel {job}` cancels it" in done.err
+    assert done.json["outcome"] == "not-started" and cluster.states(job) == {"PENDING"}
+
+
+def test_a_cancellation_in_the_queue_is_named(cluster):
+    waiter, job = start(cluster, script(cluster, "true", "--hold"))
+    told(waiter, "it is held")
     cluster.slurm("scancel", job)
     assert f"job {job} was cancelled" in waiter.wait().expect(143).err
 

@@ -200,6 +200,26 @@ static void settle_forgotten(struct follower *follower, const struct slurm *slur
     }
 }
 
+/* SLURM leaves such a job in the queue for ever. An array's other tasks are waited for first. */
+static bool settle_stranded(struct follower *follower)
+{
+    EACH (each, follower->tasks) {
+        const struct task *task = &(*each)->task;
+        if (!(*each)->ending.outcome &&
+            !(text_is(task->state, "PENDING") && text_is(task->reason, "DependencyNeverSatisfied")))
+            return false;
+    }
+    struct arena *arena = follower->slurm.arena;
+    EACH (each, follower->tasks)
+        if (!(*each)->ending.outcome)
+            (*each)->ending = (struct ending){
+                "not-started",
+                text_format(arena, "will never start: %s. It stays in the queue; `scancel %s` cancels it",
+                            reason_in_words(arena, (*each)->task.reason), follower->job),
+                1};
+    return true;
+}
+
 static int by_index(const void *left, const void *right)
 {
     const struct task *one = left, *other = right;
@@ -229,7 +249,8 @@ static void take_answer(struct follower *follower, const struct slurm *slurm, st
         followed_of(follower, &unseen);
     }
     settle_forgotten(follower, slurm, filters, tasks.count);
-    tell_reason(follower, slurm->arena);
+    if (!settle_stranded(follower))
+        tell_reason(follower, slurm->arena);
 }
 
 static bool ask(struct follower *follower, struct error *error)
@@ -317,7 +338,7 @@ static void conclude(struct follower *follower)
 
 bool follower_run(struct follower *follower, const char *job, const char *cluster, struct error *error)
 {
-    static const int signals[] = {SIGINT, SIGTERM, SIGHUP};
+    static const int signals[] = {SIGINT, SIGTERM, SIGHUP, SIGPIPE};
     struct sigaction before[COUNT(signals)];
     follower->job = job;
     follower->cluster = cluster;

@@ -34,7 +34,7 @@ struct follower {
 /* Before the job is sent, so that what its logs already hold is not taken for the job's. */
 struct follower *follower_new(const struct slurm *slurm, const struct batch_request *request);
 /* `cluster` may be NULL. It waits out a controller that is away, however long. It returns false where squeue itself
- * keeps failing, and on INT, TERM or HUP. */
+ * keeps failing, and on INT, TERM, HUP or PIPE. */
 bool follower_run(struct follower *follower, const char *job, const char *cluster, struct error *error);
 
 #endif
