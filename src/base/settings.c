@@ -14,6 +14,8 @@ const struct setting setting_table[SETTING_COUNT] = {
                                "`verify` allows three times that."},
     [SETTING_LEASE_GRACE] = {"lease-grace", TYPE_DURATION, NULL, "60s", false,
                              "how long processes that a job leaves behind keep its lease without using the card"},
+    [SETTING_STALL_TIMEOUT] = {"stall-timeout", TYPE_DURATION, NULL, "10m", false,
+                               "how long an installer may neither print nor compute before it counts as hung"},
     [SETTING_DEVICES] = {"devices", TYPE_DEVICES, "all", "all", true,
                          "which of its visible GPUs a libberth program uses, such as 0,2-3"},
     [SETTING_MAX_GPUS] = {"max-gpus", TYPE_COUNT, "-1", "-1", true, "the most GPUs that one process takes; -1 is all"},

@@ -2,10 +2,10 @@
 #include "check/memo.h"
 
 #include "base/file.h"
+#include "base/file_draft.h"
 #include "base/json.h"
 #include "check/private_folder.h"
 
-#include <fcntl.h>
 #include <sys/auxv.h>
 #include <unistd.h>
 
@@ -143,17 +143,14 @@ bool memo_recall(const struct check *check, uint64_t key, struct memo *memo)
     return false;
 }
 
-static bool write_whole(struct arena *arena, const char *path, const json_t *document)
+static bool write_whole(const char *path, const json_t *document)
 {
-    const char *fresh = text_format(arena, "%s.%ld", path, (long)getpid());
-    int descriptor = open(fresh, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
-    FILE *file = descriptor >= 0 ? fdopen(descriptor, "w") : NULL;
-    if (!file)
+    struct file_draft draft;
+    if (!file_draft_begin(&draft, path, 0600))
         return false;
-    bool written = json_dumpf(document, file, JSON_COMPACT) == 0;
-    if (fclose(file) == 0 && written && rename(fresh, path) == 0)
-        return true;
-    unlink(fresh);
+    if (json_dumpf(document, draft.file, JSON_COMPACT) == 0)
+        return file_draft_commit(&draft, false);
+    file_draft_discard(&draft);
     return false;
 }
 
@@ -171,7 +168,7 @@ void memo_keep(const struct check *check, uint64_t key, const struct memo *memo,
                                  "repairs", repairs, "warnings", json_texts(memo->warnings), "questions", questions);
     strings folders = failures ? (strings){0} : private_folders(arena, check->variables);
     EACH (folder, folders)
-        if (private_folder_make(arena, *folder, "memos") && write_whole(arena, slot_of(arena, *folder, key), document))
+        if (private_folder_make(arena, *folder, "memos") && write_whole(slot_of(arena, *folder, key), document))
             break;
     json_decref(document);
 }

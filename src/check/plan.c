@@ -5,7 +5,6 @@
 #include "check/private_folder.h"
 
 #include <errno.h>
-#include <stdio.h>
 #include <unistd.h>
 
 #define NO_FOLDER "there is no writable folder for the repair's links; set TMPDIR to one"
@@ -101,11 +100,16 @@ static bool make_link(struct arena *arena, const char *root, const char *path, c
         return true;
     if (!private_folder_make(arena, root, path_folder(arena, path)))
         return false;
-    const char *fresh = text_format(arena, "%s.%ld", path, (long)getpid());
-    unlink(fresh);
-    if (symlink(target, fresh) == 0 && rename(fresh, path) == 0)
+    if (symlink(target, path) == 0)
         return true;
-    return text_is(file_link_target(arena, path), target);
+    /* The folder's name is a hash of its links, so anything else that stands there is damage. */
+    if (errno == EEXIST && !text_is(file_link_target(arena, path), target) && unlink(path) == 0 &&
+        symlink(target, path) == 0)
+        return true;
+    int cause = errno;
+    bool is_made = text_is(file_link_target(arena, path), target);
+    errno = cause;
+    return is_made;
 }
 
 const char *plan_foresee_folder(struct arena *arena, const struct plan *plan, environment variables,

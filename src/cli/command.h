@@ -65,7 +65,9 @@ struct command {
 
 #define SETTING_BIT(id) (UINT64_C(1) << (id))
 #define ALL_SETTINGS (SETTING_BIT(SETTING_COUNT) - 1)
-#define RUN_SETTINGS (SETTING_BIT(SETTING_FIRST_OF_SUBMIT) - 1)
+/* Only `env` starts installers. */
+#define SUBMIT_SETTINGS (ALL_SETTINGS & ~SETTING_BIT(SETTING_STALL_TIMEOUT))
+#define RUN_SETTINGS (SUBMIT_SETTINGS & (SETTING_BIT(SETTING_FIRST_OF_SUBMIT) - 1))
 _Static_assert(SETTING_COUNT < 64, "a command's settings are bits of one word");
 #define ANY_NUMBER (-1)
 

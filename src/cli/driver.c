@@ -183,7 +183,7 @@ static int run_plan(struct invocation *invocation)
 static bool agrees(struct output *output)
 {
     char answer[16] = "";
-    fflush(stdout);
+    output_flush();
     tell(output, "take these steps? Type yes or no.");
     return fgets(answer, sizeof(answer), stdin) &&
            text_matches(text_lower(output->arena, text_trim(output->arena, answer)), "y yes");

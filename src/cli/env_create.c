@@ -5,6 +5,7 @@
 #include "cli/env_order.h"
 #include "cli/env_plan.h"
 #include "cli/partition.h"
+#include "provision/install/caches.h"
 #include "provision/store/store.h"
 
 #include <signal.h>
@@ -141,6 +142,8 @@ static int change(struct invocation *invocation, bool adds)
              : !store_place(arena, invocation->variables, name, option_value(invocation, "prefix"), &place, error))
         return refuse(output, EXIT_USAGE, "%s", error->message);
     runner_catch_signals();
+    making.runner->patience = setting_seconds(&invocation->settings, SETTING_STALL_TIMEOUT);
+    making.runner->variables = with_writable_caches(arena, making.runner->variables);
     making.draft = (struct draft){place, draft_folder(arena, &place)};
     if (is_dry ? !draft_check(arena, &place, error) : !draft_begin(arena, &place, &making.draft, error))
         return refuse(output, EXIT_FAULT, "%s", error->message);
@@ -163,8 +166,8 @@ static int change(struct invocation *invocation, bool adds)
     else
         json_decref(making.document);
     /* A shell's loop stops only for a program that the signal itself ends. */
-    if (code != EXIT_FINE && runner_interruption() && fflush(stdout) == 0 &&
-        signal(runner_interruption(), SIG_DFL) != SIG_ERR)
+    output_flush();
+    if (code != EXIT_FINE && runner_interruption() && signal(runner_interruption(), SIG_DFL) != SIG_ERR)
         raise(runner_interruption());
     return code;
 }
@@ -179,17 +182,17 @@ static int add(struct invocation *invocation)
     return change(invocation, true);
 }
 
-#define SHARED_OPTIONS                                                                                            \
-    {"requirement", "FILE", "add the packages of a requirements file; -r for short; may repeat"},                 \
-        {"constraint", "FILE", "hold packages to the versions in this file; -c for short"},                       \
-        {"installer", "NAME", "uv or pip, for PyPI's builds; micromamba, mamba or conda, for conda-forge's",      \
-         "uv|pip|micromamba|mamba|conda"},                                                                        \
-        {"torch-index", "URL|none", "a mirror of PyTorch's own index, or none for PyPI's builds alone"},          \
-        {"module", "NAME", "load this module whenever the environment is used; may repeat"},                      \
-        {"dry-run", NULL, "show the choice and the commands, and change nothing"},                                \
-        {"no-verify", NULL, "do not try the result on a GPU"},                                                    \
-        {"force", NULL, "go on where the disk looks too small, or the result fails its checks"}, MACHINE_OPTIONS, \
-        PARTITION_OPTION
+#define SHARED_OPTIONS                                                                                        \
+    {"requirement", "FILE", "add the packages of a requirements file; -r for short; may repeat"},             \
+        {"constraint", "FILE", "hold packages to the versions in this file; -c for short"},                   \
+        {"installer", "NAME", "uv or pip, for PyPI's builds; micromamba, mamba or conda, for conda-forge's",  \
+         "uv|pip|micromamba|mamba|conda"},                                                                    \
+        {"torch-index", "URL|none", "a mirror of PyTorch's own index, or none for PyPI's builds alone"},      \
+        {"module", "NAME", "load this module whenever the environment is used; may repeat"},                  \
+        {"dry-run", NULL, "show the choice and the commands, and change nothing"},                            \
+        {"no-verify", NULL, "do not try the result on a GPU"},                                                \
+        {"force", NULL, "go on where the disk looks too small or is noexec, or the result fails its checks"}, \
+        MACHINE_OPTIONS, PARTITION_OPTION
 
 const struct command command_env_create = {
     .name = "env create",
@@ -219,7 +222,7 @@ const struct command command_env_create = {
             {"system-site-packages", NULL, "let it see the Python's own packages, as in venv"},
             SHARED_OPTIONS,
             {NULL}},
-    .settings = SETTING_BIT(SETTING_PROBE_TIMEOUT),
+    .settings = SETTING_BIT(SETTING_PROBE_TIMEOUT) | SETTING_BIT(SETTING_STALL_TIMEOUT),
     .most_operands = ANY_NUMBER,
     .run = create,
 };
@@ -233,7 +236,7 @@ const struct command command_env_add = {
                    "failure changes nothing, and running jobs go on.",
     .examples = "  berth env add work xformers transformers\n  berth env add work -r requirements.txt --dry-run\n",
     .options = (const struct option[]){SHARED_OPTIONS, {NULL}},
-    .settings = SETTING_BIT(SETTING_PROBE_TIMEOUT),
+    .settings = SETTING_BIT(SETTING_PROBE_TIMEOUT) | SETTING_BIT(SETTING_STALL_TIMEOUT),
     .operands = "ENV",
     .most_operands = ANY_NUMBER,
     .run = add,

@@ -131,9 +131,9 @@ static int run(struct invocation *invocation)
     bool writes = job.path && !option_value(invocation, "dry-run");
     /* A link stays a link. */
     if ((job.path && !may_write(&job, option_value(invocation, "force"), &error)) ||
-        (writes && !(tree_make_folder(arena, path_folder(arena, job.path), &error) &&
-                     tree_write_file(arena, text_or(file_real_path(arena, job.path), job.path), buffer_text(&job.text),
-                                     0666, &error))))
+        (writes &&
+         !(tree_make_folder(arena, path_folder(arena, job.path), &error) &&
+           tree_write_file(text_or(file_real_path(arena, job.path), job.path), buffer_text(&job.text), 0666, &error))))
         return refuse(invocation->output, EXIT_FAULT, "%s", error.message);
     report(invocation->output, &job, form->name, writes);
     return EXIT_FINE;

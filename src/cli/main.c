@@ -1,8 +1,8 @@
 /* Finds the command, and sees that its output arrived. */
+#include "base/signals.h"
 #include "cli/entry.h"
 #include "cli/help.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <unistd.h>
 
@@ -122,6 +122,7 @@ int main(int count, char **arguments)
 {
     entry_restore();
     reserve_closed_streams();
+    signal_survive(SIGXFSZ);
     struct arena arena = {0};
     struct invocation invocation = {.arena = &arena, .variables = environment_own(&arena), .raw_arguments = arguments};
     invocation.output = output_new(&arena, invocation.variables);
@@ -130,10 +131,8 @@ int main(int count, char **arguments)
         PUSH(&arena, words, arguments[i]);
 
     int code = dispatch(words, &invocation);
-    if (fflush(stdout) != 0 || ferror(stdout)) {
-        tell(invocation.output, "cannot write the output: %s", strerror(errno));
-        code = code ? code : EXIT_FAULT;
-    }
+    if (!output_finish(invocation.output) && code == EXIT_FINE)
+        code = EXIT_FAULT;
     arena_free(&arena);
     return code;
 }

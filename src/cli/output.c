@@ -5,9 +5,39 @@
 #include "base/secret.h"
 #include "provision/install/runner.h"
 
+#include <errno.h>
 #include <unistd.h>
 
 #define SCHEMA 1
+
+/* stdio remembers that a write failed, and not why. */
+static int stdout_failure;
+static bool stdout_is_used;
+
+static void note_written(FILE *stream)
+{
+    stdout_is_used |= stream == stdout;
+    if (!stdout_failure && ferror(stdout))
+        stdout_failure = errno ? errno : EIO;
+}
+
+bool output_flush(void)
+{
+    fflush(stdout);
+    note_written(NULL);
+    return !stdout_failure;
+}
+
+bool output_finish(struct output *output)
+{
+    /* NFS tells of a full disk only at a close. What a job has written there is the job's affair. */
+    int twin = output_flush() && stdout_is_used ? dup(STDOUT_FILENO) : -1;
+    if (twin >= 0 && close(twin) != 0)
+        stdout_failure = errno;
+    if (stdout_failure)
+        tell(output, "cannot write the output: %s", strerror(stdout_failure));
+    return !stdout_failure;
+}
 
 struct output *output_new(struct arena *arena, environment variables)
 {
@@ -36,6 +66,7 @@ PRINTF(3, 0) static void write_text(struct output *output, enum style style, con
         fprintf(output->stream, "\033[%sm%s\033[0m", codes[style], text);
     else
         fputs(text, output->stream);
+    note_written(output->stream);
 }
 
 void say(struct output *output, const char *format, ...)
@@ -57,12 +88,14 @@ void say_in(struct output *output, enum style style, const char *format, ...)
 void say_file(struct output *output, const char *text)
 {
     fputs(isatty(fileno(output->stream)) ? printable(output, output->arena, text) : text, output->stream);
+    note_written(output->stream);
 }
 
 void say_log(struct output *output, FILE *stream, const char *bytes, size_t length)
 {
     fwrite(bytes, 1, length, stream);
     fflush(stream);
+    note_written(stream);
     if (length && (stream == stderr || isatty(fileno(stream))))
         output->is_in_line = bytes[length - 1] != '\n';
 }
@@ -71,7 +104,7 @@ void tell(struct output *output, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    fflush(stdout);
+    output_flush();
     if (output->is_in_line)
         fputc('\n', stderr);
     output->is_in_line = false;
@@ -100,7 +133,7 @@ static void show_child(void *listener, enum news news, const char *text)
     const struct output *output = listener;
     bool redraws = output->may_colour && isatty(STDERR_FILENO);
     struct arena scratch = {0}; /* a build can print millions of lines */
-    fflush(stdout);
+    output_flush();
     if (news != NEWS_PROGRESS)
         fprintf(stderr, "%s%s%s\n", redraws ? "\r\033[K" : "", leads[news], printable(output, &scratch, text));
     else if (redraws)
@@ -139,6 +172,7 @@ static void dump(const struct output *output, json_t *document, FILE *stream, bo
                (on_one_line ? JSON_COMPACT : JSON_INDENT(2)) | JSON_ENSURE_ASCII | JSON_PRESERVE_ORDER |
                    JSON_REAL_PRECISION(12));
     fputc('\n', stream);
+    note_written(stream);
     json_decref(document);
 }
 

@@ -39,6 +39,11 @@ PRINTF(2, 3) void tell(struct output *output, const char *format, ...);
 /* Says why a command fails, as a line or as its JSON document. Returns `code`. */
 PRINTF(3, 4) int refuse(struct output *output, int code, const char *format, ...);
 
+/* Returns whether all that was printed on stdout so far has arrived. */
+bool output_flush(void);
+/* The same at the end, when it also says why not. */
+bool output_finish(struct output *output);
+
 /* A runner whose commands, and what they print, are shown on stderr. */
 struct runner *output_runner(struct output *output, environment variables, bool is_dry);
 

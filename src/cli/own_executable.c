@@ -1,6 +1,7 @@
 /* Finds the running berth. */
 #include "cli/own_executable.h"
 
+#include "base/file_draft.h"
 #include "provision/store/tree.h"
 
 #include <errno.h>
@@ -55,6 +56,19 @@ const char *own_spare_path(const struct invocation *invocation)
     return text_format(arena, "%s/berth/executables/%08" PRIx32 "/berth", state, (uint32_t)text_hash(build, 0));
 }
 
+static bool copy_program(struct arena *arena, const char *from, const char *to, struct error *error)
+{
+    size_t size;
+    struct file_draft draft;
+    const unsigned char *bytes = file_map(arena, from, &size);
+    if (!bytes)
+        return fail(error, "cannot read %s: %s", from, strerror(errno));
+    bool is_begun = file_draft_begin(&draft, to, 0755);
+    if (is_begun)
+        fwrite(bytes, 1, size, draft.file);
+    return (is_begun && file_draft_commit(&draft, true)) || fail(error, "cannot write %s: %s", to, strerror(errno));
+}
+
 bool own_spare_make(const struct invocation *invocation, const char *path, struct error *error)
 {
     struct arena *arena = invocation->arena;
@@ -68,10 +82,9 @@ bool own_spare_make(const struct invocation *invocation, const char *path, struc
     EACH (name, others)
         if (file_status(path_join(arena, all, *name), &status) && time(NULL) - status.st_mtime > SPARE_LIFE_SECONDS)
             tree_remove(path_join(arena, all, *name), error);
-    const char *draft = text_format(arena, "%s.%d", path, getpid()), *own = own_executable(invocation);
-    bool made = tree_make_folder(arena, folder, error) &&
-                tree_clone(text_or(file_real_path(arena, own), own), draft, error) &&
-                (rename(draft, path) == 0 || fail(error, "cannot make %s: %s", path, strerror(errno)));
-    unlink(draft);
-    return made;
+    if (!tree_make_folder(arena, folder, error))
+        return false;
+    if (file_on_noexec_mount(folder))
+        return fail(error, "%s is mounted noexec; set XDG_STATE_HOME to another folder that the nodes share", folder);
+    return copy_program(arena, own_executable(invocation), path, error);
 }

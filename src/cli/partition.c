@@ -159,15 +159,18 @@ static const char *send_fetch(const struct invocation *invocation, const struct 
         tell(invocation->output, "job %s is already queued to fetch this profile", job);
         return job;
     }
-    if (!tree_make_folder(slurm->arena, path_folder(slurm->arena, fetch->path), error) ||
-        (fetch->spare && !own_spare_make(invocation, fetch->spare, error)))
+    if (!tree_make_folder(slurm->arena, path_folder(slurm->arena, fetch->path), error))
         return NULL;
+    if (fetch->spare && !own_spare_make(invocation, fetch->spare, error))
+        tell(invocation->output, "warning: the job will fail on a node that lacks %s: %s", fetch->berth,
+             error->message);
     struct receipt receipt = submission_send(slurm, submission);
     if (receipt.job)
         tell(invocation->output, "queued job %s to fetch the profile; it is remembered even if you do not wait",
              receipt.job);
     else
         fail(error, "%s", receipt.trouble);
+    receipt_settle(&receipt);
     return receipt.job;
 }
 

@@ -1,5 +1,6 @@
 /* berth run */
 #include "base/clock.h"
+#include "base/signals.h"
 #include "cli/command.h"
 #include "cli/findings.h"
 #include "cli/run_lease.h"
@@ -148,7 +149,6 @@ static int supervise(const struct launch *launch)
         signal(SIGINT, SIG_DFL);
         raise(SIGINT);
     }
-    signal(SIGPIPE, SIG_IGN); /* a closed stderr must not change the job's status */
     if (end.exit_code && end.started && !end.interrupted && !launch->is_berth)
         look_deeper(launch, &end);
     return end.exit_code;
@@ -199,6 +199,8 @@ static int run(struct invocation *invocation)
     struct waiting waiting;
     struct error error;
     struct launch launch = {invocation};
+    if (!option_value(invocation, "dry-run"))
+        signal_survive(SIGPIPE); /* a closed stderr must neither stop the job nor change its status */
     if (!read_run_request(invocation, &request, &waiting, &error) ||
         !run_stats_prepare(invocation, &launch.stats, &error))
         return refuse(invocation->output, EXIT_USAGE, "%s", error.message);

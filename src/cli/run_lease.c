@@ -190,7 +190,7 @@ void answer_process(const struct invocation *invocation, const struct decision *
         json_object_set_new(document, "error",
                             json_text(strings_join(arena, reasons.count ? reasons : decision->lines, "\n")));
     document_print(invocation->output, document, true);
-    fflush(stdout);
+    output_flush();
 }
 
 int hold_for_process(struct arena *arena, struct applicant *applicant, int process)

@@ -119,7 +119,7 @@ static FILE *begin_file(const struct run_stats *stats, struct destination *desti
     return destination_open(destination);
 }
 
-static bool finish_file(const struct run_stats *stats, const struct destination *destination, FILE *stream)
+static bool finish_file(const struct run_stats *stats, struct destination *destination, FILE *stream)
 {
     bool written = stream && destination_close(destination, stream);
     if (!written)
@@ -166,7 +166,7 @@ static bool await_reporter(pid_t reporter, bool *given_up)
         if (number > 0 && number != SIGCHLD && deadline == 0)
             deadline = clock_seconds() + GRACE;
         if ((*given_up = deadline > 0 && clock_seconds() > deadline)) {
-            kill(reporter, SIGKILL);
+            child_stop(&(struct child){.pid = reporter, .finished_pipe = -1}, GRACE);
             return false;
         }
     }
@@ -189,10 +189,10 @@ static void report_in_child(struct run_stats *stats, int exit_code)
     const char *why = reporter < 0 ? strerror(errno) : "the process that adds them up failed";
     if ((reporter < 0 || !await_reporter(reporter, &given_up)) && !given_up)
         tell(stats->invocation->output, "the statistics are lost: %s", why);
-    if (stats->json.draft)
-        unlink(stats->json.draft);
-    if (stats->trace.draft)
-        unlink(stats->trace.draft);
+    if (stats->json.is_drafted)
+        file_drafts_clear(stats->json.path);
+    if (stats->trace.is_drafted)
+        file_drafts_clear(stats->trace.path);
 }
 
 void run_stats_end(struct run_stats *stats, const struct job_end *end)

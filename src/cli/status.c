@@ -208,7 +208,7 @@ static int run(struct invocation *invocation)
         struct arena arena = {0};
         int code = show_once(invocation, &arena, watching);
         arena_free(&arena);
-        if (!watching || fflush(stdout) != 0)
+        if (!watching || !output_flush())
             return code;
         while (waitpid(-1, NULL, WNOHANG) > 0) { /* surveys that hung, and have ended since */
         }

@@ -70,6 +70,7 @@ static int send_job(const struct submit *submit)
     sigaddset(&breaks, SIGINT);
     sigaddset(&breaks, SIGTERM);
     sigaddset(&breaks, SIGHUP);
+    sigaddset(&breaks, SIGPIPE);
     sigprocmask(SIG_BLOCK, &breaks, &before);
     struct receipt receipt = submission_send(&submit->slurm, &submit->submission);
     sigpending(&pending);
@@ -80,8 +81,8 @@ static int send_job(const struct submit *submit)
         const char *job =
             receipt.cluster ? text_format(invocation->arena, "%s;%s", receipt.job, receipt.cluster) : receipt.job;
         json_t *document = submit_announce(submit, &receipt, job);
-        fflush(stdout);
-        if (follower && !is_broken_off) {
+        if (output_flush() && follower && !is_broken_off) {
+            receipt_settle(&receipt);
             sigprocmask(SIG_SETMASK, &before, NULL);
             return wait_for_job(invocation, follower, job, document);
         }
@@ -92,7 +93,10 @@ static int send_job(const struct submit *submit)
     } else {
         code = submit_give_up(submit, receipt.trouble, receipt.kind == RECEIPT_IN_DOUBT);
     }
-    fflush(stdout);
+    if (!output_flush() && receipt.job && !is_broken_off)
+        tell(invocation->output, "the job is queued, though its number could not be written; `scancel %s` cancels it",
+             receipt.job);
+    receipt_settle(&receipt);
     sigprocmask(SIG_SETMASK, &before, NULL);
     return code;
 }
@@ -224,7 +228,7 @@ const struct command command_submit = {
             {"as for `berth run`", NULL, true},
             {NULL}},
     .operands = "FILE...",
-    .settings = ALL_SETTINGS,
+    .settings = SUBMIT_SETTINGS,
     .most_operands = ANY_NUMBER,
     .parse = submit_parse,
     .run = run,

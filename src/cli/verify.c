@@ -129,7 +129,7 @@ static void say_heading(const struct verification *verification, const char *lab
     if (!output->json) {
         say_in(output, STYLE_BOLD, "%s", label);
         say(output, "\n");
-        fflush(stdout);
+        output_flush();
     }
 }
 

@@ -90,7 +90,7 @@ static void add_outcome(struct tryout *tryout, const char *name, const struct ou
         outcome->summary);
     if (outcome->cause)
         say(output, "%28sit says: %s\n", "", outcome->cause);
-    fflush(stdout);
+    output_flush();
 }
 
 /* A memo holds no findings, so this reads the environment anew. */
@@ -177,7 +177,7 @@ static json_t *try_all(struct tryout *tryout, bool must_verify, struct error *er
     if (!output->json && installed.count) {
         say_in(output, STYLE_BOLD, "[[1, 2, 3], [4, 5, 6]] x [[1, 2], [3, 4], [5, 6]] in %s", activation->name);
         say(output, "\n");
-        fflush(stdout);
+        output_flush();
     }
     tryout->checks = json_array();
     tryout->findings.arena = arena;

@@ -61,7 +61,7 @@ bool wait_follow(struct output *output, struct follower *follower, const char *j
 int wait_exit(const struct follower *follower, int code)
 {
     if (follower->signal) { /* a shell leaves its loop only if its child died of Ctrl-C */
-        fflush(stdout);
+        output_flush();
         raise(follower->signal);
     }
     return code;

@@ -1,12 +1,10 @@
 /* Checking and writing a file of statistics. */
 #include "stats/destination.h"
 
-#include "base/clock.h"
 #include "base/file.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <inttypes.h>
 #include <unistd.h>
 
 #define MOST_LINKS 40
@@ -21,18 +19,15 @@ static bool is_open_here(const struct stat *file)
     return false;
 }
 
-static int open_draft(const char *draft)
-{
-    return open(draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-}
-
 /* Only making a file tells for sure: access() knows nothing of quotas, or of what root may do on /proc and NFS. */
-static bool can_make(struct arena *arena, const char *draft, bool only_look)
+static bool can_draft(struct arena *arena, struct destination *destination, bool only_look)
 {
     if (only_look)
-        return access(path_folder(arena, draft), W_OK | X_OK) == 0;
-    int descriptor = open_draft(draft);
-    return descriptor >= 0 && close(descriptor) == 0 && unlink(draft) == 0;
+        return access(path_folder(arena, destination->path), W_OK | X_OK) == 0;
+    if (!file_draft_begin(&destination->draft, destination->path, 0666))
+        return false;
+    file_draft_discard(&destination->draft);
+    return true;
 }
 
 /* Returns an errno, or 0. */
@@ -60,15 +55,11 @@ static int plan(struct arena *arena, bool only_look, struct destination *destina
     if (!folder)
         return ENOENT;
     destination->path = path_join(arena, folder, path_name(path));
-    /* Other machines may be writing to the same folder. */
-    uint64_t unique = text_hash(path, (uint64_t)(1e9 * clock_seconds()) + (uint64_t)getpid());
-    const char *draft = path_join(arena, folder, text_format(arena, ".berth-%016" PRIx64, unique));
-    bool can_draft = can_make(arena, draft, only_look);
-    if (!exists && !can_draft)
-        return errno;
+    /* On a disk that is full, writing in place would lose the old file too. */
+    if (!can_draft(arena, destination, only_look))
+        return !exists || errno == ENOSPC || errno == EDQUOT ? errno : 0;
     /* A new file would not have the old one's owner, or its other names. */
-    if (can_draft && (!exists || (status.st_uid == geteuid() && status.st_nlink == 1)))
-        destination->draft = draft;
+    destination->is_drafted = !exists || (status.st_uid == geteuid() && status.st_nlink == 1);
     return 0;
 }
 
@@ -117,24 +108,29 @@ bool destination_step_aside(struct arena *arena, struct destination *destination
     return true;
 }
 
-FILE *destination_open(const struct destination *destination)
+FILE *destination_open(struct destination *destination)
 {
     struct stat old;
+    if (destination->is_drafted) {
+        if (!file_draft_begin(&destination->draft, destination->path, 0666))
+            return NULL;
+        if (stat(destination->path, &old) == 0)
+            fchmod(fileno(destination->draft.file), old.st_mode & 0777);
+        return destination->draft.file;
+    }
     /* A pipe that nobody reads must fail, and not wait. */
     int flags = O_WRONLY | O_CREAT | O_CLOEXEC | O_NOCTTY | O_NONBLOCK | (destination->appends ? O_APPEND : O_TRUNC);
-    int descriptor = destination->draft ? open_draft(destination->draft) : open(destination->path, flags, 0666);
+    int descriptor = open(destination->path, flags, 0666);
     if (descriptor < 0)
         return NULL;
-    if (destination->draft && stat(destination->path, &old) == 0)
-        fchmod(descriptor, old.st_mode & 0777);
     fcntl(descriptor, F_SETFL, destination->appends ? O_APPEND : 0);
     return fdopen(descriptor, "w");
 }
 
-bool destination_close(const struct destination *destination, FILE *stream)
+bool destination_close(struct destination *destination, FILE *stream)
 {
+    if (destination->is_drafted)
+        return file_draft_commit(&destination->draft, true);
     bool failed = ferror(stream);
-    if (fclose(stream) != 0 || failed)
-        return false;
-    return !destination->draft || rename(destination->draft, destination->path) == 0;
+    return fclose(stream) == 0 && !failed;
 }

@@ -11,7 +11,6 @@
 #include <stdlib.h>
 #include <sys/file.h>
 #include <sys/mman.h>
-#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
@@ -71,14 +70,11 @@ static void remove_abandoned(struct arena *arena, const char *parent)
 
 static bool write_library(int file)
 {
-    /* A write past this limit would kill berth. */
-    struct rlimit limit;
-    if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur < injected_library_size) {
-        errno = EFBIG;
-        return false;
-    }
-    errno = ENOSPC;
-    return write(file, injected_library, injected_library_size) == (ssize_t)injected_library_size;
+    /* The write after a short one tells the cause. */
+    ssize_t written = 0;
+    for (size_t done = 0; written >= 0 && done < injected_library_size; done += (size_t)written)
+        written = write(file, injected_library + done, injected_library_size - done);
+    return written >= 0;
 }
 
 static bool can_execute(int file)

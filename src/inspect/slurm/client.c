@@ -1,6 +1,7 @@
 /* Starts SLURM's commands, collects what they print, and names the way in which each ended. */
 #include "inspect/slurm/client.h"
 
+#include "base/child.h"
 #include "base/clock.h"
 #include "base/file.h"
 
@@ -212,9 +213,8 @@ static void finish_if_over(struct arena *arena, struct running *running)
             return;
         is_late = true;
         kill(-running->pid, SIGKILL);
-        kill(running->pid, SIGKILL);
-        while (waitpid(running->pid, &status, 0) < 0 && errno == EINTR)
-            continue;
+        /* One that is stuck in a file system may never end. */
+        child_stop(&(struct child){.pid = running->pid, .finished_pipe = -1}, 1);
     }
     running->pid = 0;
     exchange(running);

@@ -179,6 +179,7 @@ const char *partition_script(struct arena *arena, const struct fetch *fetch, str
         buffer_format(&text, "[ -x \"$berth\" ] || berth=%s\n", quote_shell(arena, fetch->spare));
     buffer_format(&text,
                   "file=%s\n"
+                  "trap 'rm -f \"$file.$SLURM_JOB_ID\"' EXIT\n"
                   "profile=$(\"$berth\" machine --probe-timeout=%s)\n"
                   "printf '{\\n  \"partition\": %%s, \"node\": \"%%s\", \"fetched\": %%s},%%s\\n' \\\n"
                   "    %s \\\n"

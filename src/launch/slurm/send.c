@@ -2,7 +2,9 @@
 #include "launch/slurm/send.h"
 
 #include "base/file.h"
+#include "base/file_draft.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
@@ -36,15 +38,26 @@ static const char *record_path(const struct slurm *slurm, const struct submissio
     return state ? text_format(arena, "%s/berth/unanswered/%016" PRIx64, state, hash) : NULL;
 }
 
-static bool keep_record(struct arena *arena, const char *path, const char *mark)
+/* The open record, or -1 where there can be none, or the same submission is under way beside this one. */
+static int hold_record(struct arena *arena, const char *path, enum hold *hold)
 {
-    for (const char *slash = path; (slash = strchr(slash + 1, '/'));)
-        mkdir(text_slice(arena, path, (size_t)(slash - path)), 0700);
-    int file = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0600);
-    if (file < 0)
-        return false;
-    bool written = dprintf(file, RECORD_FORMAT "%s\n", mark) > 0;
-    return close(file) == 0 && written;
+    int flags = O_RDWR | O_CREAT | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, file = open(path, flags, 0600);
+    if (file < 0 && errno == ENOENT) {
+        for (const char *slash = path; (slash = strchr(slash + 1, '/'));)
+            mkdir(text_slice(arena, path, (size_t)(slash - path)), 0700);
+        file = open(path, flags, 0600);
+    }
+    if (file < 0 || (*hold = file_hold(file, path)) != HOLD_REFUSED)
+        return file;
+    close(file);
+    return -1;
+}
+
+/* Every mark is of one length, so it covers the one before. */
+static bool keep_mark(struct arena *arena, int record, const char *mark)
+{
+    const char *line = text_format(arena, RECORD_FORMAT "%s\n", mark);
+    return pwrite(record, line, strlen(line), 0) == (ssize_t)strlen(line);
 }
 
 /* Returns whether the controller answered. `job` is left alone where no job has the mark. */
@@ -113,24 +126,27 @@ static struct slurm_call call_sbatch(const struct slurm *slurm, const struct sub
     return call;
 }
 
-struct receipt submission_send(const struct slurm *slurm, const struct submission *submission)
+/* `record` is open, or -1. */
+static struct receipt send_once(const struct slurm *slurm, const struct submission *submission, const char *mark,
+                                int record, enum hold hold)
 {
     struct arena *arena = slurm->arena;
     struct receipt receipt = {RECEIPT_FOUND_EARLIER, .remarks = ""};
     struct error error;
-    const char *record = record_path(slurm, submission), *kept = record ? file_read_value(arena, record) : NULL;
-    if (record && text_starts(kept, RECORD_FORMAT)) {
-        if (!seek_mark(slurm, submission, kept + strlen(RECORD_FORMAT), &receipt.job, &error))
+    char kept[128] = "";
+    if (record >= 0 && read(record, kept, sizeof(kept) - 1) > 0 && text_starts(kept, RECORD_FORMAT)) {
+        if (!seek_mark(slurm, submission, text_trim(arena, kept + strlen(RECORD_FORMAT)), &receipt.job, &error))
             return (struct receipt){
                 RECEIPT_IN_DOUBT,
                 .trouble = text_format(arena, "the last try may have queued this job, so it was not sent again: %s",
                                        error.message)};
-        unlink(record);
         if (receipt.job)
             return receipt;
     }
 
-    const char *mark = batch_value(submission->request, "comment") ? NULL : new_mark(arena);
+    /* Without a lock, the same submission beside this one would take it for one that was killed. */
+    if (record >= 0 && hold == HOLD_TAKEN)
+        keep_mark(arena, record, mark);
     struct slurm_call call = call_sbatch(slurm, submission, mark);
     read_number(arena, call.output, &receipt);
     receipt.kind = RECEIPT_QUEUED;
@@ -143,7 +159,7 @@ struct receipt submission_send(const struct slurm *slurm, const struct submissio
     receipt.kind = RECEIPT_FOUND;
     if (mark && seek_mark(slurm, submission, mark, &receipt.job, &error) && receipt.job)
         return receipt;
-    bool is_kept = mark && record && keep_record(arena, record, mark);
+    bool is_kept = record >= 0 && keep_mark(arena, record, mark);
     if (call.end == SLURM_SILENT && text_has(call.complaint, "retrying"))
         call.trouble = "SLURM takes no more jobs for now, and sbatch was still trying when its time was up";
     const char *trouble =
@@ -152,6 +168,27 @@ struct receipt submission_send(const struct slurm *slurm, const struct submissio
                     is_kept ? "The same command again looks for it first, and sends it only if it is not there"
                             : "Look at `squeue -u $USER` before you try again");
     return (struct receipt){RECEIPT_IN_DOUBT, .trouble = trouble};
+}
+
+struct receipt submission_send(const struct slurm *slurm, const struct submission *submission)
+{
+    const char *mark = batch_value(submission->request, "comment") ? NULL : new_mark(slurm->arena);
+    const char *path = mark ? record_path(slurm, submission) : NULL;
+    enum hold hold = HOLD_REFUSED;
+    int record = path ? hold_record(slurm->arena, path, &hold) : -1;
+    struct receipt receipt = send_once(slurm, submission, mark, record, hold);
+    receipt.record = record >= 0 ? path : NULL;
+    receipt.hold = record;
+    return receipt;
+}
+
+void receipt_settle(const struct receipt *receipt)
+{
+    if (!receipt->record)
+        return;
+    if (receipt->kind != RECEIPT_IN_DOUBT)
+        unlink(receipt->record);
+    close(receipt->hold);
 }
 
 enum slurm_end submission_try(const struct slurm *slurm, const struct submission *submission)

@@ -4,17 +4,15 @@
 #include "base/file.h"
 #include "provision/store/tree.h"
 
-#include <errno.h>
 #include <signal.h>
-#include <stdlib.h>
 #include <unistd.h>
 
 struct application {
     struct runner *runner;
     const struct driver_plan *plan;
     struct driver_progress *progress;
-    strings going;       /* what apt's simulations would remove */
-    const char *scratch; /* a folder for dpkg's status without them, once there is one */
+    strings going;                 /* what apt's simulations would remove */
+    struct scratch_folder scratch; /* for dpkg's status without them, once there is one */
 };
 
 static bool uses_apt(const struct application *application)
@@ -69,26 +67,25 @@ static bool imagine_removal(struct application *application)
     struct arena *arena = application->runner->arena;
     struct error *error = &application->progress->error;
     const char *temporary = text_or(environment_get(application->runner->variables, "TMPDIR"), "/tmp");
-    char *folder = path_absolute(arena, path_join(arena, temporary, "berth-driver-XXXXXX"));
-    if (!mkdtemp(folder))
-        return fail(error, "cannot make a folder in %s: %s", temporary, strerror(errno));
-    application->scratch = folder;
+    if (!application->scratch.path &&
+        !tree_scratch_begin(arena, path_absolute(arena, temporary), "berth-driver-", &application->scratch, error))
+        return false;
     struct buffer status = {.arena = arena};
     strings paragraphs = control_paragraphs(arena, file_read(arena, DPKG_STATUS, NULL));
     EACH (paragraph, paragraphs)
         if (!strings_have(application->going, text_or(control_package(arena, *paragraph), "")))
             buffer_format(&status, "%s\n", *paragraph);
-    return tree_write_file(arena, path_join(arena, folder, "status"), buffer_text(&status), 0644, error);
+    return tree_write_file(path_join(arena, application->scratch.path, "status"), buffer_text(&status), 0644, error);
 }
 
 static strings as_imagined(const struct application *application, strings command)
 {
     struct arena *arena = application->runner->arena;
-    if (!application->scratch)
+    if (!application->scratch.path)
         return command;
-    strings words =
-        WORDS(arena, command.items[0], "-o", text_format(arena, "Dir::State::status=%s/status", application->scratch),
-              "-o", "Dir::Cache::pkgcache=");
+    strings words = WORDS(arena, command.items[0], "-o",
+                          text_format(arena, "Dir::State::status=%s/status", application->scratch.path), "-o",
+                          "Dir::Cache::pkgcache=");
     strings_append(arena, &words, strings_from(command, 1));
     return words;
 }
@@ -112,9 +109,8 @@ static bool rehearse_before(struct application *application, const struct driver
     bool sound = true, is_first = step == plan->steps.items || step[-1].phase == PHASE_PREPARE;
     for (; is_first && sound && step < plan->steps.items + plan->steps.count; step++)
         sound = rehearse(application, step);
-    struct error ignored;
-    if (is_first && application->scratch)
-        tree_remove(application->scratch, &ignored);
+    if (is_first && application->scratch.path)
+        tree_scratch_end(&application->scratch);
     return sound;
 }
 
@@ -131,7 +127,7 @@ static bool perform(struct application *application, const struct driver_step *s
     const char *before = text_or(file_read(plan->arena, step->path, NULL), "");
     return text_has(before, step->content) ||
            (tree_make_folder(plan->arena, path_folder(plan->arena, step->path), error) &&
-            tree_write_file(plan->arena, step->path,
+            tree_write_file(step->path,
                             text_format(plan->arena, "%s%s%s", before, !*before || text_ends(before, "\n") ? "" : "\n",
                                         step->content),
                             0644, error));

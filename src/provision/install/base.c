@@ -102,7 +102,7 @@ static bool retarget(struct arena *arena, const char *path, const char *old, con
     const char *text =
         S_ISREG(status.st_mode) && status.st_size < LARGEST_SCRIPT ? file_read(arena, path, &length) : NULL;
     return !text_has(text, old) || strlen(text) != length ||
-           tree_write_file(arena, path, text_replace(arena, text, old, replacement), status.st_mode & 0777, error);
+           tree_write_file(path, text_replace(arena, text, old, replacement), status.st_mode & 0777, error);
 }
 
 /* By hard links, which is safe since pip and uv replace a file and never write into one. */

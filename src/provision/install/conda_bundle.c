@@ -51,8 +51,8 @@ static bool fill_platform(const struct conda_job *job, const char *platform, jso
             done = add_package(job, platform, record, index, error);
     }
     char *text = json_dumps(index, JSON_INDENT(1));
-    done = done &&
-           (text ? tree_write_file(arena, index_path(job, platform), text, 0644, error) : fail(error, "out of memory"));
+    done =
+        done && (text ? tree_write_file(index_path(job, platform), text, 0644, error) : fail(error, "out of memory"));
     free(text);
     json_decref(index);
     return done;

@@ -65,7 +65,7 @@ static bool aim_at_glibc(struct work *work, struct error *error)
                                    "def manylinux_compatible(major, minor, processor):\n"
                                    "    return (major, minor) <= (2, %d)\n",
                                    minor, minor);
-    return !site || tree_write_file(work->arena, path_join(work->arena, site, "_manylinux.py"), hook, 0666, error);
+    return !site || tree_write_file(path_join(work->arena, site, "_manylinux.py"), hook, 0666, error);
 }
 
 static bool prepare_tool(struct work *work, struct error *error)
@@ -91,7 +91,7 @@ static bool prepare_tool(struct work *work, struct error *error)
         struct buffer lines = {.arena = arena};
         EACH (line, recipe->constraints)
             buffer_format(&lines, "%s\n", address_without_credentials(arena, *line));
-        if (!tree_write_file(arena, path_join(arena, work->folder, CONSTRAINTS_FILE), buffer_text(&lines), 0666, error))
+        if (!tree_write_file(path_join(arena, work->folder, CONSTRAINTS_FILE), buffer_text(&lines), 0666, error))
             return false;
     }
     return aim_at_glibc(work, error) && ((tool->uv && order->transfer != TRANSFER_DOWNLOAD) || find_pip(work, error));

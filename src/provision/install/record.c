@@ -96,7 +96,7 @@ static bool forget_token(struct arena *arena, const struct installed_distributio
     if (address_secret_parameters(arena, url).count) {
         json_object_set_new(origin, "url", json_string(address_without_credentials(arena, url)));
         char *dumped = json_dumps(origin, JSON_PRESERVE_ORDER);
-        is_done = dumped ? tree_write_file(arena, path, dumped, 0666, error) : fail(error, "there is no memory");
+        is_done = dumped ? tree_write_file(path, dumped, 0666, error) : fail(error, "there is no memory");
         free(dumped);
     }
     json_decref(origin);

@@ -7,7 +7,7 @@
 #include "provision/install/wheels.h"
 #include "provision/store/tree.h"
 
-#include <stdlib.h>
+#include <errno.h>
 
 const char *release_index(struct arena *arena, const struct order *order, const char *index)
 {
@@ -40,7 +40,9 @@ bool release_index_answers(struct runner *runner, const struct recipe *recipe, c
     const struct interpreter *interpreter = any_interpreter(runner, recipe);
     if (settings.has_no_index || !interpreter)
         return !settings.has_no_index;
-    struct step step = {.words = WORDS(arena, interpreter->path, "-I", "-c", probe), .is_question = true};
+    struct step step = {.words = WORDS(arena, interpreter->path, "-I", "-c", probe),
+                        .is_question = true,
+                        .time_limit = SECONDS_FOR_QUESTION};
     PUSH(arena, step.variables,
          {"BERTH_ADDRESS", text_format(arena, "%s/torch/", address_without_credentials(arena, index))});
     EACH (variable, settings.variables)
@@ -51,16 +53,18 @@ bool release_index_answers(struct runner *runner, const struct recipe *recipe, c
 }
 
 /* A wheel can be a gigabyte, which /tmp often has not. */
-static const char *scratch_folder(struct runner *runner, struct error *error)
+static bool begin_scratch(struct runner *runner, struct scratch_folder *scratch, struct error *error)
 {
     strings folders = private_folders(runner->arena, runner->variables);
+    int first_failure = 0;
     EACH (folder, folders) {
-        char *path = path_join(runner->arena, *folder, "releases/XXXXXX");
-        if (private_folder_make(runner->arena, *folder, "releases") && mkdtemp(path))
-            return path;
+        if (private_folder_make(runner->arena, *folder, "releases") &&
+            tree_scratch_begin(runner->arena, path_join(runner->arena, *folder, "releases"), "", scratch, error))
+            return true;
+        first_failure = first_failure ? first_failure : errno;
     }
-    fail(error, "there is no folder to fetch it into");
-    return NULL;
+    return fail(error, "there is no folder to fetch it into (%s: %s; set TMPDIR to one)", folders.items[0],
+                strerror(first_failure));
 }
 
 /* pip leaves the wheel itself, and uv its unpacked files. */
@@ -98,11 +102,12 @@ bool release_is_offered(struct runner *runner, const struct recipe *recipe, cons
                         struct version python)
 {
     struct error ignored;
-    const char *folder = scratch_folder(runner, &ignored);
-    bool is_offered = folder && fetch(runner, recipe, &(struct release_question){.requirement = requirement}, python,
-                                      folder, &ignored);
-    if (folder)
-        tree_remove(folder, &ignored);
+    struct scratch_folder scratch;
+    if (!begin_scratch(runner, &scratch, &ignored))
+        return false;
+    bool is_offered =
+        fetch(runner, recipe, &(struct release_question){.requirement = requirement}, python, scratch.path, &ignored);
+    tree_scratch_end(&scratch);
     return is_offered;
 }
 
@@ -129,7 +134,7 @@ void release_learn(struct runner *runner, const struct recipe *recipe, struct ca
                    const struct release_question *question, struct version python)
 {
     struct arena *arena = runner->arena;
-    struct error error, ignored;
+    struct error error;
     if (text_starts(question->requirement, "/") && text_ends(question->requirement, ".whl")) {
         if (!catalog_learn_wheel(arena, catalog, question, question->requirement, &error))
             catalog_learn_nothing(arena, catalog, question, text_copy(arena, error.message));
@@ -137,10 +142,11 @@ void release_learn(struct runner *runner, const struct recipe *recipe, struct ca
     }
     runner->show(runner->listener, NEWS_STEP,
                  text_format(arena, "fetching %s, to read what it needs", question->requirement));
-    const char *folder = scratch_folder(runner, &error);
-    if (!folder || !fetch(runner, recipe, question, python, folder, &error) ||
-        !learn_from(arena, catalog, question, folder, &error))
+    struct scratch_folder scratch;
+    bool has_scratch = begin_scratch(runner, &scratch, &error);
+    if (!has_scratch || !fetch(runner, recipe, question, python, scratch.path, &error) ||
+        !learn_from(arena, catalog, question, scratch.path, &error))
         catalog_learn_nothing(arena, catalog, question, text_copy(arena, error.message));
-    if (folder)
-        tree_remove(folder, &ignored);
+    if (has_scratch)
+        tree_scratch_end(&scratch);
 }

@@ -1,6 +1,7 @@
 /* Starts a program, and relays what it prints a whole line at a time, since half a secret could not be hidden. */
 #include "provision/install/runner.h"
 
+#include "base/child_family.h"
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/quote.h"
@@ -13,12 +14,15 @@
 #include <poll.h>
 #include <signal.h>
 #include <stdio.h>
+#include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #define LINES_KEPT 40
 #define SECONDS_TO_OBEY 3.0
+#define LONGEST_GLANCE 1.0
+#define LOOKS_PER_PATIENCE 4
 #define NOT_STARTED 127
 
 static volatile sig_atomic_t interruption;
@@ -30,7 +34,7 @@ static void note_signal(int number)
 
 void runner_catch_signals(void)
 {
-    static const int numbers[] = {SIGINT, SIGTERM, SIGHUP};
+    static const int numbers[] = {SIGINT, SIGTERM, SIGHUP, SIGPIPE};
     for (size_t i = 0; i < COUNT(numbers); i++) {
         struct sigaction before;
         if (sigaction(numbers[i], NULL, &before) == 0 && before.sa_handler != SIG_IGN) /* as under nohup */
@@ -106,41 +110,84 @@ static void relay_lines(struct runner *runner, struct step *step, struct buffer 
     pending->length -= done;
 }
 
+/* Its times count from the start, without the pauses in which both were stopped, as by Ctrl-Z. */
+struct vigil {
+    pid_t child;
+    double clock, now;
+    double last_sign, last_look; /* of life, and for one */
+    uint64_t trace;
+    int signal; /* the last that was sent, or 0 */
+    double signalled;
+};
+
+static void send_signal(const struct runner *runner, const struct step *step, struct vigil *vigil, int number)
+{
+    /* A build would go on in a folder that is being deleted. A package manager must end its own helpers. */
+    if (runner->patience > 0 || step->is_question)
+        child_family_signal(vigil->child, number);
+    else
+        kill(vigil->child, number);
+    vigil->signal = number;
+    vigil->signalled = vigil->now;
+}
+
+/* Ends a child that has had its time. Returns false once it is given up: one that is stuck in a driver or a file system
+ * cannot be killed. */
+static bool keep_vigil(const struct runner *runner, struct step *step, struct vigil *vigil, bool has_printed)
+{
+    double before = vigil->clock;
+    vigil->clock = clock_seconds();
+    vigil->now += vigil->clock - before < LONGEST_GLANCE ? vigil->clock - before : LONGEST_GLANCE;
+    bool is_late = vigil->now > vigil->signalled + SECONDS_TO_OBEY;
+    if (vigil->signal == SIGKILL)
+        return !is_late;
+    if (has_printed) {
+        vigil->last_sign = vigil->last_look = vigil->now;
+    } else if (runner->patience > 0 && vigil->now > vigil->last_look + runner->patience / LOOKS_PER_PATIENCE) {
+        vigil->last_look = vigil->now;
+        vigil->last_sign = child_family_works(vigil->child, &vigil->trace) ? vigil->now : vigil->last_sign;
+        step->stalled = vigil->now > vigil->last_sign + runner->patience;
+    }
+    step->timed_out = step->time_limit > 0 && vigil->now > step->time_limit;
+    if (step->timed_out || step->stalled || (vigil->signal && is_late))
+        send_signal(runner, step, vigil, SIGKILL);
+    else if (interruption && !vigil->signal)
+        send_signal(runner, step, vigil, SIGTERM);
+    return true;
+}
+
+/* Takes what the pipe holds now, and no more: a daemon may go on filling it. */
+static void read_pipe(struct pollfd *source, struct buffer *to)
+{
+    int left = 0;
+    if (source->fd < 0 || ioctl(source->fd, FIONREAD, &left) != 0 || (!left && source->revents))
+        source->fd = -1;
+    char bytes[16384];
+    for (ssize_t length; left > 0 && (length = read(source->fd, bytes, sizeof(bytes))) > 0; left -= (int)length)
+        buffer_add(to, bytes, (size_t)length);
+}
+
 /* Returns the wait status. The child's end is what counts: a daemon that it started may hold the pipes for good. */
 static int follow(struct runner *runner, struct step *step, pid_t child, int output, int messages)
 {
     struct pollfd pipes[] = {{.fd = output, .events = POLLIN}, {.fd = messages, .events = POLLIN}};
     struct buffer read_so_far[] = {{.arena = runner->arena}, {.arena = runner->arena}};
-    double started = clock_seconds(), told_to_stop = 0;
+    struct vigil vigil = {child, clock_seconds()};
     bool shows_progress = !step->is_question && !step->keeps_input;
     int status = 0;
-    for (bool ended = false;;) {
-        ended = ended || waitpid(child, &status, WNOHANG) != 0;
-        bool is_open = pipes[0].fd >= 0 || pipes[1].fd >= 0;
+    for (;;) {
+        bool ended = waitpid(child, &status, WNOHANG) != 0, is_open = pipes[0].fd >= 0 || pipes[1].fd >= 0;
+        pipes[0].revents = pipes[1].revents = 0;
         int ready = poll(pipes, COUNT(pipes), ended ? 0 : is_open ? 500 : 1);
-        if (ended && ready == 0)
-            break;
-        for (size_t i = 0; ready > 0 && i < COUNT(pipes); i++) {
-            char bytes[16384];
-            ssize_t length = pipes[i].revents ? read(pipes[i].fd, bytes, sizeof(bytes)) : -1;
-            if (length > 0)
-                buffer_add(&read_so_far[i], bytes, (size_t)length);
-            else if (pipes[i].revents)
-                pipes[i].fd = -1;
-        }
+        for (size_t i = 0; i < COUNT(pipes); i++)
+            read_pipe(&pipes[i], &read_so_far[i]);
         relay_lines(runner, step, &read_so_far[1]);
-        if (interruption && !ended && (told_to_stop == 0 || clock_seconds() > told_to_stop + SECONDS_TO_OBEY)) {
-            kill(child, told_to_stop == 0 ? SIGTERM : SIGKILL);
-            told_to_stop = clock_seconds();
-        }
-        double overdue = step->time_limit > 0 ? clock_seconds() - started - step->time_limit : 0;
-        step->timed_out |= overdue > 0 && !ended && kill(child, SIGKILL) == 0;
-        if (overdue > SECONDS_TO_OBEY) /* one that is stuck in a driver cannot be killed */
+        if (ended || !keep_vigil(runner, step, &vigil, ready > 0))
             break;
         if (shows_progress && ready == 0 && is_open)
             runner->show(runner->listener, NEWS_PROGRESS,
                          text_format(runner->arena, "    %s is at work (%s)", path_name(step->words.items[0]),
-                                     duration_text(runner->arena, clock_seconds() - started)));
+                                     duration_text(runner->arena, vigil.now)));
     }
     relay_line(runner, step, read_so_far[1].bytes, read_so_far[1].length);
     if (shows_progress)
@@ -214,6 +261,7 @@ bool runner_run(struct runner *runner, struct step *step, struct error *error)
     step->output = "";
     step->last_lines = (strings){0};
     step->status = 0;
+    step->timed_out = step->stalled = false;
     if (!step->is_question)
         PUSH(arena, runner->commands, line_of(arena, step));
     if (runner->is_dry && !step->is_question)
@@ -234,8 +282,16 @@ bool runner_run(struct runner *runner, struct step *step, struct error *error)
         return fail(error, "interrupted");
     if (step->timed_out)
         return fail(error, "%s did not end in %s", path_name(name), duration_text(arena, step->time_limit));
+    if (step->stalled)
+        return fail(error, "%s hung: it neither printed nor computed for %s (--stall-timeout allows longer)",
+                    path_name(name), duration_text(arena, runner->patience));
     if (step->status == 0)
         return true;
+    /* For those who read only the message. */
+    const char *said = strings_join(arena, step->last_lines, "\n");
+    step->found_disk_full = text_has(said, "No space left") || text_has(said, "Disk quota exceeded");
+    if (step->found_disk_full && !step->is_question)
+        return fail(error, "%s failed: the disk is full", path_name(name));
     /* Nobody has seen what a question printed. */
     bool quotes = step->is_question && step->last_lines.count;
     return fail(error, "%s failed with exit code %d%s%s", path_name(name), step->status, quotes ? ": " : "",
@@ -244,6 +300,11 @@ bool runner_run(struct runner *runner, struct step *step, struct error *error)
 
 const char *runner_ask(struct runner *runner, strings words, struct error *error)
 {
-    struct step step = {.words = words, .is_question = true};
-    return runner_run(runner, &step, error) ? step.output : NULL;
+    struct step step = {.words = words, .is_question = true, .time_limit = SECONDS_FOR_QUESTION};
+    if (runner_run(runner, &step, error))
+        return step.output;
+    /* Most callers go on without the answer, and the wait would be a riddle. */
+    if ((step.timed_out || step.stalled) && runner->show)
+        runner->show(runner->listener, NEWS_STEP, text_format(runner->arena, "%s gave no answer", words.items[0]));
+    return NULL;
 }

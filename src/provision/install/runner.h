@@ -4,6 +4,8 @@
 
 #include "base/environment.h"
 
+#define SECONDS_FOR_QUESTION 120
+
 enum news {
     NEWS_STEP,     /* what berth does next, or has to say */
     NEWS_COMMAND,  /* a command that starts, quoted for a shell */
@@ -15,7 +17,8 @@ enum news {
 struct runner {
     struct arena *arena;
     environment variables;
-    bool is_dry; /* steps are recorded and not run */
+    bool is_dry;     /* steps are recorded and not run */
+    double patience; /* the seconds for which a step may neither print nor compute; 0 for any */
     void (*show)(void *listener, enum news news, const char *text);
     void *listener;
     strings commands; /* every step so far but the questions, each a line for a shell, with no secret */
@@ -33,7 +36,7 @@ struct step {
     double time_limit; /* in seconds, after which it is killed; 0 for none */
 
     /* Filled in by the run. */
-    bool timed_out;
+    bool timed_out, stalled, found_disk_full;
     size_t output_length;
     int status;         /* the exit code, 128 + a signal, or 127 where it did not start */
     const char *output; /* the captured stdout, or "" */
@@ -46,13 +49,13 @@ strings words_of(struct arena *arena, const char *const *words);
 
 /* Waits for the step, and fails unless it exits with 0. The child dies with berth. */
 bool runner_run(struct runner *runner, struct step *step, struct error *error);
-/* The stdout of a question, or NULL. */
+/* The stdout of a question, or NULL. It has a time limit. */
 const char *runner_ask(struct runner *runner, strings words, struct error *error);
 /* Says what happens next. Silent in a dry run. */
 PRINTF(2, 3) void runner_say(struct runner *runner, const char *format, ...);
 
-/* From here on SIGINT, SIGTERM and SIGHUP end the running step and fail every later one, so that the caller can tidy
- * up. */
+/* From here on SIGINT, SIGTERM, SIGHUP and SIGPIPE end the running step and fail every later one, so that the caller
+ * can tidy up. */
 void runner_catch_signals(void);
 /* The signal that was caught, or 0. */
 int runner_interruption(void);

@@ -86,6 +86,11 @@ bool recipe_has_room(struct runner *runner, const struct recipe *recipe, const c
     struct arena *arena = runner->arena;
     int64_t size = recipe_size(arena, recipe);
     disk_list disks = {0};
+    if (file_on_noexec_mount(path_folder(arena, folder)))
+        return fail(error,
+                    "%s is mounted noexec, so no library or script in the environment could run; choose another disk "
+                    "with --prefix, or go on with --force",
+                    path_folder(arena, path_folder(arena, folder)));
     need(arena, &disks, folder, size);
     if (recipe->order->transfer == TRANSFER_DOWNLOAD)
         need(arena, &disks, recipe->order->bundle, size / 2);

@@ -9,6 +9,8 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#define INCOMING ".incoming-"
+
 /* Settings that would send packages elsewhere, or make an installer believe that it has them. */
 static const struct variable neutral[] = {
     {"PYTHONHOME"},
@@ -70,8 +72,7 @@ bool wheels_run(const struct wheel_tool *tool, struct step *step, requirement_li
     strings_append(arena, &step->words, WORDS(arena, "--requirement", address_of_path(arena, file)));
     if (tool->runner->is_dry)
         return runner_run(tool->runner, step, error);
-    bool is_done =
-        tree_write_file(arena, file, buffer_text(&lines), 0600, error) && runner_run(tool->runner, step, error);
+    bool is_done = tree_write_file(file, buffer_text(&lines), 0600, error) && runner_run(tool->runner, step, error);
     unlink(file);
     return is_done;
 }
@@ -135,7 +136,10 @@ static bool download(const struct wheel_tool *tool, const struct wheel_batch *ba
 {
     struct arena *arena = tool->runner->arena;
     const char *wheels = path_join(arena, tool->bundle, BUNDLE_WHEELS);
-    const char *incoming = text_format(arena, "%s/.incoming-%s", tool->bundle, path_name(tool->folder));
+    struct scratch_folder incoming = {path_join(arena, tool->bundle, INCOMING "XXXXXX")};
+    if (!tool->runner->is_dry && !(tree_make_folder(arena, wheels, error) &&
+                                   tree_scratch_begin(arena, tool->bundle, INCOMING, &incoming, error)))
+        return false;
     struct wheel_tool pip = *tool, local = *tool;
     pip.uv = NULL;
     pip.settings = tool->pip_settings;
@@ -143,7 +147,7 @@ static bool download(const struct wheel_tool *tool, const struct wheel_batch *ba
     local.settings = index_settings_offline(arena, tool->uv, wheels);
 
     struct step step = step_for(&pip, batch, "wheel");
-    strings_append(arena, &step.words, WORDS(arena, "--wheel-dir", incoming));
+    strings_append(arena, &step.words, WORDS(arena, "--wheel-dir", incoming.path));
     if (batch->is_built) /* so that torch is not fetched again */
         strings_append(arena, &step.words, WORDS(arena, "--find-links", address_of_path(arena, wheels)));
     struct wheel_batch pins = {.is_pinned = true};
@@ -151,10 +155,9 @@ static bool download(const struct wheel_tool *tool, const struct wheel_batch *ba
         pins = (struct wheel_batch){.requirements = batch->requirements, .is_pinned = batch->is_pinned};
         return wheels_run(&pip, &step, batch->requirements, error) && wheels_install(&local, &pins, error);
     }
-    bool is_fetched = tree_make_folder(arena, wheels, error) && wheels_run(&pip, &step, batch->requirements, error) &&
-                      keep_wheels(tool, incoming, &pins.requirements, error);
-    struct error ignored;
-    tree_remove(incoming, &ignored);
+    bool is_fetched = wheels_run(&pip, &step, batch->requirements, error) &&
+                      keep_wheels(tool, incoming.path, &pins.requirements, error);
+    tree_scratch_end(&incoming);
     return is_fetched && wheels_install(&local, &pins, error);
 }
 
@@ -167,11 +170,11 @@ bool wheels_install(const struct wheel_tool *tool, const struct wheel_batch *bat
     struct step step = step_for(tool, batch, "install");
     if (wheels_run(tool, &step, batch->requirements, error))
         return true;
-    if (runner_interruption() || !step.status)
+    if (runner_interruption() || step.stalled || !step.status)
         return false;
     /* The reason goes into the message too, for those who read only that. */
     const char *said = strings_join(tool->runner->arena, step.last_lines, "\n");
-    const char *cause = text_has(said, "No space left") || text_has(said, "Disk quota exceeded") ? ": the disk is full"
+    const char *cause = step.found_disk_full ? ": the disk is full"
                         : text_has(said, "407 Proxy") || text_has(said, "proxy authentication required")
                             ? ": the proxy refused the name and password"
                             : "; its own words are above";

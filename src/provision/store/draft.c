@@ -12,7 +12,7 @@
 #define LOCK "lock"
 #define PREVIOUS "previous"
 
-/* What an installer keeps beside a generation while it works. */
+/* What lies beside a generation while it is made. */
 #define LEFT_OVER GENERATION ".*"
 
 /* The generation that the place's link names, or NULL. */
@@ -115,10 +115,23 @@ const char *draft_folder(struct arena *arena, const struct place *place)
                        (unsigned)(hash ^ hash >> 32));
 }
 
+/* The name's link is made last, and that it cannot be must be known before gigabytes are fetched. */
+static bool can_be_named(struct arena *arena, const struct place *place, struct error *error)
+{
+    const char *store = path_folder(arena, place->entry);
+    if (!text_is(place->link, place->entry) && text_is(file_link_target(arena, place->entry), place->link))
+        return true;
+    if (tree_make_folder(arena, store, error) &&
+        (access(store, W_OK) == 0 || fail(error, "cannot write in %s: %s", store, strerror(errno))))
+        return true;
+    return fail(error, "%s. To keep environments elsewhere, set XDG_DATA_HOME", text_copy(arena, error->message));
+}
+
 bool draft_begin(struct arena *arena, const struct place *place, struct draft *draft, struct error *error)
 {
     *draft = (struct draft){.place = *place};
-    if (!draft_check(arena, place, error) || (draft->lock = take_lock(arena, place, error)) < 0)
+    if (!draft_check(arena, place, error) || !can_be_named(arena, place, error) ||
+        (draft->lock = take_lock(arena, place, error)) < 0)
         return false;
     draft->place.current = linked_generation(arena, place) ? file_real_path(arena, place->link) : NULL;
     sweep(arena, place);
@@ -141,14 +154,14 @@ bool draft_commit(struct arena *arena, struct draft *draft, struct error *error)
     /* Or a power cut could leave the link on files that never reached the disk. */
     if (syncfs(draft->lock) != 0 && (errno == ENOSPC || errno == EDQUOT))
         return fail(error, "cannot write %s: %s", draft->folder, strerror(errno));
-    if (!text_is(place->link, place->entry) && !(tree_make_folder(arena, path_folder(arena, place->entry), error) &&
-                                                 tree_set_link(arena, place->entry, place->link, error)))
+    if (!text_is(place->link, place->entry) && !tree_set_link(arena, place->entry, place->link, error))
         return false;
-    if (before && !tree_set_link(arena, path_join(arena, place->generations, PREVIOUS), before, error))
+    const char *spare = text_format(arena, "%s.link", draft->folder);
+    if (before && !tree_switch_link(path_join(arena, place->generations, PREVIOUS), before, spare, error))
         return false;
     rmdir(place->link); /* an empty folder that was given as the prefix */
-    if (!tree_set_link(arena, place->link, path_join(arena, path_name(place->generations), path_name(draft->folder)),
-                       error))
+    if (!tree_switch_link(place->link, path_join(arena, path_name(place->generations), path_name(draft->folder)), spare,
+                          error))
         return false;
     place->current = draft->folder;
     /* Only now, so that a draft never holds anything of the user's. What a kill leaves behind comes next time. */
@@ -172,7 +185,8 @@ static bool set_aside(struct arena *arena, const struct place *place, bool is_dr
 {
     struct stat status;
     const char *aside = text_format(arena, "%s.kept", place->link);
-    for (int number = 2; lstat(aside, &status) == 0; number++)
+    /* An empty one is what a killed removal left. */
+    for (int number = 2; lstat(aside, &status) == 0 && (is_dry || rmdir(aside) != 0); number++)
         aside = text_format(arena, "%s.kept-%d", place->link, number);
     strings folders = generations_of(arena, place, linked_generation(arena, place));
     EACH (folder, folders) {
@@ -198,12 +212,10 @@ bool store_remove(struct arena *arena, const struct place *place, bool is_dry, s
     int lock = locks ? take_lock(arena, place, error) : -1;
     if (locks && lock < 0)
         return false;
-    /* The links go first, so that nobody starts a job in a half-deleted environment. */
+    /* The link goes first, so that nobody starts a job in a half-deleted environment. */
     strings paths = {0}, names = folder_list(arena, place->generations);
     if (linked_generation(arena, place))
         PUSH(arena, paths, place->link);
-    if (!text_is(place->link, place->entry) && text_is(file_link_target(arena, place->entry), place->link))
-        PUSH(arena, paths, place->entry);
     EACH (name, names)
         if (text_matches(*name, GENERATION " " LEFT_OVER " " PREVIOUS))
             PUSH(arena, paths, path_join(arena, place->generations, *name));
@@ -215,5 +227,11 @@ bool store_remove(struct arena *arena, const struct place *place, bool is_dry, s
     }
     if (locks)
         unlock(arena, place, lock);
+    /* The name goes last, since only it leads a second try to what a killed one left at the prefix. */
+    if (is_done && !text_is(place->link, place->entry) && text_is(file_link_target(arena, place->entry), place->link)) {
+        is_done = is_dry || tree_remove(place->entry, error);
+        if (is_done)
+            PUSH(arena, removal->removed, place->entry);
+    }
     return is_done;
 }

@@ -107,7 +107,7 @@ bool manifest_write(struct arena *arena, const char *folder, const struct manife
     json_t *object = manifest_json(manifest);
     const char *text = text_of_json(arena, object);
     json_decref(object);
-    return text ? tree_write_file(arena, path_join(arena, folder, MANIFEST_FILE), text, 0666, error)
+    return text ? tree_write_file(path_join(arena, folder, MANIFEST_FILE), text, 0666, error)
                 : fail(error, "there is no memory for the manifest");
 }
 

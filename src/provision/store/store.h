@@ -32,6 +32,8 @@ bool store_place(struct arena *arena, environment variables, const char *name, c
 bool store_find(struct arena *arena, environment variables, const char *name, struct place *place, struct error *error);
 /* By name. One whose prefix has gone is listed, without `current`. */
 place_list store_places(struct arena *arena, environment variables);
+/* NULL where there are no environments. */
+const char *store_nearest_name(struct arena *arena, environment variables, const char *name);
 
 /* A change to one environment. Only one goes on at a time. */
 struct draft {

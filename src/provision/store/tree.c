@@ -1,11 +1,16 @@
 /* Changes to files and folders. */
 #include "provision/store/tree.h"
 
+#include "base/file_draft.h"
+
 #include <errno.h>
 #include <fcntl.h>
-#include <stdio.h>
+#include <stdlib.h>
 #include <sys/sendfile.h>
 #include <unistd.h>
+
+#define UNIQUE "XXXXXX"
+#define MOST_TRIES 8
 
 bool tree_make_folder(struct arena *arena, const char *path, struct error *error)
 {
@@ -20,39 +25,29 @@ bool tree_make_folder(struct arena *arena, const char *path, struct error *error
     return file_is_folder(path) || fail(error, "cannot make the folder %s: %s", path, strerror(cause));
 }
 
-static const char *temporary_name(struct arena *arena, const char *path)
+bool tree_write_file(const char *path, const char *text, mode_t mode, struct error *error)
 {
-    return text_format(arena, "%s/.%s.%d", path_folder(arena, path), path_name(path), (int)getpid());
-}
-
-static bool put_in_place(bool is_ready, const char *temporary, const char *path, struct error *error)
-{
-    if (is_ready && rename(temporary, path) == 0)
-        return true;
-    fail(error, "cannot write %s: %s", path, strerror(errno));
-    unlink(temporary);
-    return false;
-}
-
-bool tree_write_file(struct arena *arena, const char *path, const char *text, mode_t mode, struct error *error)
-{
-    const char *temporary = temporary_name(arena, path);
-    unlink(temporary);
-    int file = open(temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
-    size_t left = strlen(text);
-    for (ssize_t written; file >= 0 && left && (written = write(file, text, left)) > 0; left -= (size_t)written)
-        text += written;
-    bool is_whole = file >= 0 && !left && fsync(file) == 0;
-    if (file >= 0 && close(file) != 0)
-        is_whole = false;
-    return put_in_place(is_whole, temporary, path, error);
+    struct file_draft draft;
+    bool is_begun = file_draft_begin(&draft, path, mode);
+    if (is_begun)
+        fputs(text, draft.file);
+    return (is_begun && file_draft_commit(&draft, true)) || fail(error, "cannot write %s: %s", path, strerror(errno));
 }
 
 bool tree_set_link(struct arena *arena, const char *path, const char *target, struct error *error)
 {
-    const char *temporary = temporary_name(arena, path);
-    unlink(temporary);
-    return put_in_place(symlink(target, temporary) == 0, temporary, path, error);
+    return text_is(file_link_target(arena, path), target) || symlink(target, path) == 0 ||
+           (errno == EEXIST && unlink(path) == 0 && symlink(target, path) == 0) ||
+           fail(error, "cannot write %s: %s", path, strerror(errno));
+}
+
+bool tree_switch_link(const char *path, const char *target, const char *spare, struct error *error)
+{
+    if (symlink(target, spare) == 0 && rename(spare, path) == 0)
+        return true;
+    fail(error, "cannot write %s: %s", path, strerror(errno));
+    unlink(spare);
+    return false;
 }
 
 static bool remove_within(const char *path, dev_t device, struct error *error)
@@ -124,4 +119,45 @@ bool tree_clone(const char *from, const char *to, struct error *error)
     bool is_done = clone_entry(&scratch, from, to, error);
     arena_free(&scratch);
     return is_done;
+}
+
+static int open_folder(const char *path)
+{
+    return open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+}
+
+bool tree_scratch_begin(struct arena *arena, const char *parent, const char *prefix, struct scratch_folder *folder,
+                        struct error *error)
+{
+    strings names = folder_list(arena, parent);
+    EACH (name, names) {
+        struct scratch_folder left = {path_join(arena, parent, *name), -1};
+        if (!text_starts(*name, prefix) || strlen(*name) != strlen(prefix) + strlen(UNIQUE) ||
+            (left.hold = open_folder(left.path)) < 0)
+            continue;
+        if (file_hold_abandoned(left.hold, left.path))
+            tree_scratch_end(&left);
+        else
+            close(left.hold);
+    }
+    /* Until it is held, another process may take it for abandoned. */
+    for (int tries = 0; tries < MOST_TRIES; tries++) {
+        char *path = path_join(arena, parent, text_format(arena, "%s" UNIQUE, prefix));
+        if (!mkdtemp(path))
+            break;
+        *folder = (struct scratch_folder){path, open_folder(path)};
+        if (folder->hold < 0)
+            continue;
+        if (file_hold(folder->hold, path) != HOLD_REFUSED)
+            return true;
+        close(folder->hold);
+    }
+    return fail(error, "cannot make a folder in %s: %s", parent, strerror(errno));
+}
+
+void tree_scratch_end(const struct scratch_folder *folder)
+{
+    struct error ignored;
+    tree_remove(folder->path, &ignored);
+    close(folder->hold);
 }

@@ -1,12 +1,13 @@
 /* Loads and saves tensors as .npy files, a piece at a time. */
 #include "runtime/tensor/npy.h"
+#include "base/file_draft.h"
+#include "base/signals.h"
 #include "runtime/tensor/tensor.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
-#include <stdatomic.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -102,7 +103,8 @@ berth_tensor berth_load(const char *path)
 /* A regular file is written beside its place, and takes it once whole. A pipe or a device is written as it is. */
 struct destination {
     FILE *file;
-    char place[PATH_MAX], draft[PATH_MAX + 64];
+    char real_path[PATH_MAX];
+    struct file_draft draft;
 };
 
 static berth_status file_failure(void)
@@ -112,23 +114,14 @@ static berth_status file_failure(void)
 
 static berth_status open_destination(const char *path, struct destination *destination)
 {
-    static atomic_uint drafts;
     struct stat former;
     bool exists = stat(path, &former) == 0;
     if (exists && !S_ISREG(former.st_mode))
         return (destination->file = fopen(path, "wbe")) ? BERTH_OK : file_failure();
-    if (exists && (access(path, W_OK) != 0 || !realpath(path, destination->place)))
+    if ((exists && (access(path, W_OK) != 0 || !realpath(path, destination->real_path))) ||
+        !file_draft_begin(&destination->draft, exists ? destination->real_path : path, 0666))
         return file_failure();
-    if (!exists && snprintf(destination->place, sizeof(destination->place), "%s", path) >= PATH_MAX)
-        return RUNTIME_FAIL(BERTH_ERROR_FILE, "%s", strerror(ENAMETOOLONG));
-    const char *slash = strrchr(destination->place, '/');
-    do {
-        snprintf(destination->draft, sizeof(destination->draft), "%.*s.berth-%d-%u.npy",
-                 slash ? (int)(slash - destination->place) + 1 : 0, destination->place, (int)getpid(), drafts++);
-        destination->file = fopen(destination->draft, "wbxe");
-    } while (!destination->file && errno == EEXIST);
-    if (!destination->file)
-        return file_failure();
+    destination->file = destination->draft.file;
     if (exists)
         fchmod(fileno(destination->file), former.st_mode & 0777);
     return BERTH_OK;
@@ -136,15 +129,14 @@ static berth_status open_destination(const char *path, struct destination *desti
 
 static void close_destination(struct call *call, struct destination *destination)
 {
-    bool is_draft = destination->draft[0];
-    CALL_DO(call,
-            fflush(destination->file) == 0 && (!is_draft || fsync(fileno(destination->file)) == 0 || errno == EINVAL)
-                ? BERTH_OK
-                : file_failure());
-    if (fclose(destination->file) != 0)
-        CALL_DO(call, file_failure());
-    if (is_draft && !CALL_DO(call, rename(destination->draft, destination->place) == 0 ? BERTH_OK : file_failure()))
-        unlink(destination->draft);
+    if (!destination->draft.file) {
+        if (fclose(destination->file) != 0)
+            CALL_DO(call, file_failure());
+    } else if (!call_ok(call)) {
+        file_draft_discard(&destination->draft);
+    } else if (!file_draft_commit(&destination->draft, true)) {
+        call->status = file_failure();
+    }
 }
 
 static void save(struct call *call, const struct tensor *tensor, FILE *file)
@@ -169,8 +161,11 @@ berth_status berth_save(berth_tensor tensor, const char *path)
         return call_end(&call);
     struct destination destination = {0};
     if (CALL_DO(&call, open_destination(path, &destination))) {
+        struct write_signals signals;
+        write_signals_hold(&signals);
         save(&call, source, destination.file);
         close_destination(&call, &destination);
+        write_signals_drop(&signals);
     }
     if (!call_ok(&call))
         runtime_set_error("cannot write %s: %s", path, berth_last_error());
