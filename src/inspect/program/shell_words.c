@@ -2,6 +2,7 @@
 #include "inspect/program/shell_words.h"
 
 #include <ctype.h>
+#include <stdlib.h>
 
 #define DEEPEST_NESTING 32
 /* A value that doubles on each line must not fill the memory. */
@@ -32,6 +33,11 @@ static const char *skip_item(const char *at, bool in_quotes, int depth)
     if ((*at == '\'' && !in_quotes) || *at == '`') {
         const char *end = strchr(at + 1, *at);
         return end ? end + 1 : at + strlen(at);
+    }
+    if (*at == '$' && at[1] == '\'' && !in_quotes) {
+        for (at += 2; *at && *at != '\''; at++)
+            at += *at == '\\' && at[1];
+        return at + (*at != '\0');
     }
     if (*at == '"')
         return skip_until(at + 1, '"', true, depth);
@@ -142,6 +148,27 @@ static void add(struct expander *expander, const char *text)
         buffer_add(&expander->result, text, strlen(text));
 }
 
+/* `at` to `end` is what lies between the quotes of $'...'. */
+static void expand_escapes(struct expander *expander, const char *at, const char *end)
+{
+    static const char names[] = "ntr\\'\"", letters[] = "\n\t\r\\'\"";
+    while (at < end) {
+        char letter[2] = {*at++};
+        bool escapes = *letter == '\\' && at < end;
+        if (escapes && strchr(names, *at)) {
+            *letter = letters[strchr(names, *at++) - names];
+        } else if (escapes && *at == 'x' && isxdigit((unsigned char)at[1])) {
+            size_t digits = isxdigit((unsigned char)at[2]) ? 2 : 1;
+            *letter = (char)strtol(text_slice(expander->arena, at + 1, digits), NULL, 16);
+            at += 1 + digits;
+        } else if (escapes) {
+            add(expander, expander->unknown);
+            return;
+        }
+        add(expander, letter);
+    }
+}
+
 /* `at` to `end` is what lies between the braces of ${...}. */
 static void expand_braces(struct expander *expander, const char *at, const char *end, bool in_quotes, int depth)
 {
@@ -171,6 +198,8 @@ static void expand(struct expander *expander, const char *at, const char *end, b
             expander->escaped_dollar |=
                 strchr(literal, '$') && !text_has(literal, "$ORIGIN") && !text_has(literal, "$LIB");
             add(expander, literal);
+        } else if (text_starts(at, "$'") && !in_quotes) {
+            expand_escapes(expander, at + 2, inner_end);
         } else if (*at == '"') {
             expand(expander, at + 1, inner_end, true, depth + 1);
         } else if (*at == '`' || text_starts(at, "$(")) {
