@@ -101,7 +101,7 @@ def test_a_stub_that_has_won(rig, start):
 
 def test_a_preload_needs_another_start(rig, start):
     python = start(rig, LD_PRELOAD=f"{install_stub(rig)}/libcuda.so", JPY_PARENT_PID="1")
-    assert "berth env export /pretend/venv kernel" in python.raises("TooLateError", "berth.setup()")
+    assert "berth env export /pretend/venv --as kernel" in python.raises("TooLateError", "berth.setup()")
     assert python("os.environ.get('LD_PRELOAD')") is None
 
 

@@ -21,7 +21,7 @@ static void suggest_new_start(const struct facts *facts, struct finding *found)
     const struct target *target = facts->target;
     if (environment_get(facts->variables, "JPY_PARENT_PID") || strings_have(target->arguments, "ipykernel_launcher")) {
         finding_fix(found, "start Jupyter under `berth run --no-lease`, or change to a kernel that berth starts");
-        finding_command(found, "berth env export %s kernel",
+        finding_command(found, "berth env export %s --as kernel",
                         target->prefix ? quote_shell(arena, target->prefix) : "ENVIRONMENT");
     } else {
         finding_fix(found, "start it again under `berth run`");
