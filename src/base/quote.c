@@ -3,7 +3,14 @@
 
 #include "base/utf8.h"
 
-const char *quote_shell(struct arena *arena, const char *word)
+static bool keeps_to_ascii;
+
+void quote_keep_to_ascii(void)
+{
+    keeps_to_ascii = true;
+}
+
+const char *quote_posix(struct arena *arena, const char *word)
 {
     static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_@%+=:,./-";
     if (*word && !word[strspn(word, plain)])
@@ -29,11 +36,6 @@ static const char *in_quotes(struct arena *arena, const char *word, char quote, 
     return buffer_text(&quoted);
 }
 
-const char *quote_fish(struct arena *arena, const char *word)
-{
-    return in_quotes(arena, word, '\'', "\\'");
-}
-
 const char *quote_tcl(struct arena *arena, const char *word)
 {
     return in_quotes(arena, word, '"', "\\\"$[]{}");
@@ -43,6 +45,27 @@ static bool steers_terminal(uint32_t code)
 {
     bool reorders = (code >= 0x202a && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069);
     return (code < ' ' && code != '\n') || (code >= 0x7f && code < 0xa0) || reorders;
+}
+
+/* The bytes of the first character, or 0 where it is a newline or cannot be shown. */
+static size_t printable_size(const char *text, bool ascii)
+{
+    uint32_t code;
+    size_t size = utf8_read(text, strnlen(text, 4), &code);
+    return !size || code == '\n' || steers_terminal(code) || (ascii && size > 1) ? 0 : size;
+}
+
+static size_t printable_length(const char *text, bool ascii)
+{
+    size_t length = 0;
+    for (size_t size; (size = printable_size(text + length, ascii));)
+        length += size;
+    return length;
+}
+
+bool text_is_printable(const char *text)
+{
+    return !text[printable_length(text, false)];
 }
 
 const char *quote_terminal(struct arena *arena, const char *text, bool ascii)
@@ -61,17 +84,36 @@ const char *quote_terminal(struct arena *arena, const char *text, bool ascii)
     return buffer_text(&safe);
 }
 
-const char *quote_bash(struct arena *arena, const char *word)
+const char *quote_shell(struct arena *arena, const char *word)
 {
-    if (!strchr(word, '\n') && text_is(quote_terminal(arena, word, false), word))
-        return quote_shell(arena, word);
-    const char *escaped = quote_terminal(arena, in_quotes(arena, word, '\'', "\\'"), false);
+    if (!word[printable_length(word, keeps_to_ascii)])
+        return quote_posix(arena, word);
+    const char *escaped = quote_terminal(arena, in_quotes(arena, word, '\'', "\\'"), keeps_to_ascii);
     return text_format(arena, "$%s", text_replace(arena, escaped, "\n", "\\n"));
+}
+
+const char *quote_path(struct arena *arena, const char *path)
+{
+    return quote_shell(arena, *path == '-' ? text_format(arena, "./%s", path) : path);
+}
+
+const char *quote_fish(struct arena *arena, const char *word)
+{
+    struct buffer quoted = {.arena = arena};
+    for (;;) {
+        size_t length = printable_length(word, keeps_to_ascii);
+        if (length || (!*word && !quoted.length))
+            buffer_format(&quoted, "%s", in_quotes(arena, text_slice(arena, word, length), '\'', "\\'"));
+        if (!word[length])
+            return buffer_text(&quoted);
+        buffer_format(&quoted, "\\X%02x", (unsigned char)word[length]);
+        word += length + 1;
+    }
 }
 
 const char *quote_directive(struct arena *arena, const char *word)
 {
-    return quote_shell(arena, word) == word ? word : in_quotes(arena, word, '"', "\\\"");
+    return quote_posix(arena, word) == word ? word : in_quotes(arena, word, '"', "\\\"");
 }
 
 const char *quote_utf8(struct arena *arena, const char *text)

@@ -1,6 +1,8 @@
 /* Finds secrets by their names, their places and their shapes. */
 #include "base/secret.h"
 
+#include "base/quote.h"
+
 #include <ctype.h>
 
 #define HIDDEN "***"
@@ -140,11 +142,21 @@ static const char *value_after(const char *word, size_t length)
     return after_scheme(next);
 }
 
+/* As it stands in a command that was quoted for the shell. */
+static const char *between_quotes(struct arena *arena, const char *secret)
+{
+    const char *quoted = quote_shell(arena, secret), *inside = text_after(quoted, "'");
+    return inside && *secret ? text_slice(arena, inside, strlen(inside) - 1) : secret;
+}
+
 const char *secrets_hidden(struct arena *arena, const char *text, strings known)
 {
-    EACH (secret, known)
-        if (strstr(text, *secret))
-            text = text_replace(arena, text, *secret, HIDDEN);
+    EACH (secret, known) {
+        const char *forms[] = {*secret, strchr(text, '\\') ? between_quotes(arena, *secret) : *secret};
+        for (size_t i = 0; i < COUNT(forms); i++)
+            if (strstr(text, forms[i]))
+                text = text_replace(arena, text, forms[i], HIDDEN);
+    }
 
     struct buffer shown = {.arena = arena};
     for (const char *first = text; *text;) {
@@ -164,6 +176,7 @@ const char *secrets_hidden(struct arena *arena, const char *text, strings known)
             start = text;
             hide = word;
         } else if (value) {
+            value += text_starts(value, "$'");
             bool quoted = *value == '"' || *value == '\'';
             start = value + quoted;
             hide = strcspn(start, !quoted ? " \t\n\"'&" : *value == '"' ? "\"\n" : "'\n");

@@ -71,7 +71,7 @@ static void say_done(const struct making *making, bool replaces)
     if (making->order.transfer == TRANSFER_DOWNLOAD)
         say(output, "Copy %s to the other machine, and there run:\n  berth env create %s --offline %s\n",
             making->order.bundle, name,
-            quote_shell(output->arena, path_name(path_tidy(output->arena, making->order.bundle))));
+            quote_path(output->arena, path_name(path_tidy(output->arena, making->order.bundle))));
 }
 
 /* Returns the exit code, with the message in making->error unless that is 0. */

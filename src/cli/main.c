@@ -1,4 +1,5 @@
 /* Finds the command, and sees that its output arrived. */
+#include "base/quote.h"
 #include "base/signals.h"
 #include "cli/entry.h"
 #include "cli/help.h"
@@ -59,6 +60,8 @@ static int run_command(const struct command *command, strings words, struct invo
         command == &command_completion;
     bool sound = (command->parse ? command->parse : options_parse)(command, words, invocation, &error);
     invocation->output->json = option_value(invocation, "json");
+    if (invocation->output->ascii && !invocation->output->json)
+        quote_keep_to_ascii();
     if (option_value(invocation, "help")) {
         help_print(command, invocation);
         return EXIT_FINE;

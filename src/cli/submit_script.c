@@ -26,7 +26,7 @@ static bool read_file(const struct invocation *invocation, struct job_order *ord
     if (order->text && text_ends(order->path, ".py") && !text_starts(order->text, "#!") &&
         !text_has(order->text, "#SBATCH"))
         return fail(error, "%s is not a batch script; to queue it: berth submit -- python %s", order->path,
-                    quote_shell(arena, order->path));
+                    quote_path(arena, order->path));
     if (order->text && !text_starts(order->text, "\177ELF"))
         return true;
     const char *why = order->text ? "it is a program" : errno == EINVAL ? "it is not a regular file" : strerror(errno);

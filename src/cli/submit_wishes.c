@@ -162,7 +162,7 @@ static bool respell(struct arena *arena, const char *home, struct job_wish *wish
     const char *value = wish->value;
     int64_t amount;
     double seconds;
-    if (!text_is(quote_terminal(arena, value, false), value) || strchr(value, '\n'))
+    if (!text_is_printable(value))
         return fail(error, "%s: a batch script's directive cannot hold a line end, a control code or broken UTF-8",
                     wish->origin);
     if (text_is(wish->name, "time") && !slurm_minutes(value, &amount)) {

@@ -43,7 +43,7 @@ static void report_executable_stack(struct trouble *trouble)
                                 trouble->name));
     trouble_evidence(found, "%s has an executable PT_GNU_STACK, or none", path);
     finding_fix(found, "upgrade the package, or clear the flag, which few libraries really need");
-    finding_command(found, "patchelf --clear-execstack %s", quote_shell(trouble->arena, path));
+    finding_command(found, "patchelf --clear-execstack %s", quote_path(trouble->arena, path));
     finding_repair(found, "allowing an executable stack, for %s", trouble->name);
     finding_edit(found, EDIT_FIRST, "GLIBC_TUNABLES", "glibc.rtld.execstack=2");
 }

@@ -200,7 +200,7 @@ static void report_saved_as(const struct startup_file *file, struct report *repo
 static void check_encoding(const struct startup_file *file, struct report *report)
 {
     struct arena *arena = report->arena;
-    const char *path = quote_shell(arena, file->path);
+    const char *path = quote_path(arena, file->path);
     bool loses_value = file->assignments.count && file->assignments.items[0].line == 1;
     if (file->is_utf16)
         report_saved_as(file, report, SEVERITY_ERROR, "is saved as UTF-16, which a shell cannot read",
@@ -231,7 +231,7 @@ void diagnose_startup_file(const struct facts *facts, struct report *report)
                         file->unclosed_line);
         finding_evidence(found, "berth has checked only the lines before it");
         finding_fix(found, "close it; the shell can show where");
-        finding_command(found, "bash -n %s", quote_shell(report->arena, file->path));
+        finding_command(found, "bash -n %s", quote_path(report->arena, file->path));
     }
     EACH (assignment, file->assignments) {
         struct line line = {file, assignment, report, report->arena};

@@ -33,7 +33,7 @@ static void check_log(const struct batch_facts *facts, struct batch_verdict *ver
     if (log->can_be_made && !log->folder_varies) {
         finding_fix(found,
                     "make the folder before you submit (a mkdir in the script comes too late), or do without it");
-        finding_command(found, "mkdir -p %s", quote_shell(arena, obstacle));
+        finding_command(found, "mkdir -p %s", quote_path(arena, obstacle));
     }
     const char *home = text_or(environment_get(facts->variables, "HOME"), "/tmp");
     const char *mended = log->failure == EISDIR              ? path_join(arena, value, "slurm-%j.out")
@@ -155,9 +155,9 @@ static void mend_gap(const struct batch_facts *facts, const struct gap *gap, str
     } else if (gap->kind == GAP_CONDA_FUNCTION) {
         mend_word(found, gap->written, "eval \"$(conda shell.bash hook)\" && conda");
     } else if (gap->kind == GAP_NOT_EXECUTABLE) {
-        finding_command(found, "chmod +x %s", quote_shell(arena, gap->detail));
+        finding_command(found, "chmod +x %s", quote_path(arena, gap->detail));
     } else if (gap->kind == GAP_OUTPUT_FOLDER) {
-        finding_command(found, "mkdir -p %s", quote_shell(arena, gap->name));
+        finding_command(found, "mkdir -p %s", quote_path(arena, gap->name));
     } else if (gap->kind == GAP_LOOSE_OPTION) {
         mend_continuation(facts, found);
     } else if (gap->kind == GAP_SPACED_ASSIGNMENT) {

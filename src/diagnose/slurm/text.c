@@ -14,8 +14,7 @@ static struct finding *report_syntax(const struct batch_facts *facts, struct bat
 
 static const char *quoted_name(const struct batch_facts *facts)
 {
-    const char *name = text_or(facts->name, "SCRIPT");
-    return quote_shell(facts->arena, *name == '-' ? text_format(facts->arena, "./%s", name) : name);
+    return quote_path(facts->arena, text_or(facts->name, "SCRIPT"));
 }
 
 /* Returns whether the lines are worth reading. */

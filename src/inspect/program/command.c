@@ -94,7 +94,7 @@ static void report_unusable(const struct scene *scene, struct target *target, co
         : S_ISDIR(status.st_mode) ? "is a folder"
         : file_on_noexec_mount(path)
             ? "lies on a noexec mount; copy it elsewhere"
-            : text_format(arena, "is not executable; try chmod +x %s", quote_shell(arena, path));
+            : text_format(arena, "is not executable; try chmod +x %s", quote_path(arena, path));
     if (script) {
         target_add_defect(arena, target,
                           (struct defect){DEFECT_MISSING, path_name(script),
@@ -113,7 +113,7 @@ static strings refuse_line(struct arena *arena, struct target *target, const cha
 {
     target_add_defect(arena, target,
                       (struct defect){DEFECT_DAMAGED, path_name(script), text_format(arena, "%s %s", script, why),
-                                      text_format(arena, "sed -i '%s' %s", edit, quote_shell(arena, script)), true});
+                                      text_format(arena, "sed -i '%s' %s", edit, quote_path(arena, script)), true});
     return (strings){0};
 }
 

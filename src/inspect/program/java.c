@@ -178,7 +178,7 @@ void java_from_command(const struct scene *scene, struct target *target, strings
 void java_from_jar(const struct scene *scene, struct target *target, const char *path)
 {
     target->java = NEW(scene->arena, struct java);
-    target->run_as = text_format(scene->arena, "java -jar %s", quote_shell(scene->arena, path));
+    target->run_as = text_format(scene->arena, "java -jar %s", quote_path(scene->arena, path));
     add_jar(scene, target, path, true);
     choose_backend(scene->arena, target, scene->variables);
 }

@@ -97,7 +97,7 @@ static void from_binary(const struct scene *scene, struct target *target, const 
             target_add_defect(scene->arena, target,
                               (struct defect){DEFECT_DAMAGED, path_name(path),
                                               text_format(scene->arena, "%s is not executable", path),
-                                              text_format(scene->arena, "chmod +x %s", quote_shell(scene->arena, path)),
+                                              text_format(scene->arena, "chmod +x %s", quote_path(scene->arena, path)),
                                               true});
     }
 }

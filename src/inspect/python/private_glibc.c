@@ -16,8 +16,8 @@ const char *private_glibc_script(struct arena *arena, const struct private_glibc
         "exec \"$berth_loader\" --argv0 \"$0\" \\\n"
         "    --library-path \"$berth_glibc${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}${berth_system:+:$berth_system}\" \\\n"
         "    \"$berth_program\" \"$@\"\n",
-        quote_shell(arena, glibc->loader), quote_shell(arena, glibc->folder), quote_shell(arena, glibc->system_folders),
-        quote_shell(arena, glibc->program));
+        quote_posix(arena, glibc->loader), quote_posix(arena, glibc->folder), quote_posix(arena, glibc->system_folders),
+        quote_posix(arena, glibc->program));
 }
 
 static const char *assigned(struct arena *arena, statements script, const char *start)

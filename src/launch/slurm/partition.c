@@ -174,9 +174,9 @@ const char *partition_script(struct arena *arena, const struct fetch *fetch, str
     const char *log = text_format(arena, "%.*s.log", (int)(strlen(fetch->path) - strlen(".json")), fetch->path);
     write_directive(&text, "output",
                     strchr(log, '\\') ? text_replace(arena, log, "\\", "\\\\") : text_replace(arena, log, "%", "%%"));
-    buffer_format(&text, "set -e\nberth=%s\n", quote_shell(arena, fetch->berth));
+    buffer_format(&text, "set -e\nberth=%s\n", quote_posix(arena, fetch->berth));
     if (fetch->spare)
-        buffer_format(&text, "[ -x \"$berth\" ] || berth=%s\n", quote_shell(arena, fetch->spare));
+        buffer_format(&text, "[ -x \"$berth\" ] || berth=%s\n", quote_posix(arena, fetch->spare));
     buffer_format(&text,
                   "file=%s\n"
                   "trap 'rm -f \"$file.$SLURM_JOB_ID\"' EXIT\n"
@@ -185,7 +185,7 @@ const char *partition_script(struct arena *arena, const struct fetch *fetch, str
                   "    %s \\\n"
                   "    \"$SLURMD_NODENAME\" \"$(date +%%s)\" \"${profile#?}\" >\"$file.$SLURM_JOB_ID\"\n"
                   "mv \"$file.$SLURM_JOB_ID\" \"$file\"\n",
-                  quote_shell(arena, fetch->path), quote_shell(arena, fetch->probe_timeout),
-                  quote_shell(arena, opening_of(arena, fetch)));
+                  quote_posix(arena, fetch->path), quote_posix(arena, fetch->probe_timeout),
+                  quote_posix(arena, opening_of(arena, fetch)));
     return buffer_text(&text);
 }

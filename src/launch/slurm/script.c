@@ -46,18 +46,18 @@ static void write_head(struct buffer *text, const struct job_script *script, boo
     if (script->modules.count)
         buffer_format(text, "\n%s", is_outline ? line_ends(arena, FIND_MODULE, strlen(FIND_MODULE)) : FIND_MODULE);
     EACH (module, script->modules)
-        buffer_format(text, "module load %s || exit\n", quote_bash(arena, *module));
+        buffer_format(text, "module load %s || exit\n", quote_shell(arena, *module));
 }
 
 static const char *command_word(struct arena *arena, const char *word, const char *index_mark)
 {
     if (!index_mark || !text_has(word, index_mark))
-        return quote_bash(arena, word);
+        return quote_shell(arena, word);
     struct buffer quoted = {.arena = arena};
     for (const char *mark; (mark = strstr(word, index_mark)); word = mark + strlen(index_mark))
         buffer_format(&quoted, "%s" ARRAY_INDEX,
-                      mark > word ? quote_bash(arena, text_slice(arena, word, (size_t)(mark - word))) : "");
-    buffer_format(&quoted, "%s", *word ? quote_bash(arena, word) : "");
+                      mark > word ? quote_shell(arena, text_slice(arena, word, (size_t)(mark - word))) : "");
+    buffer_format(&quoted, "%s", *word ? quote_shell(arena, word) : "");
     return buffer_text(&quoted);
 }
 
@@ -67,18 +67,18 @@ static const char *file_option(struct arena *arena, const struct job_script *scr
     const char *name = path_name(file->value), *dot = strrchr(name, '.');
     const char *ending = dot && dot > name ? dot : name + strlen(name);
     const char *start = text_format(arena, "--%s=%.*s", file->name, (int)(ending - file->value), file->value);
-    return text_format(arena, "%s%s%s%s", quote_bash(arena, start),
+    return text_format(arena, "%s%s%s%s", quote_shell(arena, start),
                        job_script_directive(script, "array") ? "." ARRAY_INDEX : "",
-                       script->has_several ? ".\"$SLURM_PROCID\"" : "", *ending ? quote_bash(arena, ending) : "");
+                       script->has_several ? ".\"$SLURM_PROCID\"" : "", *ending ? quote_shell(arena, ending) : "");
 }
 
 static strings run_words(struct arena *arena, const struct job_script *script)
 {
     strings words = {0};
-    PUSH(arena, words, script->spare ? "\"$berth\"" : quote_bash(arena, script->berth));
+    PUSH(arena, words, script->spare ? "\"$berth\"" : quote_shell(arena, script->berth));
     PUSH(arena, words, "run");
     EACH (option, script->run_options)
-        PUSH(arena, words, quote_bash(arena, *option));
+        PUSH(arena, words, quote_shell(arena, *option));
     EACH (file, script->run_files)
         PUSH(arena, words, file_option(arena, script, file));
     PUSH(arena, words, "--");
@@ -108,7 +108,7 @@ static const char *folded(struct arena *arena, strings words)
 static const char *finding_berth(struct arena *arena, const struct job_script *script)
 {
     return script->spare ? text_format(arena, "berth=%s\n[ -x \"$berth\" ] || berth=%s\n",
-                                       quote_bash(arena, script->berth), quote_bash(arena, script->spare))
+                                       quote_shell(arena, script->berth), quote_shell(arena, script->spare))
                          : "";
 }
 
@@ -118,7 +118,7 @@ static const char *write_tasks(struct buffer *text, const struct job_script *scr
 {
     buffer_format(text, "\n# What each task does.\nread -r -d '' task <<'END'\n%s%sexec %s <%s\nEND\n",
                   launcher_wants_ranks(&script->launcher) ? RANKS_OF_TASK : "", finding_berth(text->arena, script), run,
-                  quote_bash(text->arena, text_or(job_script_directive(script, "input"), "/dev/null")));
+                  quote_shell(text->arena, text_or(job_script_directive(script, "input"), "/dev/null")));
     /* srun does not take --cpus-per-task from the job in SLURM 22.05, and does take --export=NONE. */
     return text_format(text->arena, "srun --export=ALL --input=all --kill-on-bad-exit=1%s%s bash <<<\"$task\"",
                        job_script_directive(script, "cpus-per-task") ? " --cpus-per-task=\"$SLURM_CPUS_PER_TASK\"" : "",

@@ -14,7 +14,7 @@ const char *store_folder(struct arena *arena, environment variables)
     return data ? path_join(arena, data, "berth/envs") : NULL;
 }
 
-static bool check_name(struct arena *arena, const char *name, struct error *error)
+static bool check_name(const char *name, struct error *error)
 {
     if (!*name || strlen(name) > LONGEST_NAME)
         return fail(error, "an environment's name must have 1 to %d bytes", LONGEST_NAME);
@@ -24,7 +24,7 @@ static bool check_name(struct arena *arena, const char *name, struct error *erro
         return fail(error, "the name '%s' may not start with '%c'", name, *name);
     if (strchr(name, ':'))
         return fail(error, "the name '%s' has a colon, which PATH cannot hold", name);
-    if (strchr(name, '\n') || !text_is(quote_terminal(arena, name, false), name))
+    if (!text_is_printable(name))
         return fail(error, "the name '%s' has a control code, or is not UTF-8", name);
     return true;
 }
@@ -42,7 +42,7 @@ bool store_place(struct arena *arena, environment variables, const char *name, c
                  struct error *error)
 {
     const char *store = store_folder(arena, variables);
-    if (!check_name(arena, name, error))
+    if (!check_name(name, error))
         return false;
     if (!store)
         return fail(error, "there is no folder for environments: set HOME or XDG_DATA_HOME");

@@ -10,7 +10,7 @@ static void write_command(struct export_job *job, strings words)
 {
     size_t width = 0;
     EACH (word, words) {
-        const char *quoted = quote_shell(job->arena, *word);
+        const char *quoted = quote_posix(job->arena, *word);
         bool breaks = width && width + strlen(quoted) >= LINE_WIDTH;
         ADD("%s%s", breaks ? " \\\n        " : width ? " " : "", quoted);
         width = (breaks ? 0 : width) + strlen(quoted) + 1;
@@ -54,9 +54,9 @@ static void write_apptainer(struct export_job *job, const struct image_plan *ima
     }
     ADD("\n%%environment\n");
     EACH (setting, image->settings)
-        ADD("    export %s=%s\n", setting->name, quote_shell(job->arena, setting->value));
+        ADD("    export %s=%s\n", setting->name, quote_posix(job->arena, setting->value));
     EACH (first, image->firsts)
-        ADD("    export %s=%s\"${%s:+:$%s}\"\n", first->name, quote_shell(job->arena, first->value), first->name,
+        ADD("    export %s=%s\"${%s:+:$%s}\"\n", first->name, quote_posix(job->arena, first->value), first->name,
             first->name);
     /* Apptainer gives an unset variable the host's value. */
     ADD("    export PYTHONHOME=\n\n%%runscript\n    [ $# -gt 0 ] || set -- python\n    exec \"$@\"\n");

@@ -21,6 +21,9 @@ static void write_posix(struct export_job *job, const char *module_program)
 {
     struct arena *arena = job->arena;
     const char *names = changed_names(job);
+    strings modules = {0};
+    EACH (module, job->activation.modules)
+        PUSH(arena, modules, quote_posix(arena, *module));
     ADD("_berth_activate() {\n"
         "    if command -v berth_deactivate >/dev/null; then berth_deactivate; fi\n"
         "    if [ -n \"${VIRTUAL_ENV-}\" ] && [ \"$(command -v deactivate)\" = deactivate ]; then deactivate; fi\n");
@@ -34,7 +37,7 @@ static void write_posix(struct export_job *job, const char *module_program)
             "false)\"\n"
             "        fi || { printf 'cannot load the module %%s\\n' \"$_berth_name\" >&2; return 1; }\n"
             "    done\n",
-            quote_shell(arena, module_program), quote_command(arena, job->activation.modules));
+            quote_posix(arena, module_program), strings_join(arena, modules, " "));
     ADD("    for _berth_name in %s; do\n"
         "        eval \"_berth_old_$_berth_name=\\${$_berth_name+x\\$$_berth_name}\"\n"
         "    done\n"
@@ -49,9 +52,9 @@ static void write_posix(struct export_job *job, const char *module_program)
         names, names);
     EACH (setting, job->activation.settings)
         ADD(setting->value ? "    export %s=%s\n" : "    unset %s%s\n", setting->name,
-            setting->value ? quote_shell(arena, setting->value) : "");
+            setting->value ? quote_posix(arena, setting->value) : "");
     EACH (first, job->activation.firsts)
-        ADD("    export %s=%s\"${%s:+:$%s}\"\n", first->name, quote_shell(arena, first->value), first->name,
+        ADD("    export %s=%s\"${%s:+:$%s}\"\n", first->name, quote_posix(arena, first->value), first->name,
             first->name);
     ADD("}\n_berth_activate\n");
 }
