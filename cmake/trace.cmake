@@ -1,7 +1,8 @@
 # The library that `run --stats` injects, and its bytes inside the command. Other programs load it, so it takes neither
 # the sanitizers nor a whole layer, and needs only glibc.
 file(GLOB sources CONFIGURE_DEPENDS src/trace/*.c)
-add_library(injected MODULE ${sources} src/base/error.c src/dynlib/cupti.c src/dynlib/dynlib.c src/dynlib/search.c)
+add_library(injected MODULE ${sources} src/base/error.c src/dynlib/cuda.c src/dynlib/cupti.c src/dynlib/dynlib.c
+            src/dynlib/search.c)
 target_include_directories(injected PRIVATE src)
 # Without a PLT, its call of _exit could come back to it through the program's.
 target_compile_options(injected PRIVATE -fno-sanitize=all -fplt -ffunction-sections)

@@ -8,6 +8,8 @@ enum {
     CUBLAS_STATUS_SUCCESS = 0,
     CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION = 16,
     CUBLAS_GEMM_DEFAULT = -1,
+    CUBLAS_OP_N = 0,
+    CUBLAS_OP_T = 1,
 };
 
 /* cudaDataType */
@@ -29,16 +31,16 @@ enum {
 typedef struct cublas_handle *cublas_handle;
 
 /* X(name, parameters). Each returns a cublasStatus_t. Matrices are by columns. */
-#define CUBLAS_FUNCTIONS(X)                                                                                           \
-    X(cublasGetProperty, (int property, int *value))                                                                  \
-    X(cublasCreate_v2, (cublas_handle * handle))                                                                      \
-    X(cublasDestroy_v2, (cublas_handle handle))                                                                       \
-    X(cublasSetStream_v2, (cublas_handle handle, cuda_stream stream))                                                 \
-    X(cublasSetMathMode, (cublas_handle handle, int mode))                                                            \
-    X(cublasGemmStridedBatchedEx,                                                                                     \
-      (cublas_handle handle, int a_transposed, int b_transposed, int rows, int columns, int inner, const void *alpha, \
-       const void *a, int a_type, int a_leading, long long a_stride, const void *b, int b_type, int b_leading,        \
-       long long b_stride, const void *beta, void *c, int c_type, int c_leading, long long c_stride, int batches,     \
+#define CUBLAS_FUNCTIONS(X)                                                                                       \
+    X(cublasGetProperty, (int property, int *value))                                                              \
+    X(cublasCreate_v2, (cublas_handle * handle))                                                                  \
+    X(cublasDestroy_v2, (cublas_handle handle))                                                                   \
+    X(cublasSetStream_v2, (cublas_handle handle, cuda_stream stream))                                             \
+    X(cublasSetMathMode, (cublas_handle handle, int mode))                                                        \
+    X(cublasGemmStridedBatchedEx,                                                                                 \
+      (cublas_handle handle, int a_form, int b_form, int rows, int columns, int inner, const void *alpha,         \
+       const void *a, int a_type, int a_leading, long long a_stride, const void *b, int b_type, int b_leading,    \
+       long long b_stride, const void *beta, void *c, int c_type, int c_leading, long long c_stride, int batches, \
        int compute_type, int algorithm))
 
 struct cublas {

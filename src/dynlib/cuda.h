@@ -51,12 +51,17 @@ enum {
     CU_EVENT_DISABLE_TIMING = 2,
     CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES = 8,
     CU_MEM_ALLOCATION_TYPE_PINNED = 1,
+    CU_MEM_ALLOC_GRANULARITY_MINIMUM = 0,
     CU_MEM_LOCATION_TYPE_DEVICE = 1,
     CU_MEM_ACCESS_FLAGS_PROT_READWRITE = 3,
     CU_MEMORYTYPE_DEVICE = 2,
     CU_POINTER_ATTRIBUTE_MEMORY_TYPE = 2,
     CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL = 9,
     CUDA_USUAL_SHARED_BYTES = 48 << 10, /* what a block can have without asking */
+};
+
+struct cuda_uuid {
+    unsigned char bytes[16];
 };
 
 /* CUmemLocation, CUmemAllocationProp and CUmemAccessDesc. */
@@ -100,6 +105,8 @@ struct cuda_kernel_node {
     X(true, cuDeviceGetAttribute, (int *value, int attribute, int device)) \
     X(true, cuDeviceGetName, (char *name, int size, int device))           \
     X(true, cuDeviceGetPCIBusId, (char *bus, int size, int device))        \
+    X(false, cuDeviceGetUuid, (struct cuda_uuid * uuid, int device))       \
+    X(false, cuDeviceGetUuid_v2, (struct cuda_uuid * uuid, int device))    \
     X(false, cuGetErrorString, (int result, const char **text))
 
 /* What computing needs beyond those. All are in driver 352, unless optional. A CUdeviceptr is passed as a pointer: a

@@ -37,9 +37,9 @@ static const struct release {
 };
 
 struct versions {
-    size_t (*own)(void);    /* such as 8907 or 91900 */
-    size_t (*cuda)(void);   /* such as 12040 */
-    size_t (*newest)(void); /* the newest card, such as 900 */
+    size_t (*cudnnGetVersion)(void);          /* such as 8907 or 91900 */
+    size_t (*cudnnGetCudartVersion)(void);    /* such as 12040 */
+    size_t (*cudnnGetMaxDeviceVersion)(void); /* the newest card, such as 900 */
 };
 
 struct attempt {
@@ -51,11 +51,13 @@ struct attempt {
 
 static bool open_versions(const char *way, struct versions *versions)
 {
-    static const struct dynlib_symbol symbols[] = {
-        {"cudnnGetVersion", offsetof(struct versions, own), true},
-        {"cudnnGetCudartVersion", offsetof(struct versions, cuda), true},
-        {"cudnnGetMaxDeviceVersion", offsetof(struct versions, newest), true},
-    };
+#define X(name)                                      \
+    {                                                \
+#name, offsetof(struct versions, name), true \
+    }
+    static const struct dynlib_symbol symbols[] = {X(cudnnGetVersion), X(cudnnGetCudartVersion),
+                                                   X(cudnnGetMaxDeviceVersion)};
+#undef X
     struct error ignored;
     return dynlib_open(way, symbols, sizeof(symbols) / sizeof(symbols[0]), versions, &ignored);
 }
@@ -63,10 +65,10 @@ static bool open_versions(const char *way, struct versions *versions)
 /* One file name serves builds for several CUDAs. A card that is too new would have to compile all of its PTX. */
 static bool fits(const struct attempt *attempt, const struct versions *versions)
 {
-    size_t own = versions->own(), cuda = versions->cuda() / 1000;
+    size_t own = versions->cudnnGetVersion(), cuda = versions->cudnnGetCudartVersion() / 1000;
     size_t oldest_sm = own >= 91100 ? 75 : own >= 8800 ? 50 : 35;
     return cuda >= 11 && cuda <= attempt->driver_version / 1000 && attempt->sm >= oldest_sm &&
-           attempt->sm / 10 <= versions->newest() / 100;
+           attempt->sm / 10 <= versions->cudnnGetMaxDeviceVersion() / 100;
 }
 
 static bool open_cublas(const char *way, void *companion)
@@ -119,10 +121,11 @@ static bool load_copy(const char *way, const struct attempt *attempt)
     Dl_info file;
     char last[PATH_MAX];
     /* Parts get the base that was loaded first, whichever lies beside them. */
-    if (!open_versions(way, &found) || !open_versions(attempt->release->base, &first) || first.own != found.own)
+    if (!open_versions(way, &found) || !open_versions(attempt->release->base, &first) ||
+        first.cudnnGetVersion != found.cudnnGetVersion)
         return false;
-    return fits(attempt, &found) && dladdr((void *)found.own, &file) &&
-           load_cublas(file.dli_fname, found.cuda() / 1000) &&
+    return fits(attempt, &found) && dladdr((void *)found.cudnnGetVersion, &file) &&
+           load_cublas(file.dli_fname, found.cudnnGetCudartVersion() / 1000) &&
            load_parts(file.dli_fname, attempt->release->parts, last) &&
            dynlib_open(last, symbols, sizeof(symbols) / sizeof(symbols[0]), attempt->cudnn, &ignored);
 }

@@ -17,7 +17,7 @@ bool cupti_open(const char *way, struct cupti *cupti, struct error *error)
     void *trial = dlopen(way, RTLD_LAZY | RTLD_LOCAL);
     if (!trial)
         return fail(error, "%s", dlerror());
-    int (*get_version)(uint32_t *) = (int (*)(uint32_t *))dlsym(trial, "cuptiGetVersion");
+    __typeof__(cupti->cuptiGetVersion) get_version = (__typeof__(get_version))dlsym(trial, "cuptiGetVersion");
     /* The newest ones already need the driver for this. */
     int result = get_version ? get_version(&cupti->version) : -1;
     bool opened = false;

@@ -1,5 +1,4 @@
-/* CUPTI 11.0 to 13.5, by our own prototypes. Each record is given only as far as all those releases agree on it.
- * tests/real/test_real_cupti.py holds every offset and constant here to NVIDIA's headers. */
+/* CUPTI 11.0 to 13.5, by our own prototypes. Each record is given only as far as all those releases agree on it. */
 #ifndef BERTH_DYNLIB_CUPTI_H
 #define BERTH_DYNLIB_CUPTI_H
 

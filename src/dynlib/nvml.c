@@ -5,11 +5,8 @@
 
 bool nvml_open(struct nvml *nvml, struct error *error)
 {
-    static const struct dynlib_symbol symbols[] = {{"nvmlErrorString", offsetof(struct nvml, nvmlErrorString), false},
-#define X(required, name, parameters) {#name, offsetof(struct nvml, name), required},
-                                                   NVML_FUNCTIONS(X)
-#undef X
-    };
+#define SYMBOL(required, name, parameters) {#name, offsetof(struct nvml, name), required},
+    static const struct dynlib_symbol symbols[] = {NVML_FUNCTIONS(SYMBOL) SYMBOL(false, nvmlErrorString, ())};
     return dynlib_open("libnvidia-ml.so.1", symbols, sizeof(symbols) / sizeof(symbols[0]), nvml, error);
 }
 

@@ -31,6 +31,15 @@ enum {
     NVML_CLOCK_MEM = 2,
 };
 
+enum {
+    NVML_BRAND_NVS = 3,
+    NVML_BRAND_GRID = 4,
+    NVML_BRAND_GEFORCE = 5,
+    NVML_BRAND_TITAN = 6,
+    NVML_BRAND_GEFORCE_RTX = 15,
+    NVML_BRAND_TITAN_RTX = 16,
+};
+
 /* Why the clocks are held down: the bits of nvmlDeviceGetCurrentClocksThrottleReasons. */
 enum {
     NVML_THROTTLE_CLOCK_SETTING = 0x2,

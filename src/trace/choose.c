@@ -2,7 +2,6 @@
  * the order is: the one that is loaded, that of the program's own environment, the command's finds, and any other. */
 #include "trace/choose.h"
 
-#include "dynlib/dynlib.h"
 #include "dynlib/search.h"
 #include "trace/measure.h"
 #include "trace/tally.h"
@@ -70,11 +69,11 @@ static int find_loaded(struct dl_phdr_info *object, size_t size, void *path)
 /* A CUPTI of a later major release than the driver's does not start. */
 static int newest_major(void)
 {
-    static const struct dynlib_symbol symbol = {"cuDriverGetVersion", 0, true};
-    int (*get_version)(int *), version = 0;
+    struct cuda cuda;
     struct error ignored;
-    if (dynlib_open("libcuda.so.1", &symbol, 1, (void *)&get_version, &ignored))
-        get_version(&version);
+    int version = 0;
+    if (cuda_open(&cuda, &ignored))
+        cuda.cuDriverGetVersion(&version);
     return version / 1000;
 }
 

@@ -1,7 +1,7 @@
 /* Adds work up as it is reported. The tables are of a fixed size, and cost memory only as far as they are used. */
 #include "trace/tally.h"
 
-#include "dynlib/dynlib.h"
+#include "dynlib/cuda.h"
 #include "trace/levels.h"
 #include "trace/spans.h"
 
@@ -163,21 +163,18 @@ void tally_finish(void)
 
 static struct trace_figures ask_driver(int device)
 {
-    struct driver {
-        int (*get_name)(char *name, int size, int device);
-        int (*get_uuid)(uint8_t *uuid, int device), (*get_slice_uuid)(uint8_t *uuid, int device);
-    } driver;
-    static const struct dynlib_symbol symbols[] = {
-        {"cuDeviceGetName", offsetof(struct driver, get_name), true},
-        {"cuDeviceGetUuid", offsetof(struct driver, get_uuid), true},
-        {"cuDeviceGetUuid_v2", offsetof(struct driver, get_slice_uuid), false},
-    };
     struct trace_figures figures = {0};
+    struct cuda cuda;
+    struct cuda_uuid uuid;
     struct error ignored;
-    if (dynlib_open("libcuda.so.1", symbols, sizeof(symbols) / sizeof(symbols[0]), &driver, &ignored)) {
-        driver.get_name(figures.name, sizeof(figures.name) - 1, device);
-        (driver.get_slice_uuid ? driver.get_slice_uuid : driver.get_uuid)(figures.uuid, device);
-    }
+    if (!cuda_open(&cuda, &ignored))
+        return figures;
+    cuda.cuDeviceGetName(figures.name, sizeof(figures.name) - 1, device);
+    /* The second version names a MIG slice where the first names its card. */
+    __typeof__(cuda.cuDeviceGetUuid) get_uuid =
+        cuda.cuDeviceGetUuid_v2 ? cuda.cuDeviceGetUuid_v2 : cuda.cuDeviceGetUuid;
+    if (get_uuid && get_uuid(&uuid, device) == CUDA_SUCCESS)
+        memcpy(figures.uuid, uuid.bytes, sizeof(figures.uuid));
     return figures;
 }
 

@@ -4,11 +4,12 @@
 #include "base/quote.h"
 #include "compat/gpu_code.h"
 #include "diagnose/rules.h"
+#include "dynlib/nvml.h"
 
-/* NVML's brands NVS, GRID, GeForce, Titan, GeForce RTX and Titan RTX. */
 static bool brand_refuses_compat(int brand)
 {
-    return (brand >= 3 && brand <= 6) || brand == 15 || brand == 16;
+    return brand == NVML_BRAND_NVS || brand == NVML_BRAND_GRID || brand == NVML_BRAND_GEFORCE ||
+           brand == NVML_BRAND_TITAN || brand == NVML_BRAND_GEFORCE_RTX || brand == NVML_BRAND_TITAN_RTX;
 }
 
 static bool takes_compat(const struct driver_file *file, const struct gpu *gpu)

@@ -44,9 +44,10 @@ size_t gpu_page_size(const struct gpu *gpu)
 {
     struct cuda_allocation_properties properties = on_card(gpu);
     size_t size = 0;
-    bool can_map = gpu->cuda.cuMemGetAllocationGranularity &&
-                   gpu_attribute(gpu, CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED) &&
-                   gpu->cuda.cuMemGetAllocationGranularity(&size, &properties, 0) == CUDA_SUCCESS;
+    bool can_map =
+        gpu->cuda.cuMemGetAllocationGranularity &&
+        gpu_attribute(gpu, CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED) &&
+        gpu->cuda.cuMemGetAllocationGranularity(&size, &properties, CU_MEM_ALLOC_GRANULARITY_MINIMUM) == CUDA_SUCCESS;
     return can_map ? size : 0;
 }
 

@@ -26,6 +26,7 @@ static bool by_cublas(const struct device *device, const struct cublas *cublas, 
 {
     static const int types[] = {
         [BERTH_F16] = CUBLAS_F16, [BERTH_BF16] = CUBLAS_BF16, [BERTH_F32] = CUBLAS_F32, [BERTH_F64] = CUBLAS_F64};
+    static const int forms[] = {[false] = CUBLAS_OP_N, [true] = CUBLAS_OP_T};
     static const float singles[] = {0, 1};
     static const double doubles[] = {0, 1};
     const struct matrix *a = &work->a, *b = &work->b, *c = &work->c;
@@ -39,10 +40,10 @@ static bool by_cublas(const struct device *device, const struct cublas *cublas, 
     const void *one = is_double ? (const void *)&doubles[1] : &singles[1];
     /* By columns, our matrices are their own transposes, and c' = b' a'. */
     return cublas->cublasGemmStridedBatchedEx(
-               cublas->handle, b->transposed, a->transposed, (int)work->columns, (int)work->rows, (int)work->inner, one,
-               b->address, type, (int)b->leading, b->batch_stride, a->address, type, (int)a->leading, a->batch_stride,
-               zero, c->address, types[result_type(work)], (int)c->leading, c->batch_stride, (int)work->batches,
-               compute, CUBLAS_GEMM_DEFAULT) == CUBLAS_STATUS_SUCCESS;
+               cublas->handle, forms[b->transposed], forms[a->transposed], (int)work->columns, (int)work->rows,
+               (int)work->inner, one, b->address, type, (int)b->leading, b->batch_stride, a->address, type,
+               (int)a->leading, a->batch_stride, zero, c->address, types[result_type(work)], (int)c->leading,
+               c->batch_stride, (int)work->batches, compute, CUBLAS_GEMM_DEFAULT) == CUBLAS_STATUS_SUCCESS;
 }
 
 static int64_t layout_of(const struct matrix *matrix)
