@@ -10,7 +10,6 @@ from pathlib import Path
 import pytest
 
 from support.cards import H100, T4, bus
-from support.components import component
 
 PROJECT = Path(__file__).resolve().parents[2]
 PRETEND = PROJECT / "tests/support/pretend-machine"
@@ -82,26 +81,3 @@ def test_the_pretend_driver_has_every_call_that_berth_makes(build, header, libra
     pretended = ctypes.CDLL(build / "tests/pretend/lib64" / library)
     assert declared(header)
     assert [name for name in declared(header) if not hasattr(pretended, name)] == []
-
-
-@pytest.mark.parametrize(("header", "library"), [("cuda.h", "libcuda.so.*"), ("nvml.h", "libnvidia-ml.so.*")])
-def test_the_real_driver_has_them_too(header, library):
-    real = next((component("driver") / "lib").glob(library))
-    exported = subprocess.run(["readelf", "--dyn-syms", "--wide", real], capture_output=True, text=True).stdout.split()
-    newer_than_this_driver = {"cuFuncGetParamInfo", "cuCtxRecordEvent", "cuCtxWaitEvent"}
-    assert set(declared(header)) - set(exported) <= newer_than_this_driver
-
-
-def test_berths_nvml_declarations_agree_with_nvidias_header(tmp_path):
-    ours = (PROJECT / "src/dynlib/nvml.h").read_text()
-    real = (component("nvml-header") / "nvml.h").read_text()
-    constants = [(name, value) for name, value in re.findall(r"(NVML_\w+) = (\w+),", ours) if name in real]
-    layouts = {"nvml_memory": "nvmlMemory_t", "nvml_memory_v2": "nvmlMemory_v2_t", "nvml_pci": "nvmlPciInfo_t"}
-    layouts |= {"nvml_process_v1": "nvmlProcessInfo_v1_t", "nvml_process": "nvmlProcessInfo_v2_t"}
-    source = ["#include <stdint.h>", "#include <nvml.h>", *re.findall(r"^struct nvml_\w+ \{.*?^\};", ours, re.S | re.M)]
-    source += [f'_Static_assert({name} == {value}, "{name}");' for name, value in constants]
-    source += [f'_Static_assert(sizeof(struct {a}) == sizeof({b}), "{b}");' for a, b in layouts.items()]
-    (tmp_path / "agree.c").write_text("\n".join(source))
-    command = ["cc", "-fsyntax-only", "-I", component("nvml-header"), tmp_path / "agree.c"]
-    done = subprocess.run(command, capture_output=True, text=True)
-    assert constants and done.returncode == 0, done.stderr

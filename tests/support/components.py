@@ -15,7 +15,7 @@ COMPAT = "/usr/local/cuda/compat"
 
 
 def component(name: str) -> Path:
-    """driver (lib/, bin/), stub, compat, cudart, ptxas-old, ptxas-new, nvml-header, uv or build-backend."""
+    """The folder of one that scripts/fetch-components knows, such as driver (lib/, bin/), stub or nvml-header."""
     default = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "berth-tests"
     cache = Path(os.environ.get("BERTH_TEST_CACHE", default))
     if (cache / name).is_dir():
