@@ -6,6 +6,7 @@
 #include "cli/command.h"
 #include "cli/findings.h"
 #include "cli/verify_python.h"
+#include "diagnose/rules.h"
 #include "dynlib/dynlib.h"
 #include "launch/occupancy.h"
 
@@ -199,7 +200,8 @@ static struct report verify_gpus(struct verification *verification)
     EACH (gpu, check->machine->gpus) {
         if ((gpu->lost || gpu->off_the_bus) && !view->mask_text) {
             say_heading(verification, gpu_label(check->arena, gpu));
-            add_outcome(verification, VERIFY_FAIL, "it has fallen off the bus", text_or(gpu->bus, "gpu"));
+            add_outcome(verification, VERIFY_FAIL, text_format(check->arena, "it %s", lost_gpu_text(gpu)),
+                        text_or(gpu->bus, "gpu"));
         }
     }
     if (table >= 0)

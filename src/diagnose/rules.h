@@ -32,4 +32,7 @@ void suggest_driver_plan(struct finding *found);
 /* The command that takes an entry out of a variable such as LD_LIBRARY_PATH. */
 const char *command_without_entry(const struct facts *facts, const char *variable, const char *entry);
 
+/* What ails a card that is lost or off the bus, to follow its name. */
+const char *lost_gpu_text(const struct gpu *gpu);
+
 #endif

@@ -15,14 +15,23 @@ enum {
     CUDA_ERROR_DEVICE_UNAVAILABLE = 46,
     CUDA_ERROR_NO_DEVICE = 100,
     CUDA_ERROR_INVALID_DEVICE = 101,
+    CUDA_ERROR_CONTAINED = 226,
     CUDA_ERROR_OPERATING_SYSTEM = 304,
     CUDA_ERROR_NOT_FOUND = 500,
     CUDA_ERROR_NOT_READY = 600,
+    CUDA_ERROR_ILLEGAL_ADDRESS = 700,
+    CUDA_ERROR_LAUNCH_TIMEOUT = 702,
+    CUDA_ERROR_ASSERT = 710,
+    CUDA_ERROR_HARDWARE_STACK_ERROR = 714,
+    CUDA_ERROR_LAUNCH_FAILED = 719,
+    CUDA_ERROR_TENSOR_MEMORY_LEAK = 721,
     CUDA_ERROR_SYSTEM_NOT_READY = 802,
     CUDA_ERROR_SYSTEM_DRIVER_MISMATCH = 803,
     CUDA_ERROR_COMPAT_NOT_SUPPORTED_ON_DEVICE = 804,
+    CUDA_ERROR_MPS_CLIENT_TERMINATED = 810,
     CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED = 900,
     CUDA_ERROR_STREAM_CAPTURE_IMPLICIT = 906,
+    CUDA_ERROR_EXTERNAL_DEVICE = 911,
     CUDA_ERROR_UNKNOWN = 999,
 };
 
@@ -49,6 +58,8 @@ enum {
     CU_JIT_ERROR_LOG_BUFFER = 5,
     CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES = 6,
     CU_EVENT_DISABLE_TIMING = 2,
+    CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK = 0,
+    CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES = 1,
     CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES = 8,
     CU_MEM_ALLOCATION_TYPE_PINNED = 1,
     CU_MEM_ALLOC_GRANULARITY_MINIMUM = 0,
@@ -164,6 +175,7 @@ struct cuda_kernel_node {
     X(true, cuModuleLoadDataEx,                                                                                        \
       (cuda_module * module, const void *image, unsigned count, int *options, void **values))                          \
     X(true, cuModuleGetFunction, (cuda_function * function, cuda_module module, const char *name))                     \
+    X(true, cuFuncGetAttribute, (int *value, int attribute, cuda_function function))                                   \
     X(false, cuFuncSetAttribute, (cuda_function function, int attribute, int value))                                   \
     X(false, cuFuncGetParamInfo, (cuda_function function, size_t index, size_t * offset, size_t * size))               \
     X(true, cuModuleUnload, (cuda_module module))                                                                      \
@@ -192,11 +204,8 @@ struct cuda {
 bool cuda_open(struct cuda *cuda, struct error *error);
 /* The same, and the compute functions too, which cuda_open leaves alone. */
 bool cuda_open_compute(struct cuda *cuda, struct error *error);
-/* An illegal address, a time-out, an assertion, or one of the other traps: every later call gives the same. */
-static inline bool cuda_is_kernel_fault(int result)
-{
-    return result == 700 || result == 702 || result == 710 || (result >= 714 && result <= 719);
-}
+/* For a result that every later call gives too, what happened, in a few words. Otherwise NULL. */
+const char *cuda_lasting_fault(int result);
 
 /* The driver's words for a result. Never NULL. */
 const char *cuda_result_text(const struct cuda *cuda, int result);

@@ -11,8 +11,11 @@ enum {
     NVML_ERROR_NOT_SUPPORTED = 3,
     NVML_ERROR_NO_PERMISSION = 4,
     NVML_ERROR_INSUFFICIENT_SIZE = 7,
+    NVML_ERROR_INSUFFICIENT_POWER = 8,
     NVML_ERROR_DRIVER_NOT_LOADED = 9,
+    NVML_ERROR_IRQ_ISSUE = 11,
     NVML_ERROR_GPU_IS_LOST = 15,
+    NVML_ERROR_RESET_REQUIRED = 16,
     NVML_ERROR_OPERATING_SYSTEM = 17,
     NVML_ERROR_LIB_RM_VERSION_MISMATCH = 18,
     NVML_ERROR_UNKNOWN = 999,
@@ -26,6 +29,7 @@ enum {
 };
 
 enum {
+    NVML_DEVICE_UUID_V2_BUFFER_SIZE = 96,
     NVML_TEMPERATURE_GPU = 0,
     NVML_CLOCK_SM = 1,
     NVML_CLOCK_MEM = 2,
@@ -90,43 +94,48 @@ struct nvml_process {
     unsigned gpu_instance, compute_instance;
 };
 
-/* X(required, name, parameters). Each returns an nvmlReturn_t. */
-#define NVML_FUNCTIONS(X)                                                                                      \
-    X(true, nvmlInit_v2, (void))                                                                               \
-    X(true, nvmlSystemGetDriverVersion, (char *version, unsigned size))                                        \
-    X(true, nvmlDeviceGetCount_v2, (unsigned *count))                                                          \
-    X(true, nvmlDeviceGetHandleByIndex_v2, (unsigned index, nvml_device *device))                              \
-    X(false, nvmlDeviceGetHandleByUUID, (const char *uuid, nvml_device *device))                               \
-    X(false, nvmlDeviceGetHandleByPciBusId_v2, (const char *bus, nvml_device *device))                         \
-    X(false, nvmlDeviceGetName, (nvml_device device, char *name, unsigned size))                               \
-    X(false, nvmlDeviceGetUUID, (nvml_device device, char *uuid, unsigned size))                               \
-    X(false, nvmlDeviceGetPciInfo_v2, (nvml_device device, struct nvml_pci * pci))                             \
-    X(false, nvmlDeviceGetPciInfo_v3, (nvml_device device, struct nvml_pci * pci))                             \
-    X(false, nvmlDeviceGetMinorNumber, (nvml_device device, unsigned *minor))                                  \
-    X(false, nvmlDeviceGetBrand, (nvml_device device, unsigned *brand))                                        \
-    X(false, nvmlDeviceGetCudaComputeCapability, (nvml_device device, int *major, int *minor))                 \
-    X(false, nvmlDeviceGetComputeMode, (nvml_device device, unsigned *mode))                                   \
-    X(false, nvmlDeviceGetMemoryInfo, (nvml_device device, struct nvml_memory * memory))                       \
-    X(false, nvmlDeviceGetMemoryInfo_v2, (nvml_device device, struct nvml_memory_v2 * memory))                 \
-    X(false, nvmlDeviceGetUtilizationRates, (nvml_device device, struct nvml_utilization * load))              \
-    X(false, nvmlDeviceGetTemperature, (nvml_device device, int sensor, unsigned *celsius))                    \
-    X(false, nvmlDeviceGetPowerUsage, (nvml_device device, unsigned *milliwatts))                              \
-    X(false, nvmlDeviceGetEnforcedPowerLimit, (nvml_device device, unsigned *milliwatts))                      \
-    X(false, nvmlDeviceGetClockInfo, (nvml_device device, int clock, unsigned *megahertz))                     \
-    X(false, nvmlDeviceGetMaxClockInfo, (nvml_device device, int clock, unsigned *megahertz))                  \
-    X(false, nvmlDeviceGetCurrentClocksThrottleReasons, (nvml_device device, unsigned long long *reasons))     \
-    X(false, nvmlDeviceGetCurrPcieLinkGeneration, (nvml_device device, unsigned *generation))                  \
-    X(false, nvmlDeviceGetMaxPcieLinkGeneration, (nvml_device device, unsigned *generation))                   \
-    X(false, nvmlDeviceGetCurrPcieLinkWidth, (nvml_device device, unsigned *lanes))                            \
-    X(false, nvmlDeviceGetMaxPcieLinkWidth, (nvml_device device, unsigned *lanes))                             \
-    X(false, nvmlDeviceGetComputeRunningProcesses, (nvml_device device, unsigned *count, void *v1))            \
-    X(false, nvmlDeviceGetComputeRunningProcesses_v2, (nvml_device device, unsigned *count, void *processes))  \
-    X(false, nvmlDeviceGetGraphicsRunningProcesses, (nvml_device device, unsigned *count, void *v1))           \
-    X(false, nvmlDeviceGetGraphicsRunningProcesses_v2, (nvml_device device, unsigned *count, void *processes)) \
-    X(false, nvmlDeviceGetP2PStatus, (nvml_device device, nvml_device peer, int ability, int *status))         \
-    X(false, nvmlDeviceGetTopologyCommonAncestor, (nvml_device device, nvml_device peer, int *level))          \
-    X(false, nvmlDeviceGetMigMode, (nvml_device device, unsigned *current, unsigned *pending))                 \
-    X(false, nvmlDeviceGetMaxMigDeviceCount, (nvml_device device, unsigned *count))                            \
+/* X(required, name, parameters). Each returns an nvmlReturn_t. The lists of processes have a third version too, whose
+ * struct is longer under drivers 535.43 to 535.86 than under the others. */
+#define NVML_FUNCTIONS(X)                                                                                  \
+    X(true, nvmlInit_v2, (void))                                                                           \
+    X(true, nvmlSystemGetDriverVersion, (char *version, unsigned size))                                    \
+    X(true, nvmlDeviceGetCount_v2, (unsigned *count))                                                      \
+    X(true, nvmlDeviceGetHandleByIndex_v2, (unsigned index, nvml_device *device))                          \
+    X(false, nvmlDeviceGetHandleByUUID, (const char *uuid, nvml_device *device))                           \
+    X(false, nvmlDeviceGetHandleByPciBusId_v2, (const char *bus, nvml_device *device))                     \
+    X(false, nvmlDeviceGetName, (nvml_device device, char *name, unsigned size))                           \
+    X(false, nvmlDeviceGetUUID, (nvml_device device, char *uuid, unsigned size))                           \
+    X(false, nvmlDeviceGetPciInfo_v2, (nvml_device device, struct nvml_pci * pci))                         \
+    X(false, nvmlDeviceGetPciInfo_v3, (nvml_device device, struct nvml_pci * pci))                         \
+    X(false, nvmlDeviceGetMinorNumber, (nvml_device device, unsigned *minor))                              \
+    X(false, nvmlDeviceGetBrand, (nvml_device device, unsigned *brand))                                    \
+    X(false, nvmlDeviceGetCudaComputeCapability, (nvml_device device, int *major, int *minor))             \
+    X(false, nvmlDeviceGetComputeMode, (nvml_device device, unsigned *mode))                               \
+    X(false, nvmlDeviceGetMemoryInfo, (nvml_device device, struct nvml_memory * memory))                   \
+    X(false, nvmlDeviceGetMemoryInfo_v2, (nvml_device device, struct nvml_memory_v2 * memory))             \
+    X(false, nvmlDeviceGetUtilizationRates, (nvml_device device, struct nvml_utilization * load))          \
+    X(false, nvmlDeviceGetTemperature, (nvml_device device, int sensor, unsigned *celsius))                \
+    X(false, nvmlDeviceGetPowerUsage, (nvml_device device, unsigned *milliwatts))                          \
+    X(false, nvmlDeviceGetEnforcedPowerLimit, (nvml_device device, unsigned *milliwatts))                  \
+    X(false, nvmlDeviceGetClockInfo, (nvml_device device, int clock, unsigned *megahertz))                 \
+    X(false, nvmlDeviceGetMaxClockInfo, (nvml_device device, int clock, unsigned *megahertz))              \
+    X(false, nvmlDeviceGetCurrentClocksThrottleReasons, (nvml_device device, unsigned long long *reasons)) \
+    X(false, nvmlDeviceGetCurrPcieLinkGeneration, (nvml_device device, unsigned *generation))              \
+    X(false, nvmlDeviceGetMaxPcieLinkGeneration, (nvml_device device, unsigned *generation))               \
+    X(false, nvmlDeviceGetCurrPcieLinkWidth, (nvml_device device, unsigned *lanes))                        \
+    X(false, nvmlDeviceGetMaxPcieLinkWidth, (nvml_device device, unsigned *lanes))                         \
+    X(false, nvmlDeviceGetComputeRunningProcesses,                                                         \
+      (nvml_device device, unsigned *count, struct nvml_process_v1 *list))                                 \
+    X(false, nvmlDeviceGetComputeRunningProcesses_v2,                                                      \
+      (nvml_device device, unsigned *count, struct nvml_process *list))                                    \
+    X(false, nvmlDeviceGetGraphicsRunningProcesses,                                                        \
+      (nvml_device device, unsigned *count, struct nvml_process_v1 *list))                                 \
+    X(false, nvmlDeviceGetGraphicsRunningProcesses_v2,                                                     \
+      (nvml_device device, unsigned *count, struct nvml_process *list))                                    \
+    X(false, nvmlDeviceGetP2PStatus, (nvml_device device, nvml_device peer, int ability, int *status))     \
+    X(false, nvmlDeviceGetTopologyCommonAncestor, (nvml_device device, nvml_device peer, int *level))      \
+    X(false, nvmlDeviceGetMigMode, (nvml_device device, unsigned *current, unsigned *pending))             \
+    X(false, nvmlDeviceGetMaxMigDeviceCount, (nvml_device device, unsigned *count))                        \
     X(false, nvmlDeviceGetMigDeviceHandleByIndex, (nvml_device device, unsigned index, nvml_device *slice))
 
 struct nvml {
@@ -141,6 +150,12 @@ struct nvml {
 
 /* Opens libnvidia-ml.so.1. It does not call nvmlInit. */
 bool nvml_open(struct nvml *nvml, struct error *error);
+/* The card or MIG slice with this UUID, even while another card is lost. */
+bool nvml_find(const struct nvml *nvml, const char *uuid, nvml_device *device);
+/* Those that compute, or those that draw. `count` gives the room and gets their number, which is all that is set where
+ * the result is NVML_ERROR_INSUFFICIENT_SIZE. */
+int nvml_list_processes(const struct nvml *nvml, nvml_device device, bool graphics, unsigned *count,
+                        struct nvml_process *list);
 /* NVML's words for a result. Never NULL. */
 const char *nvml_result_text(const struct nvml *nvml, int result);
 

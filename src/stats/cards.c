@@ -98,22 +98,17 @@ struct presence {
 
 static struct presence read_presence(const struct nvml *nvml, struct watch *watch)
 {
-    static union {
-        struct nvml_process current[MOST_PROCESSES];
-        struct nvml_process_v1 old[MOST_PROCESSES];
-    } listed;
+    static struct nvml_process listed[MOST_PROCESSES];
     static struct user users[MOST_PROCESSES];
     unsigned count = MOST_PROCESSES;
-    bool is_current = nvml->nvmlDeviceGetComputeRunningProcesses_v2;
-    int result = is_current ? nvml->nvmlDeviceGetComputeRunningProcesses_v2(watch->device, &count, &listed)
-                            : NVML_CALL(nvml, nvmlDeviceGetComputeRunningProcesses, watch->device, &count, &listed);
+    int result = nvml_list_processes(nvml, watch->device, false, &count, listed);
     if (result != NVML_SUCCESS || count > MOST_PROCESSES)
         return (struct presence){.memory = UNKNOWN};
 
     struct presence presence = {.known = true};
     for (unsigned i = 0; i < count; i++) {
-        int pid = (int)(is_current ? listed.current[i].pid : listed.old[i].pid);
-        uint64_t memory = is_current ? listed.current[i].memory : listed.old[i].memory;
+        int pid = (int)listed[i].pid;
+        uint64_t memory = listed[i].memory;
         unsigned before = 0;
         while (before < watch->user_count && watch->users[before].pid != pid)
             before++;
@@ -192,8 +187,7 @@ static void sample_for_ever(void *shared, const void *argument)
     struct watch *watches = arena_alloc(&arena, order->cards.count, sizeof(*watches));
     for (size_t i = 0; i < order->cards.count; i++) {
         const struct job_card *card = &order->cards.items[i];
-        if (card->visible && card->uuid &&
-            NVML_CALL(&nvml, nvmlDeviceGetHandleByUUID, card->uuid, &watches[i].device) == NVML_SUCCESS)
+        if (card->visible && card->uuid && nvml_find(&nvml, card->uuid, &watches[i].device))
             watches[i].card = card;
     }
     for (double started = clock_seconds();;) {

@@ -13,16 +13,16 @@ void sensors_open(struct sensors *sensors, const char *bus_id, const char *uuid)
         return;
     /* The bus leads to the whole card, which has the sensors, even where the UUID names a MIG slice. */
     if (NVML_CALL(nvml, nvmlDeviceGetHandleByPciBusId_v2, bus_id, &card) == NVML_SUCCESS ||
-        (uuid && NVML_CALL(nvml, nvmlDeviceGetHandleByUUID, uuid, &card) == NVML_SUCCESS))
+        (uuid && nvml_find(nvml, uuid, &card)))
         sensors->card = card;
 }
 
 /* Process ids cannot tell which one is ours: in a container NVML may give the host's. */
 static struct reading count_other_processes(const struct sensors *sensors)
 {
-    struct nvml_process_v1 processes[64];
+    struct nvml_process processes[64];
     unsigned count = sizeof(processes) / sizeof(processes[0]);
-    int result = NVML_CALL(&sensors->nvml, nvmlDeviceGetComputeRunningProcesses, sensors->card, &count, processes);
+    int result = nvml_list_processes(&sensors->nvml, sensors->card, false, &count, processes);
     bool known = (result == NVML_SUCCESS || result == NVML_ERROR_INSUFFICIENT_SIZE) && count > 0;
     return (struct reading){known, known ? count - 1 : 0};
 }

@@ -13,7 +13,7 @@ CUDNN_8 = "cudnnOpsTrainVersionCheck cudnnCnnInferVersionCheck cudnnCnnTrainVers
 CUDNN_9 = "cudnnOpsVersionCheck cudnnCnnVersionCheck"
 # Ours, the wheel, its release, its CUDA, and what it does not have.
 RELEASES = [
-    ("cuda", "nvidia-cuda-runtime", "11.7.99", 11, ""),
+    ("cuda", "nvidia-cuda-runtime", "11.7.99", 11, "cuCtxRecordEvent cuCtxWaitEvent cuFuncGetParamInfo"),
     ("cuda", "nvidia-cuda-runtime", "13.5.76", 13, ""),
     ("nvml", "nvidia-nvml-dev", "11.7.91", 11, ""),
     ("nvml", "nvidia-nvml-dev", "12.2.81", 12, ""),  # which changed the process's struct, for _v3 alone

@@ -8,29 +8,12 @@ import pytest
 
 from support import stats_records as made
 from support.cards import GIB, MIB
-from support.jobs import is_alive, wait_until
+from support.jobs import is_alive
+from support.sampler import await_samples, sampler_of
 from support.stats_records import LEAVE, Record, conclusions, document_of, lay_out
 
 NO_CUPTI = Record(troubles={made.NO_CUPTI: b"no CUPTI that fits the driver was found"})
 UNTRACEABLE = 4194305  # above every process's number
-
-
-def sampler_of(run):
-    children = Path(f"/proc/{run.pid}/task/{run.pid}/children").read_text().split()
-    return int(wait_until(lambda: [c for c in children if "stats" in Path(f"/proc/{c}/comm").read_text()], "it")[0])
-
-
-def await_samples(run):
-    """Until the sampler has been seen to go to sleep three times."""
-    sampler, seen = Path(f"/proc/{sampler_of(run)}"), set()
-
-    def slept():
-        status = (sampler / "status").read_text()
-        if "(sleeping)" in status:
-            seen.update(line for line in status.splitlines() if line.startswith("voluntary_ctxt"))
-        return len(seen) > 3
-
-    wait_until(slept, "the cards are sampled")
 
 
 class Sampled:

@@ -56,10 +56,12 @@ class Entry:
 
     def fields(self) -> dict[str, tuple[int, Entry]]:
         """The offset and type of a struct's members, and of the first elements of its arrays as `name[0]`."""
-        found = {}
+        found: dict[str, tuple[int, Entry]] = {}
         for member in self.bare.children:
             offset, kind = int(member.attributes.get("data_member_location", "0"), 0), member.target
             found[member.name] = offset, kind
+            if not member.name:
+                found |= {name: (offset + within, inner) for name, (within, inner) in kind.fields().items()}
             element = kind.bare.target
             for index in range(3 if kind.bare.tag == "array_type" else 0):
                 found[f"{member.name}[{index}]"] = offset + index * element.size, element

@@ -29,7 +29,7 @@ def unpacked(name: str, release: str) -> Path:
         subprocess.run([sys.executable, "-m", "pip", "download", "-q", "--no-deps", "-d", scratch, wanted], check=True)
         with zipfile.ZipFile(next(Path(scratch).glob("*.whl"))) as archive:
             for member in archive.namelist():
-                if member.endswith(".h") or (".so." in member and "_engines_" not in member):
+                if "/include/" in member or (".so." in member and "_engines_" not in member):
                     file = Path(archive.extract(member, f"{scratch}/files"))
                     if ".so." in member:
                         Path(f"{file}.exports").write_text("\n".join(exported(file)))

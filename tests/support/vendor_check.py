@@ -135,9 +135,9 @@ def compare(interface: Interface, theirs: Unit, sources: Path = SOURCES) -> Outc
     prototypes = {name: function for name, function in functions.items() if function}
     outcome = Outcome(functions=set(prototypes), constants=set(constants))
 
-    # A name that is a macro there stands for another version, whose prototype is not that of the symbol that we ask for.
+    # A name that is a macro there stands for another version, with another prototype than our symbol has.
     macros = theirs.macros()
-    wanted_types = {name: name for name in prototypes if name in theirs.words and name not in macros}
+    wanted_types = {name: name for name in prototypes if name in theirs.words and macros.get(name, name) == name}
     wanted_numbers = {name: other for name in constants if (other := _their_name(interface, name)) in theirs.words}
     outcome.absent = {*prototypes, *constants} - {*wanted_types, *wanted_numbers}
     layouts = []

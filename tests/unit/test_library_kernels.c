@@ -1,4 +1,5 @@
 /* The caller's own kernels. The pretend driver runs only PTX, so CUDA source is run only on a real card. */
+#include "dynlib/cuda.h"
 #include "test_library.h"
 
 /* to[i] += factor * from[i], for i below count */
@@ -116,6 +117,43 @@ static void a_wrong_launch_is_refused_before_it_runs(void **state)
     assert_values(x, 1);
 }
 
+static void a_kernels_own_limits_count(void **state)
+{
+    (void)state;
+    static const char bounded[] =
+        ".version 4.3\n.target sm_30\n.address_size 64\n"
+        ".visible .entry bounded(.param .u64 to) .maxntid 128, 1, 1\n"
+        "{ .shared .align 4 .b8 own[32768]; .reg .u64 %to; .reg .f32 %a; ld.param.u64 %to, [to];\n"
+        "  ld.global.f32 %a, [%to]; add.f32 %a, %a, %a; st.volatile.shared.f32 [own], %a;\n"
+        "  ld.volatile.shared.f32 %a, [own]; st.global.f32 [%to], %a; ret; }\n";
+    open_context("");
+    berth_kernel kernel = berth_kernel_new(bounded, sizeof(bounded), "bounded");
+    berth_tensor x = NUMBERS(3);
+    berth_argument argument = BERTH_OUT(x);
+    /* Neither part is over 48 KiB, and together they are. */
+    assert_ok(berth_launch(kernel, (berth_grid){{1}, {1}, 32768}, &argument, 1));
+    assert_values(x, 6);
+    assert_refused(berth_launch(kernel, (berth_grid){{1}, {1}, 227 << 10}, &argument, 1), BERTH_ERROR_ARGUMENT,
+                   "not 265216 with the kernel's static ones");
+    assert_refused(berth_launch(kernel, (berth_grid){{1}, {256}}, &argument, 1), BERTH_ERROR_ARGUMENT,
+                   "a block of bounded has from 1 to 128 threads, not 256");
+    assert_refused(berth_launch(kernel, (berth_grid){{1}, {1, 1, 65}}, &argument, 1), BERTH_ERROR_ARGUMENT,
+                   "at most 64 threads in the third direction");
+}
+
+static void a_lasting_fault_is_not_blamed_on_the_code(void **state)
+{
+    (void)state;
+    if (!pretend)
+        skip();
+    open_context("");
+    for (int64_t call = 1; call == 1 || strcmp(pretend->failed_call(), "cuModuleLoadDataEx") != 0; call++) {
+        pretend->fail_call(call, CUDA_ERROR_MPS_CLIENT_TERMINATED);
+        assert_failed(berth_kernel_new(ptx, sizeof(ptx), "add_scaled"), BERTH_ERROR_DRIVER,
+                      "the MPS server ended its client, and this process cannot use the GPU again");
+    }
+}
+
 static void the_cpu_says_that_it_cannot(void **state)
 {
     (void)state;
@@ -131,6 +169,8 @@ int main(void)
         TEST(files_of_each_kind_load),
         TEST(unusable_code_is_named),
         TEST(a_wrong_launch_is_refused_before_it_runs),
+        TEST(a_kernels_own_limits_count),
+        TEST(a_lasting_fault_is_not_blamed_on_the_code),
         TEST(the_cpu_says_that_it_cannot),
     };
     return RUN_ON("gpu", tests);

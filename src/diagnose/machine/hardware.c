@@ -20,19 +20,49 @@ static void check_presence(const struct facts *facts, struct report *report)
     finding_command(found, "berth doctor --driver 580.65.06 --gpu A100");
 }
 
+/* The last stands for any other error. */
+static const struct loss {
+    int result;
+    const char *summary, *fix, *command;
+} losses[] = {
+    {NVML_ERROR_INSUFFICIENT_POWER, "lacks power", "switch the machine off, and attach all of the card's power cables"},
+    {NVML_ERROR_IRQ_ISSUE, "gets no interrupts through",
+     "the kernel's log says more; in a virtual machine, check how the card is passed in",
+     "sudo dmesg | grep -E 'NVRM|Xid'"},
+    {NVML_ERROR_RESET_REQUIRED, "needs a reset", "reboot, or stop all that uses it and reset it with nvidia-smi",
+     "sudo reboot"},
+    {0, "has fallen off the bus", "reboot; if it happens again, check the card's cooling, power and firmware",
+     "sudo reboot"},
+};
+
+static const struct loss *loss_of(const struct gpu *gpu)
+{
+    const struct loss *loss = losses;
+    while (loss->result && loss->result != gpu->lost)
+        loss++;
+    return loss;
+}
+
+const char *lost_gpu_text(const struct gpu *gpu)
+{
+    return loss_of(gpu)->summary;
+}
+
 static void check_lost(const struct facts *facts, const struct gpu *gpu, struct report *report)
 {
     if (!gpu->lost && !gpu->off_the_bus)
         return;
     struct finding *found = report_error(report, FAULT_GPU_LOST, text_or(gpu->bus, gpu->name));
     found->gpu = machine_usable_gpus(facts->machine) ? gpu : NULL;
-    finding_summary(found, "%s has fallen off the bus", gpu_label(report->arena, gpu));
+    const struct loss *loss = loss_of(gpu);
+    finding_summary(found, "%s %s", gpu_label(report->arena, gpu), loss->summary);
     if (gpu->off_the_bus)
         finding_evidence(found, "its PCI configuration space reads all ones");
     if (gpu->lost)
-        finding_evidence(found, "NVML reports it as lost");
-    finding_fix(found, "reboot; if it happens again, check the card's cooling, power and firmware");
-    finding_command(found, "sudo reboot");
+        finding_evidence(found, "NVML reports it as lost, with error %d", gpu->lost);
+    finding_fix(found, "%s", loss->fix);
+    if (loss->command)
+        finding_command(found, "%s", loss->command);
 }
 
 static void check_busy(const struct gpu *gpu, struct report *report)

@@ -49,7 +49,7 @@ struct gpu {
     bool known_to_module, excluded;
     struct node node;
     bool answers; /* NVML reads it */
-    bool lost;    /* NVML says so */
+    int lost;     /* the error with which NVML gave it up, or 0 */
 
     int64_t memory_total, memory_used;
     int load, temperature, watts, watt_limit, compute_mode;

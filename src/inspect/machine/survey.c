@@ -17,21 +17,15 @@ struct survey {
     struct card cards[MOST_CARDS];
 };
 
-typedef int (*process_lister)(nvml_device, unsigned *, void *);
-
-static bool read_processes(nvml_device device, process_lister current, process_lister old, bool computes,
-                           struct readings *readings)
+static bool read_processes(const struct nvml *nvml, nvml_device device, bool computes, struct readings *readings)
 {
-    static union {
-        struct nvml_process current[MOST_PROCESSES];
-        struct nvml_process_v1 old[MOST_PROCESSES];
-    } listed;
+    static struct nvml_process listed[MOST_PROCESSES];
     unsigned count = MOST_PROCESSES;
-    if (!(current || old) || (current ? current : old)(device, &count, &listed) != NVML_SUCCESS)
+    if (nvml_list_processes(nvml, device, !computes, &count, listed) != NVML_SUCCESS)
         return false;
     for (unsigned i = 0; i < count && i < MOST_PROCESSES && readings->process_count < MOST_PROCESSES; i++) {
-        int pid = (int)(current ? listed.current[i].pid : listed.old[i].pid);
-        uint64_t memory = current ? listed.current[i].memory : listed.old[i].memory;
+        int pid = (int)listed[i].pid;
+        uint64_t memory = listed[i].memory;
         bool listed_before = false; /* one that computes may also draw */
         for (unsigned j = 0; !computes && j < readings->process_count; j++)
             listed_before |= readings->processes[j].pid == pid;
@@ -55,10 +49,8 @@ static int read_memory_and_users(const struct nvml *nvml, nvml_device device, st
     readings->memory_total = result == NVML_SUCCESS ? (int64_t)memory.total : UNKNOWN;
     readings->memory_used = result == NVML_SUCCESS ? (int64_t)memory.used : UNKNOWN;
     readings->process_count = 0;
-    readings->processes_known = read_processes(device, nvml->nvmlDeviceGetComputeRunningProcesses_v2,
-                                               nvml->nvmlDeviceGetComputeRunningProcesses, true, readings);
-    read_processes(device, nvml->nvmlDeviceGetGraphicsRunningProcesses_v2, nvml->nvmlDeviceGetGraphicsRunningProcesses,
-                   false, readings);
+    readings->processes_known = read_processes(nvml, device, true, readings);
+    read_processes(nvml, device, false, readings);
     return result;
 }
 
@@ -89,8 +81,9 @@ void card_read_use(const struct nvml *nvml, nvml_device device, struct card *car
     unsigned value = 0;
     card->compute_mode = reading(NVML_CALL(nvml, nvmlDeviceGetComputeMode, device, &value), &value, 1);
     card->load = reading(NVML_CALL(nvml, nvmlDeviceGetUtilizationRates, device, &load), &load.gpu, 1);
-    if (read_memory_and_users(nvml, device, &card->whole) == NVML_ERROR_GPU_IS_LOST)
-        card->result = NVML_ERROR_GPU_IS_LOST;
+    int result = read_memory_and_users(nvml, device, &card->whole);
+    if (result == NVML_ERROR_GPU_IS_LOST || result == NVML_ERROR_RESET_REQUIRED)
+        card->result = result;
     read_slices(nvml, device, card);
 }
 
@@ -184,7 +177,7 @@ void card_merge_use(struct arena *arena, struct gpu *gpu, const struct card *car
 static void merge_card(struct arena *arena, struct gpu *gpu, const struct card *card)
 {
     gpu->answers = card->result == NVML_SUCCESS;
-    gpu->lost = !gpu->answers;
+    gpu->lost = card->result;
     gpu->name = *card->name ? text_copy(arena, card->name) : gpu->name;
     gpu->bus = *card->bus ? text_copy(arena, card->bus) : gpu->bus;
     gpu->uuid = *card->whole.uuid ? text_copy(arena, card->whole.uuid) : gpu->uuid;
@@ -200,13 +193,21 @@ static void merge_card(struct arena *arena, struct gpu *gpu, const struct card *
     card_merge_use(arena, gpu, card);
 }
 
+/* As against a refusal of this user or this container. */
+static bool is_cards_own_fault(int result)
+{
+    return result == NVML_ERROR_GPU_IS_LOST || result == NVML_ERROR_UNKNOWN ||
+           result == NVML_ERROR_INSUFFICIENT_POWER || result == NVML_ERROR_IRQ_ISSUE ||
+           result == NVML_ERROR_RESET_REQUIRED;
+}
+
 /* A card that gives no handle gives no address either: it is one of those that should have answered and did not. */
-static void mark_lost(struct machine *machine)
+static void mark_lost(struct machine *machine, int result)
 {
     for (int pass = 0; pass < 2; pass++) {
         EACH (gpu, machine->gpus) {
             if (!gpu->answers && !gpu->lost && (pass ? !gpu->node.failure : gpu->off_the_bus)) {
-                gpu->lost = true;
+                gpu->lost = result;
                 return;
             }
         }
@@ -262,8 +263,8 @@ void survey_finish(struct arena *arena, struct probe *probe, struct machine *mac
             if (card->result == NVML_SUCCESS || *card->bus)
                 merge_card(arena, gpu_for(arena, machine, card), card);
         for (const struct card *card = survey->cards; card < end; card++)
-            if ((card->result == NVML_ERROR_GPU_IS_LOST || card->result == NVML_ERROR_UNKNOWN) && !*card->bus)
-                mark_lost(machine);
+            if (is_cards_own_fault(card->result) && !*card->bus)
+                mark_lost(machine, card->result);
         if (!machine->driver_version && *survey->driver) {
             machine->driver_version = text_copy(arena, survey->driver);
             machine->level = driver_level(version_parse(machine->driver_version), (struct version){0});

@@ -101,8 +101,8 @@ static unsigned char *shared_distances(const struct watch *watch, struct exchang
 
 static bool find_handle(const struct nvml *nvml, const struct gpu *gpu, nvml_device *device)
 {
-    int result = gpu->uuid ? NVML_CALL(nvml, nvmlDeviceGetHandleByUUID, gpu->uuid, device) : NVML_ERROR_NOT_SUPPORTED;
-    return result == NVML_SUCCESS || nvml->nvmlDeviceGetHandleByIndex_v2((unsigned)gpu->index, device) == NVML_SUCCESS;
+    return gpu->uuid ? nvml_find(nvml, gpu->uuid, device)
+                     : nvml->nvmlDeviceGetHandleByIndex_v2((unsigned)gpu->index, device) == NVML_SUCCESS;
 }
 
 static unsigned char read_distance(const struct nvml *nvml, nvml_device one, nvml_device other)

@@ -17,9 +17,10 @@ berth_status gpu_checked(const struct gpu *gpu, const char *call, int result)
 {
     if (result == CUDA_SUCCESS)
         return BERTH_OK;
-    runtime_set_error("%s failed: %s (CUDA error %d)%s", call, cuda_result_text(&gpu->cuda, result), result,
-                      cuda_is_kernel_fault(result) ? "; a kernel faulted, and this process cannot use the GPU again"
-                                                   : "");
+    runtime_set_error("%s failed: %s (CUDA error %d)", call, cuda_result_text(&gpu->cuda, result), result);
+    const char *fault = cuda_lasting_fault(result);
+    if (fault)
+        runtime_set_error("%s; %s, and this process cannot use the GPU again", berth_last_error(), fault);
     if (result == CUDA_ERROR_OUT_OF_MEMORY)
         return BERTH_ERROR_OUT_OF_MEMORY;
     return result == CUDA_ERROR_NO_DEVICE ? BERTH_ERROR_NO_DEVICE : BERTH_ERROR_DRIVER;

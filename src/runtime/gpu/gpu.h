@@ -54,7 +54,7 @@ void gpu_unmap(struct device *device, void *address, size_t size);
 /* kernels.c. Enters, compiles the kernel unless the cache has it, and queues it. The grid's shared bytes are dynamic
  * ones, up to `shared_limit`. Neither the kernel nor the arguments need outlive the call. */
 berth_status gpu_run(struct device *device, const struct kernel *kernel, berth_grid grid, const void *arguments);
-/* `shared_allowed` starts as 0, and remembers what the driver was told of the function. */
+/* `shared_allowed` is the dynamic bytes that the driver allows the function. It is raised where the grid needs more. */
 berth_status gpu_start(const struct gpu *gpu, cuda_function function, unsigned *shared_allowed, berth_grid grid,
                        void **parameters);
 /* Gives a CUresult. No number in the grid is 0. */

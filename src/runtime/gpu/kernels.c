@@ -41,7 +41,7 @@ berth_status gpu_load(const struct gpu *gpu, const void *image, const char *name
     void *values[] = {log, (void *)(sizeof(log) - 1)};
     int result = gpu->cuda.cuModuleLoadDataEx(module, image, 2, options, values);
     berth_status status = gpu_checked(gpu, "cuModuleLoadDataEx", result);
-    if (cuda_is_kernel_fault(result))
+    if (cuda_lasting_fault(result))
         return status;
     if (status != BERTH_OK)
         return RUNTIME_FAIL(status == BERTH_ERROR_DRIVER ? BERTH_ERROR_COMPILE : status,
@@ -75,7 +75,7 @@ int gpu_start_quietly(const struct gpu *gpu, cuda_function function, const berth
 berth_status gpu_start(const struct gpu *gpu, cuda_function function, unsigned *shared_allowed, berth_grid grid,
                        void **parameters)
 {
-    if (grid.shared_bytes > CUDA_USUAL_SHARED_BYTES && grid.shared_bytes > *shared_allowed) {
+    if (grid.shared_bytes > *shared_allowed) {
         TRY(CALL(gpu, cuFuncSetAttribute, function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
                  (int)grid.shared_bytes));
         *shared_allowed = grid.shared_bytes;
@@ -131,6 +131,7 @@ static berth_status compile(struct device *device, const struct kernel *kernel, 
         free(compiled);
         return status;
     }
+    compiled->shared_allowed = CUDA_USUAL_SHARED_BYTES; /* none of ours has both static and dynamic bytes */
     compiled->write_ptx = kernel->write_ptx;
     compiled->variant_size = kernel->variant_size;
     if (kernel->variant_size)
@@ -177,7 +178,7 @@ berth_status gpu_run(struct device *device, const struct kernel *kernel, berth_g
     TRY(find(device, kernel, &compiled));
     /* A first launch goes at once, since it is the one that the driver may refuse. */
     if (compiled->has_started && gpu_may_hold_back(gpu, kernel->arguments_size) &&
-        (grid.shared_bytes <= CUDA_USUAL_SHARED_BYTES || grid.shared_bytes <= compiled->shared_allowed)) {
+        grid.shared_bytes <= compiled->shared_allowed) {
         grid = without_zeros(grid);
         return gpu_hold_back(gpu, compiled->function, &grid, arguments, kernel->arguments_size);
     }

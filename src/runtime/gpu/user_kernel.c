@@ -12,7 +12,7 @@
 #define FATBIN_MAGIC "\x50\xED\x55\xBA"
 
 enum {
-    MOST_THREADS = 1024,
+    MOST_THREADS_DEEP = 64,     /* in the third direction */
     MOST_BLOCKS_ACROSS = 65535, /* in the second and third directions */
 };
 
@@ -20,6 +20,7 @@ struct user_kernel {
     cuda_module module;
     cuda_function function;
     unsigned shared_allowed;
+    int most_threads, static_shared_bytes;
     int parameter_count; /* -1 where the driver does not tell */
     size_t *parameter_sizes;
     char name[];
@@ -105,6 +106,19 @@ static berth_status load(struct device *device, const char *code, size_t size, c
     return status;
 }
 
+/* Its registers or launch bounds may allow fewer threads than the card does, and its static shared memory counts
+ * against both what a block gets unasked and what it can ask for. */
+static berth_status learn_limits(const struct gpu *gpu, struct user_kernel *kernel)
+{
+    TRY(CALL(gpu, cuFuncGetAttribute, &kernel->most_threads, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK,
+             kernel->function));
+    TRY(CALL(gpu, cuFuncGetAttribute, &kernel->static_shared_bytes, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES,
+             kernel->function));
+    int room = CUDA_USUAL_SHARED_BYTES - kernel->static_shared_bytes;
+    kernel->shared_allowed = room > 0 ? (unsigned)room : 0;
+    return BERTH_OK;
+}
+
 static berth_status learn_parameters(const struct gpu *gpu, struct user_kernel *kernel)
 {
     size_t offset, size;
@@ -140,7 +154,9 @@ berth_status user_kernel_new(struct device *device, const char *code, size_t siz
         free(made);
         return status;
     }
-    status = learn_parameters(device->state, made);
+    status = learn_limits(device->state, made);
+    if (status == BERTH_OK)
+        status = learn_parameters(device->state, made);
     if (status == BERTH_OK)
         *kernel = made;
     else
@@ -169,14 +185,20 @@ berth_status user_kernel_check(struct device *device, const struct user_kernel *
     double threads = grid.threads[0];
     for (int i = 1; i < 3; i++)
         threads *= grid.threads[i] ? grid.threads[i] : 1;
-    if (threads < 1 || threads > MOST_THREADS)
-        return RUNTIME_FAIL(BERTH_ERROR_ARGUMENT, "a block has from 1 to %d threads, not %.0f", MOST_THREADS, threads);
+    if (threads < 1 || threads > kernel->most_threads)
+        return RUNTIME_FAIL(BERTH_ERROR_ARGUMENT, "a block of %s has from 1 to %d threads, not %.0f", kernel->name,
+                            kernel->most_threads, threads);
+    if (grid.threads[2] > MOST_THREADS_DEEP)
+        return RUNTIME_FAIL(BERTH_ERROR_ARGUMENT, "a block has at most %d threads in the third direction, not %u",
+                            MOST_THREADS_DEEP, grid.threads[2]);
     if (grid.blocks[0] > INT32_MAX || grid.blocks[1] > MOST_BLOCKS_ACROSS || grid.blocks[2] > MOST_BLOCKS_ACROSS)
         return RUNTIME_FAIL(BERTH_ERROR_ARGUMENT, "a grid has at most %d by %d by %d blocks", INT32_MAX,
                             MOST_BLOCKS_ACROSS, MOST_BLOCKS_ACROSS);
-    if (grid.shared_bytes > gpu->shared_limit)
-        return RUNTIME_FAIL(BERTH_ERROR_ARGUMENT, "a block of the %s has at most %zu bytes of shared memory, not %u",
-                            device->name, gpu->shared_limit, grid.shared_bytes);
+    size_t shared = (size_t)kernel->static_shared_bytes + grid.shared_bytes;
+    if (shared > gpu->shared_limit)
+        return RUNTIME_FAIL(BERTH_ERROR_ARGUMENT, "a block of the %s has at most %zu bytes of shared memory, not %zu%s",
+                            device->name, gpu->shared_limit, shared,
+                            kernel->static_shared_bytes ? " with the kernel's static ones" : "");
     if (kernel->parameter_count >= 0 && kernel->parameter_count != count)
         return RUNTIME_FAIL(BERTH_ERROR_ARGUMENT, "%s takes %d arguments, not %d", kernel->name,
                             kernel->parameter_count, count);

@@ -309,16 +309,21 @@ PRETEND_API int cuDeviceGetPCIBusId(char *bus, int size, int device)
     return result;
 }
 
-PRETEND_API int cuDeviceGetUuid(struct cuda_uuid *answer, int device)
+PRETEND_API int cuDeviceGetUuid(unsigned char *bytes, int device)
 {
     char uuid[PRETEND_TEXT_SIZE] = "";
     int result = describe(__func__, uuid, sizeof uuid, device, "uuid");
     const char *at = uuid + strlen("GPU");
     for (int i = 0; result == 0 && i < 16; i++, at += 2) {
         at += *at == '-';
-        answer->bytes[i] = (unsigned char)strtoul((char[]){at[0], at[1], '\0'}, NULL, 16);
+        bytes[i] = (unsigned char)strtoul((char[]){at[0], at[1], '\0'}, NULL, 16);
     }
     return result;
+}
+
+PRETEND_API int cuDeviceGetUuid_v2(unsigned char *bytes, int device)
+{
+    return cuDeviceGetUuid(bytes, device);
 }
 
 PRETEND_API int cuDeviceTotalMem_v2(size_t *bytes, int device)

@@ -178,6 +178,21 @@ int cuModuleUnload(cuda_module module)
     return 0;
 }
 
+int cuFuncGetAttribute(int *value, int attribute, cuda_function function)
+{
+    ENTER(IN_CONTEXT);
+    if (!is_handle(HANDLE_FUNCTION, function))
+        return INVALID_HANDLE;
+    const struct ptx_kernel *kernel = function->kernel;
+    if (attribute == CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK)
+        *value = kernel->most_threads ? (int)kernel->most_threads : MOST_THREADS;
+    else if (attribute == CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES)
+        *value = (int)kernel->shared_bytes;
+    else
+        return INVALID_VALUE;
+    return 0;
+}
+
 #ifndef PRETEND_OLD_DRIVER
 
 int cuFuncSetAttribute(cuda_function function, int attribute, int value)

@@ -74,14 +74,20 @@ PRETEND_API int nvmlDeviceGetCount_v2(unsigned *count)
     return initialized ? 0 : UNINITIALIZED;
 }
 
+static int loss_of(int card)
+{
+    int lost = (int)pretend_number(card, "lost");
+    return lost == 1 ? NVML_ERROR_GPU_IS_LOST : lost;
+}
+
 static int give_handle(int card, int slice, nvml_device *device)
 {
     if (!initialized)
         return UNINITIALIZED;
     if (card < 0)
         return INVALID_ARGUMENT;
-    if (pretend_number(card, "lost"))
-        return NVML_ERROR_GPU_IS_LOST;
+    if (loss_of(card))
+        return loss_of(card);
     *device = &handles[card][slice + 1];
     **device = (struct nvml_device){card, slice};
     return 0;
@@ -94,8 +100,9 @@ PRETEND_API int nvmlDeviceGetHandleByIndex_v2(unsigned index, nvml_device *devic
 
 PRETEND_API int nvmlDeviceGetHandleByUUID(const char *uuid, nvml_device *device)
 {
+    /* Any card that is lost on the way ends the search. */
     for (unsigned index = 0; card_at(index) >= 0; index++)
-        if (pretend_is(card_at(index), "uuid", uuid))
+        if (loss_of(card_at(index)) || pretend_is(card_at(index), "uuid", uuid))
             return give_handle(card_at(index), -1, device);
     return NOT_FOUND;
 }
@@ -112,8 +119,8 @@ PRETEND_API int nvmlDeviceGetHandleByPciBusId_v2(const char *bus, nvml_device *d
 
 static int reading_result(nvml_device device, const char *key)
 {
-    if (pretend_number(device->card, "lost"))
-        return NVML_ERROR_GPU_IS_LOST;
+    if (loss_of(device->card))
+        return loss_of(device->card);
     return pretend_is(device->card, key, "unsupported") ? NVML_ERROR_NOT_SUPPORTED : 0;
 }
 

@@ -10,7 +10,7 @@
  *         compute_mode, link_generation, link_generation_max, link_width, link_width_max, sm_clock, sm_clock_max,
  *         memory_clock, memory_clock_max (MHz), bus_width (bits), multiprocessors, throttle (NVML's bit mask)
  *                              a reading of "unsupported" makes NVML answer Not Supported
- *   cardN/lost                 1: it fell off the bus
+ *   cardN/lost                 1: it fell off the bus; above that, the error with which NVML refuses it
  *   cardN/nvlink, pcie_switch  cards with the same number, other than 0, are joined by that
  *   cardN/numa_node
  *   cardN/slices               how many MIG slices; 0 is MIG off
