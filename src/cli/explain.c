@@ -1,33 +1,71 @@
 /* berth explain */
+#include "base/file.h"
+#include "base/quote.h"
 #include "base/secret.h"
+#include "base/utf8.h"
 #include "cli/findings.h"
 #include "cli/partition.h"
 #include "cli/subject.h"
 #include "diagnose/explanation.h"
 
+#include <errno.h>
 #include <unistd.h>
 
 #define LINE_SHOWN 160
 #define UNSEEN_SHOWN 5
 #define OVERLAP 512
 
-/* A long line is read in pieces that overlap, so that a log of any size takes no more memory than one piece. */
-static void read_log(struct explanation *explanation)
+struct log {
+    char bytes[4096];
+    size_t at, length;
+};
+
+/* Whether any bytes are left. Then all those of the next character are at hand. */
+static bool fill(struct log *log)
 {
+    if (log->length - log->at < ENCODING_LONGEST && !feof(stdin) && !ferror(stdin)) {
+        memmove(log->bytes, log->bytes + log->at, log->length -= log->at);
+        log->length += fread(log->bytes + log->length, 1, sizeof(log->bytes) - log->length, stdin);
+        log->at = 0;
+    }
+    return log->at < log->length;
+}
+
+/* The program that unpacks it, or NULL. */
+static const char *unpacker_of(const struct log *log)
+{
+    static const char *const kinds[][2] = {
+        {"\x1f\x8b", "zcat"}, {"\xfd\x37zXZ", "xzcat"}, {"BZh9", "bzcat"}, {"\x28\xb5\x2f\xfd", "zstdcat"}};
+    for (size_t i = 0; i < COUNT(kinds); i++)
+        if (text_starts(log->bytes, kinds[i][0]))
+            return kinds[i][1];
+    return NULL;
+}
+
+/* A long line is read in pieces that overlap, so that a log of any size takes no more memory than one piece. */
+static bool read_log(struct explanation *explanation, struct error *error)
+{
+    struct log log = {0};
     char line[4096];
     size_t length = 0;
-    for (int letter = 0; letter != EOF;) {
-        letter = getchar_unlocked();
-        bool ends = letter == '\n' || letter == '\r' || letter == EOF;
-        if (!ends && letter) /* leaving out NULs reads UTF-16 too */
-            line[length++] = (char)letter;
-        if (!length || (!ends && length + 1 < sizeof(line)))
+    if (fill(&log) && unpacker_of(&log))
+        return fail(error, "that log is compressed: %s FILE | berth explain -", unpacker_of(&log));
+    enum encoding encoding = encoding_of(log.bytes, log.length);
+    for (bool has_more = true; has_more;) {
+        uint32_t code = '\n';
+        if ((has_more = fill(&log)))
+            log.at += encoding_read(encoding, log.bytes + log.at, log.length - log.at, &code);
+        bool ends = code == '\n' || code == '\r';
+        if (!ends && code && code != 0xfeff) /* without its NULs, UTF-16 that was added to another log reads too */
+            length += utf8_write(line + length, code);
+        if (!length || (!ends && length + ENCODING_LONGEST < sizeof(line)))
             continue;
         line[length] = '\0';
         size_t kept = explanation_read_line(explanation, line) || ends ? 0 : OVERLAP;
         memmove(line, line + length - kept, kept);
         length = kept;
     }
+    return !ferror(stdin) || fail(error, "cannot read the log: %s", strerror(errno));
 }
 
 /* The part around the message. Secrets go first: one that is cut in half would no longer be recognised. */
@@ -109,7 +147,9 @@ static int read_question(struct invocation *invocation, struct explanation *expl
     const char *text = text_trim(invocation->arena, strings_join(invocation->arena, invocation->operands, " "));
     bool from_stdin = text_is(text, "-") || (!invocation->operands.count && !isatty(STDIN_FILENO));
     if (from_stdin) {
-        read_log(explanation);
+        struct error error;
+        if (!read_log(explanation, &error))
+            return refuse(invocation->output, EXIT_FAULT, "%s", error.message);
     } else if (!*text) {
         return refuse(invocation->output, EXIT_USAGE,
                       "give a finding's id, an error's number or text, or - to read a log from stdin");
@@ -122,6 +162,9 @@ static int read_question(struct invocation *invocation, struct explanation *expl
     }
     if (explanation->messages.count || explanation->causes.count)
         return EXIT_FINE;
+    if (!from_stdin && file_is_regular(text))
+        return refuse(invocation->output, EXIT_USAGE, "%s is a file; to have it read: berth explain - < %s", text,
+                      quote_shell(invocation->arena, text));
     strings ids = {0};
     for (size_t i = 0; i < FAULT_COUNT; i++)
         PUSH(invocation->arena, ids, fault_kinds[i].id);

@@ -1,6 +1,8 @@
 /* One error line has many causes, and a log has many lines. */
 #include "diagnose/explanation.h"
 
+#include "base/encoding.h"
+
 #include <ctype.h>
 #include <stdlib.h>
 
@@ -88,7 +90,9 @@ static const struct row *row_of_number_in(const char *line)
     for (size_t i = 0; (strstr(line, "cuda") || strstr(line, "cuinit")) && i < COUNT(markers); i++) {
         for (const char *number = line; (number = text_after(number, markers[i]));) {
             const char *end = number + strspn(number, "0123456789");
-            bool whole = end > number && !isalpha((unsigned char)*end) && !text_matches(end, ".[0-9]*");
+            /* After a logger's ERROR comes a date, a time or a progress bar. */
+            bool whole = end > number && *number != '0' && !isalpha((unsigned char)*end) &&
+                         !text_matches(end, "[-.:/][0-9]* %*");
             if (whole && row_of_code(strtol(number, NULL, 10)))
                 return row_of_code(strtol(number, NULL, 10));
         }
@@ -96,20 +100,43 @@ static const struct row *row_of_number_in(const char *line)
     return NULL;
 }
 
-/* Without a terminal's colours, and without a web page's curly apostrophes and unbreakable spaces. */
+/* How long the terminal's code is that starts here, or 0. syslog, JSON and `cat -v` spell the escape out. */
+static size_t code_length(const char *line)
+{
+    static const char *const escapes[] = {"\033", "#033", "\\033", "\\u001b", "\\u001B", "\\x1b", "^["};
+    for (size_t i = 0; strchr("\033#\\^", *line) && i < COUNT(escapes); i++) {
+        if (!text_starts(line, escapes[i]))
+            continue;
+        const char *end = line + strlen(escapes[i]);
+        if (*end == '[')
+            end += 1 + strspn(end + 1, "0123456789;:?");
+        else if (*end == '(')
+            end++;
+        else if (*end == ']' && *line == '\033') /* a link or a title, up to a bell or a two-byte ending */
+            end += strcspn(end, "\a\033") + (end[strcspn(end, "\a\033")] == '\033');
+        else
+            return 0;
+        return (size_t)(end - line) + (*end != '\0');
+    }
+    return 0;
+}
+
+/* Without a terminal's codes, a web page's curly apostrophes, or any space but single plain ones. */
 static void copy_plain(char *plain, char *lower, const char *line)
 {
     size_t length = 0;
     while (*line && length < LONGEST_LINE) {
-        if (text_starts(line, "\033[")) {
-            line += 2 + strspn(line + 2, "0123456789;?");
-            line += *line != '\0';
+        size_t code = code_length(line),
+               space = *line == ' ' || *line == '\t' ? 1 : 2 * text_starts(line, NO_BREAK_SPACE);
+        if (code) {
+            line += code;
+        } else if (space) {
+            if (length && plain[length - 1] != ' ')
+                plain[length++] = ' ';
+            line += space;
         } else if (text_starts(line, "\xe2\x80\x98") || text_starts(line, "\xe2\x80\x99")) {
             plain[length++] = '\'';
             line += 3;
-        } else if (text_starts(line, "\xc2\xa0")) {
-            plain[length++] = ' ';
-            line += 2;
         } else {
             plain[length++] = *line++;
         }
