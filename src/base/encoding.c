@@ -15,6 +15,13 @@ enum encoding encoding_of(const char *bytes, size_t length)
     return ENCODING_NARROW;
 }
 
+const char *encoding_wide_name(const char *bytes, size_t length)
+{
+    static const char *const names[] = {[ENCODING_UTF16_LITTLE] = "UTF-16LE", [ENCODING_UTF16_BIG] = "UTF-16BE"};
+    enum encoding encoding = encoding_of(bytes, length);
+    return encoding != ENCODING_NARROW && bytes[0] && bytes[1] ? "UTF-16" : names[encoding];
+}
+
 static uint32_t unit_at(enum encoding encoding, const char *bytes)
 {
     bool is_little = encoding == ENCODING_UTF16_LITTLE;

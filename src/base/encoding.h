@@ -17,6 +17,8 @@ enum encoding {
 
 /* UTF-16 shows by its byte-order mark, or by the NULs between its first letters. */
 enum encoding encoding_of(const char *bytes, size_t length);
+/* For iconv, or NULL where the text is not UTF-16. */
+const char *encoding_wide_name(const char *bytes, size_t length);
 /* Reads one character, and returns how many bytes it took: at least one of the `available`. */
 size_t encoding_read(enum encoding encoding, const char *bytes, size_t available, uint32_t *code);
 

@@ -202,14 +202,23 @@ static void check_encoding(const struct startup_file *file, struct report *repor
     struct arena *arena = report->arena;
     const char *path = quote_path(arena, file->path);
     bool loses_value = file->assignments.count && file->assignments.items[0].line == 1;
-    if (file->is_utf16)
+    if (file->wide_encoding)
         report_saved_as(file, report, SEVERITY_ERROR, "is saved as UTF-16, which a shell cannot read",
-                        text_format(arena, "iconv -f UTF-16 -t UTF-8 %s > %s.new && tr -d '\\r' < %s.new > %s", path,
-                                    path, path, path));
+                        text_format(arena, "iconv -f %s -t UTF-8 %s > %s.new && tr -d '\\r' < %s.new > %s",
+                                    file->wide_encoding, path, path, path, path));
     if (file->has_byte_order_mark)
         report_saved_as(file, report, loses_value ? SEVERITY_ERROR : SEVERITY_WARNING,
                         "starts with a byte-order mark, so a shell takes its first line for an unknown command",
                         text_format(arena, "sed -i '1s/^\\xef\\xbb\\xbf//' %s", path));
+    if (file->has_only_returns)
+        report_saved_as(file, report, SEVERITY_ERROR,
+                        "has carriage returns for line ends, so to a shell it is one line",
+                        text_format(arena, "sed -i 's/\\r/\\n/g' %s", path));
+    if (file->no_break_line)
+        report_saved_as(
+            file, report, SEVERITY_ERROR,
+            text_format(arena, "has a no-break space in line %d, which to a shell is a letter", file->no_break_line),
+            text_format(arena, "sed -i 's/\\xc2\\xa0/ /g' %s", path));
     if (file->has_dos_line_ends)
         report_saved_as(file, report, SEVERITY_ERROR,
                         "has DOS line ends, so a shell puts a carriage return at the end of every value",

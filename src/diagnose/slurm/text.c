@@ -22,18 +22,18 @@ static bool check_bytes(const struct batch_facts *facts, struct batch_verdict *v
 {
     const struct batch_script *script = facts->script;
     const char *name = quoted_name(facts);
-    bool is_wide = text_starts(script->text, "\xff\xfe") || text_starts(script->text, "\xfe\xff");
+    const char *wide = encoding_wide_name(script->text, script->length);
     bool has_nul = strlen(script->text) < script->length;
     bool has_only_returns = script->lines.count == 1 && strchr(script->text, '\r') && !text_ends(script->text, "\r\n");
     if (!has_nul && !has_only_returns && *text_trim(facts->arena, script->text))
         return true;
     struct finding *found = report_syntax(facts, verdict, 0);
     found->place.line = script->lines.count ? (int)script->lines.count : 1;
-    if (is_wide) {
+    if (wide) {
         finding_summary(found, "the script is saved as UTF-16, which sbatch refuses");
-        finding_evidence(found, "it starts with that encoding's mark");
+        finding_evidence(found, "each of its letters takes two bytes");
         finding_fix(found, "save it as UTF-8");
-        finding_command(found, "iconv -f UTF-16 -t UTF-8 %s | tr -d '\\r' > %s.utf8", name, name);
+        finding_command(found, "iconv -f %s -t UTF-8 %s | tr -d '\\r' > %s.utf8", wide, name, name);
     } else if (has_nul) {
         finding_summary(found, "the script is not text, and sbatch refuses it");
         finding_evidence(found, "it holds a NUL byte");

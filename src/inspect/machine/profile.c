@@ -31,17 +31,29 @@ json_t *profile_write(struct arena *arena, const struct machine *machine)
                      machine->platform == PLATFORM_WSL, "driver", driver, "gpus", gpus);
 }
 
+/* Unknown keys are ignored, and so one in other letters would be lost without a word. */
+static const json_t *member(const json_t *object, const char *key)
+{
+    const char *name;
+    json_t *value, *exact = json_object_get(object, key);
+    json_object_foreach((json_t *)object, name, value) if (!exact && strcasecmp(name, key) == 0) return value;
+    return exact;
+}
+
 static const char *text_member(struct arena *arena, const json_t *object, const char *key)
 {
-    return text_copy(arena, json_string_value(json_object_get(object, key)));
+    return text_copy(arena, json_string_value(member(object, key)));
 }
 
 static int64_t number_member(const json_t *object, const char *key, int64_t most)
 {
-    const json_t *value = json_object_get(object, key);
-    return json_is_integer(value) && json_integer_value(value) >= 0 && json_integer_value(value) <= most
-               ? json_integer_value(value)
-               : UNKNOWN;
+    const json_t *value = member(object, key);
+    double real = json_real_value(value);
+    int64_t number = json_is_integer(value) ? json_integer_value(value)
+                     : json_is_real(value) && real >= 0 && real < 0x1p62 && real == (double)(int64_t)real
+                         ? (int64_t)real
+                         : UNKNOWN;
+    return number >= 0 && number <= most ? number : UNKNOWN;
 }
 
 static bool is_absent(const json_t *value)
@@ -51,7 +63,7 @@ static bool is_absent(const json_t *value)
 
 static bool read_version(const json_t *object, const char *key, struct version *version, struct error *error)
 {
-    const json_t *value = json_object_get(object, key);
+    const json_t *value = member(object, key);
     *version = version_parse(json_string_value(value));
     return is_absent(value) || version_is_plain(json_string_value(value), 1, 3) ||
            fail(error, "its \"%s\" is not a version in quotes", key);
@@ -65,7 +77,7 @@ static bool read_gpus(struct arena *arena, const json_t *list, struct machine *m
         const json_t *entry = json_array_get(list, i);
         struct gpu gpu = gpu_unknown();
         int64_t sm = number_member(entry, "sm", 999);
-        if (!json_is_object(entry) || (sm < 10 && !json_is_null(json_object_get(entry, "sm"))))
+        if (!json_is_object(entry) || (sm < 10 && !json_is_null(member(entry, "sm"))))
             return fail(error, "entry %zu of \"gpus\" has no \"sm\" number, such as 86", i);
         gpu.index = (int)i;
         gpu.sm = sm == UNKNOWN ? 0 : (int)sm;
@@ -73,6 +85,8 @@ static bool read_gpus(struct arena *arena, const json_t *list, struct machine *m
         gpu.uuid = text_member(arena, entry, "uuid");
         gpu.bus = text_member(arena, entry, "bus");
         gpu.memory_total = number_member(entry, "memory", INT64_MAX);
+        if (gpu.memory_total == UNKNOWN && !is_absent(member(entry, "memory")))
+            return fail(error, "the \"memory\" of entry %zu of \"gpus\" is not a number of bytes", i);
         gpu.brand = (int)number_member(entry, "brand", 999);
         PUSH(arena, machine->gpus, gpu);
     }
@@ -81,14 +95,14 @@ static bool read_gpus(struct arena *arena, const json_t *list, struct machine *m
 
 static bool read_document(struct arena *arena, const json_t *profile, struct machine *machine, struct error *error)
 {
-    if (json_is_object(json_object_get(profile, "machine")))
-        profile = json_object_get(profile, "machine"); /* the output of `doctor --json` */
+    if (json_is_object(member(profile, "machine")))
+        profile = member(profile, "machine"); /* the output of `doctor --json` */
     int64_t format = number_member(profile, "format", INT64_MAX);
     if (format == UNKNOWN)
         return fail(error, "it has no \"format\" number");
     if (format != PROFILE_FORMAT)
         return fail(error, "it has format %lld, and this berth reads format %d", (long long)format, PROFILE_FORMAT);
-    const json_t *driver = json_object_get(profile, "driver");
+    const json_t *driver = member(profile, "driver");
     struct version version, cuda;
     if (!json_is_object(driver))
         return fail(error, "it has no \"driver\" object");
@@ -103,12 +117,15 @@ static bool read_document(struct arena *arena, const json_t *profile, struct mac
     machine->hostname = text_member(arena, profile, "hostname");
     machine->system = text_member(arena, profile, "system");
     machine->module.release = text_member(arena, profile, "kernel");
-    machine->module.flavour_known = text_member(arena, driver, "module");
-    machine->module.is_open_flavour = text_is(text_member(arena, driver, "module"), "open");
+    const char *flavour = text_lower(arena, text_trim(arena, text_member(arena, driver, "module")));
+    if (flavour && !text_matches(flavour, "open proprietary"))
+        return fail(error, "its \"module\" is neither \"open\" nor \"proprietary\"");
+    machine->module.flavour_known = flavour;
+    machine->module.is_open_flavour = text_is(flavour, "open");
     machine->container = text_member(arena, profile, "container");
-    machine->platform = json_is_true(json_object_get(profile, "wsl")) ? PLATFORM_WSL : PLATFORM_NATIVE;
-    machine->processor = text_or(text_member(arena, profile, "processor"), PROCESSOR);
-    return read_gpus(arena, json_object_get(profile, "gpus"), machine, error);
+    machine->platform = json_is_true(member(profile, "wsl")) ? PLATFORM_WSL : PLATFORM_NATIVE;
+    machine->processor = text_or(text_lower(arena, text_member(arena, profile, "processor")), PROCESSOR);
+    return read_gpus(arena, member(profile, "gpus"), machine, error);
 }
 
 static bool read_profile(struct arena *arena, const char *path, struct machine *machine, struct error *error)

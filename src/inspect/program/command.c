@@ -210,6 +210,20 @@ static void reach_private_glibc(const struct scene *scene, struct target *target
     python_describe(scene, target, path, words, target_environment(arena, target, scene->variables));
 }
 
+/* The kernel sees no #! after a byte-order mark. A shell's script still runs, after a complaint about that line. */
+static void note_hidden_line(struct arena *arena, struct target *target, const char *head, const char *script)
+{
+    const char *why = "has a byte-order mark before its #! line, so /bin/sh would run it";
+    strings words = text_words(arena, text_slice(arena, head, strcspn(head, "\r\n")), "/ \t");
+    EACH (word, words) {
+        if (text_matches(*word, "sh bash dash zsh ksh")) {
+            PUSH(arena, target->unchecked, text_format(arena, "%s: it %s", script, why));
+            return;
+        }
+    }
+    refuse_line(arena, target, script, why, "1s/^\\xef\\xbb\\xbf//");
+}
+
 /* An installer may carry an archive after its lines of shell. */
 static bool starts_as_text(const char *head, size_t length)
 {
@@ -254,6 +268,9 @@ void target_follow(const struct scene *scene, struct target *target, strings wor
             script = path;
             if (!words.count)
                 return;
+        } else if (text_starts(head, BYTE_ORDER_MARK "#!")) {
+            note_hidden_line(arena, target, head, path);
+            return;
         } else if (starts_as_text(head, length)) {
             PUSH(arena, target->unchecked, text_format(arena, "%s: it has no #! line, so /bin/sh would run it", path));
             return;

@@ -7,6 +7,8 @@
 #include "base/secret.h"
 #include "inspect/machine/processes.h"
 
+#define ESCAPE_LENGTH 6 /* of \uNNNN */
+
 static strings kernel_folders(const struct scene *scene)
 {
     struct arena *arena = scene->arena;
@@ -162,11 +164,20 @@ static const char *code_of(struct arena *arena, const json_t *cells)
     return buffer_text(&code);
 }
 
+/* Whether it starts with \uD, one of `digits` and two more. */
+static bool is_surrogate(const char *text, const char *digits)
+{
+    return text_starts(text, "\\u") && strnlen(text, ESCAPE_LENGTH) == ESCAPE_LENGTH && strchr("dD", text[2]) &&
+           strchr(digits, text[3]);
+}
+
 /* Python writes NaN, Infinity and half surrogate pairs into a cell's output, and JSON has none of them. */
 static void make_strict(char *text)
 {
     for (bool in_string = false; *text; text++) {
-        if (in_string && text_starts(text, "\\u") && text[2] && strchr("dD", text[2]))
+        if (in_string && is_surrogate(text, "89abAB") && is_surrogate(text + ESCAPE_LENGTH, "cdefCDEF"))
+            text += ESCAPE_LENGTH;
+        else if (in_string && is_surrogate(text, "89abcdefABCDEF"))
             text[2] = 'c';
         if (!in_string && (text_starts(text, "NaN") || text_starts(text, "Infinity")))
             memset(text, '1', *text == 'N' ? strlen("NaN") : strlen("Infinity"));

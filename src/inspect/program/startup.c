@@ -135,20 +135,38 @@ static void read_statement(struct reader *reader, const struct statement *statem
     }
 }
 
+/* The statements as they will be once the file is saved as a shell expects. Notes what is wrong with that now. */
+static statements read_as_meant(struct arena *arena, struct startup_file *file)
+{
+    size_t length = 0;
+    const char *raw = file_read(arena, file->path, &length);
+    if (!raw)
+        return (statements){0};
+    file->wide_encoding = encoding_wide_name(raw, length);
+    file->has_dos_line_ends = text_has(raw, "\r\n");
+    file->has_only_returns = !file->wide_encoding && strchr(raw, '\r') && !strchr(raw, '\n');
+    file->has_byte_order_mark = text_starts(raw, BYTE_ORDER_MARK);
+    const char *text = text_format(arena, "%s\n", text_decode_script(arena, raw, length));
+    statements all = shell_statements(arena, text);
+    EACH (statement, all) {
+        const char *first = statement->words.items[0];
+        if (text_has(text_slice(arena, first, strcspn(first, "=\"'")), NO_BREAK_SPACE)) {
+            file->no_break_line = statement->line;
+            return shell_statements(arena, text_replace(arena, text, NO_BREAK_SPACE, " "));
+        }
+    }
+    return all;
+}
+
 struct startup_file *startup_read(struct arena *arena, const char *path, environment start, struct error *error)
 {
-    const char *text = file_read_text(arena, path, error);
-    if (!text)
+    if (!file_read_text(arena, path, error))
         return NULL;
     struct reader reader = {arena, NEW(arena, struct startup_file), start};
     reader.file->path = path;
-    const char *raw = file_read(arena, path, NULL);
-    reader.file->has_dos_line_ends = text_has(raw, "\r\n");
-    reader.file->has_byte_order_mark = text_starts(raw, "\xef\xbb\xbf");
-    reader.file->is_utf16 = text_starts(raw, "\xff\xfe") || text_starts(raw, "\xfe\xff");
     EACH (entry, start)
         PUSH(arena, reader.exported, text_slice(arena, *entry, strcspn(*entry, "=")));
-    statements all = shell_statements(arena, text_format(arena, "%s\n", text));
+    statements all = read_as_meant(arena, reader.file);
     const struct statement *last = all.count ? &all.items[all.count - 1] : NULL;
     if (last && text_ends(last->words.items[last->words.count - 1], "\n")) {
         reader.file->unclosed_line = last->line;

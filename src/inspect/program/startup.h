@@ -26,8 +26,10 @@ struct startup_file {
     environment exported; /* at the end */
     strings skipped;      /* statements whose effect cannot be told: module, source, eval */
     int guard_line;
-    int unclosed_line; /* from which a quotation runs to the end of the file, or 0 */
-    bool has_dos_line_ends, has_byte_order_mark, is_utf16;
+    int unclosed_line;         /* from which a quotation runs to the end of the file, or 0 */
+    int no_break_line;         /* the first whose command a no-break space spoils, or 0 */
+    const char *wide_encoding; /* as iconv calls it, or NULL */
+    bool has_dos_line_ends, has_only_returns, has_byte_order_mark;
 };
 
 /* NULL on failure. */

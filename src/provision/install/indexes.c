@@ -85,7 +85,8 @@ static bool uv_file_names_index(struct arena *arena, environment variables)
     const char *const files[] = {environment_get(variables, "UV_CONFIG_FILE"), "uv.toml", "/etc/uv/uv.toml",
                                  settings ? path_join(arena, settings, "uv/uv.toml") : NULL};
     for (size_t i = 0; i < COUNT(files); i++) {
-        strings lines = text_words(arena, files[i] ? file_read(arena, files[i], NULL) : NULL, "\n");
+        struct error ignored;
+        strings lines = text_words(arena, files[i] ? file_read_text(arena, files[i], &ignored) : NULL, "\n");
         EACH (line, lines)
             if (text_matches(text_trim(arena, *line), "index-url* ??index??* index?=*"))
                 return true;

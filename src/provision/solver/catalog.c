@@ -5,6 +5,8 @@
 
 #define TABLE_FORMAT "1"
 #define NEEDED_COLUMNS "package versions variant"
+/* Their words are ours, and so letter case means nothing. */
+#define WORD_COLUMNS "package variant from libraries processor sm ptx_for"
 #define OTHER_COLUMNS \
     "from install cuda cudnn libraries python glibc_min processor sm ptx_for built_with requires source note"
 
@@ -58,6 +60,9 @@ static bool read_row(struct arena *arena, struct catalog *catalog, strings headi
         return fail(error, "it has %zu cells under %zu headings", cells.count, headings.count);
     while (cells.count < headings.count)
         PUSH(arena, cells, "-");
+    for (size_t i = 0; i < cells.count; i++)
+        if (text_matches(headings.items[i], WORD_COLUMNS) && !strchr(cells.items[i], '/'))
+            cells.items[i] = text_lower(arena, cells.items[i]);
     struct row row = {(const char *const *)strings_vector(arena, headings), cells.items};
     if (!text_matches(cell(&row, "package"), KNOWN_PACKAGES))
         return fail(error, "package is \"%s\", and should be one of " KNOWN_PACKAGES,
@@ -70,12 +75,13 @@ static bool read_row(struct arena *arena, struct catalog *catalog, strings headi
 static bool read_table(struct arena *arena, struct catalog *catalog, const char *path, struct error *error)
 {
     const char *text = file_read_text(arena, path, error);
-    strings lines = text_split(arena, text, "\n"), headings = {0};
+    strings lines = text_typed_lines(arena, text), headings = {0};
     for (size_t i = 0; i < lines.count; i++) {
         const char *line = text_trim(arena, lines.items[i]);
         struct error why;
         bool is_good = true;
-        if (text_starts(line, "# format:") && !text_is(text_trim(arena, text_after(line, ":")), TABLE_FORMAT)) {
+        if (text_matches(text_lower(arena, line), "#?format:* #format:*") &&
+            !text_is(text_trim(arena, text_after(line, ":")), TABLE_FORMAT)) {
             is_good = fail(&why, "this berth reads only tables of format " TABLE_FORMAT);
         } else if (*line && *line != '#' && !headings.count) {
             headings = cells_of(arena, text_lower(arena, line));
@@ -95,7 +101,7 @@ struct catalog *catalog_load(struct arena *arena, strings folders, struct error 
     EACH (folder, folders) {
         strings names = folder_list(arena, *folder);
         EACH (name, names)
-            if (text_matches(*name, "[!.]*.tsv") &&
+            if (text_matches(text_lower(arena, *name), "[!.]*.tsv") &&
                 !read_table(arena, catalog, path_join(arena, *folder, *name), error))
                 return NULL;
     }

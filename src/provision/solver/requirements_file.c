@@ -181,7 +181,7 @@ static bool read_file(struct reading *reading, struct error *error)
         if (text_is(outer->real_path, reading->real_path))
             return fail(error, "%s: %s includes itself", reading->outer->origin, reading->path);
 
-    strings lines = text_split(arena, text, "\n");
+    strings lines = text_typed_lines(arena, text);
     EACH (line, lines)
         if (text_starts(*line, "dependencies:") || text_starts(*line, "channels:"))
             return fail(error,
