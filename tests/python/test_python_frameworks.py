@@ -7,7 +7,7 @@ from support.binaries import library
 from support.machine import LIBRARIES
 from support.python_frameworks import install_cuda
 from support.python_job import command_of, library_named
-from support.python_layout import SUFFIX, make_conda, python_module
+from support.python_layout import SUFFIX, make_conda, make_venv, python_module
 
 MODULE = "/pretend/modules/cuda-12.1/lib64"
 NOT_FOUND = "cannot open shared object file"
@@ -255,3 +255,8 @@ def test_a_part_of_another_cudnn_on_the_library_path(torch):
     found = torch.doctor(env=env).cause("lib-shadowed")
     assert "another release" in found.summary and command_of(found) == "unset LD_LIBRARY_PATH"
     torch.mended(code, env)
+
+
+def test_a_framework_that_is_not_installed_is_offered_as_an_environment(rig):
+    python = make_venv(rig).python
+    assert "berth env create NAME jax" in rig.berth("doctor", "--", python, "-c", "import jax").expect(1).out

@@ -14,7 +14,10 @@ static void check_defects(const struct facts *facts, struct report *report)
         found->scope = defect->stops_start ? SCOPE_START : SCOPE_PACKAGE;
         finding_summary(found, "%s", defect->summary);
         finding_evidence(found, "seen on the way from %s", facts->target->name);
-        if (defect->kind == DEFECT_MISSING)
+        if (defect->kind == DEFECT_MISSING && text_matches(defect->subject, "torch tensorflow jax cupy"))
+            finding_fix(found, "install it; or `berth env create NAME %s`, and then `berth run --env NAME -- COMMAND`",
+                        defect->subject);
+        else if (defect->kind == DEFECT_MISSING)
             finding_fix(found, "install it, or correct its name");
         else if (defect->advice)
             finding_fix(found, "mend the file");
