@@ -67,7 +67,8 @@ static void say_done(const struct making *making, bool replaces)
     say(output, "\n");
     say_in(output, STYLE_GOOD, "%s is ready in %s%s.", making->order.name, making->draft.place.link,
            replaces ? ", in place of the old one" : "");
-    say(output, "\n  berth run --env %s -- python\n", name);
+    say(output, "\n  berth %s --env %s -- python train.py\n",
+        option_value(making->invocation, "partition") ? "submit" : "run", name);
     if (making->order.transfer == TRANSFER_DOWNLOAD)
         say(output, "Copy %s to the other machine, and there run:\n  berth env create %s --offline %s\n",
             making->order.bundle, name,

@@ -66,7 +66,8 @@ static bool says_enough(const struct machine *machine, struct error *error)
     if (!machine->gpus.count)
         return fail(error,
                     "%s has no NVIDIA GPU, and berth does not guess. Say which machine the environment is for: "
-                    "--machine PROFILE (from `berth machine` there), or --driver 535.104.05 --gpu A100; or give --cpu",
+                    "--partition NAME on a SLURM cluster, --machine PROFILE (from `berth machine` there), or "
+                    "--driver 535.104.05 --gpu A100; or give --cpu",
                     which);
     if (!machine->level.cuda.count)
         return fail(error,

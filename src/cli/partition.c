@@ -31,7 +31,7 @@ static void tell_origin(const struct invocation *invocation, const struct rememb
 {
     struct arena *arena = invocation->arena;
     const char *name = option_value(invocation, "partition");
-    tell(invocation->output, "for the partition %s, this is %s as it was %s ago%s", name, remembered->node,
+    tell(invocation->output, "the partition %s is judged by its node %s, as that was %s ago%s", name, remembered->node,
          duration_text(arena, age_of(remembered)),
          age_of(remembered) > OLD_SECONDS
              ? text_format(arena, "; `%s --refresh` fetches it again", fetch_command(invocation))
@@ -69,7 +69,7 @@ int partition_as_machine(struct invocation *invocation)
         return refuse(invocation->output, EXIT_FAULT, "%s", error.message);
     if (!file_exists(path))
         return refuse(invocation->output, EXIT_USAGE,
-                      "berth has no profile of the partition '%s' yet; `%s` fetches one through a short job", name,
+                      "there is no profile of the partition '%s' yet; `%s` fetches one through a short job", name,
                       fetch_command(invocation));
     if (!partition_read(invocation->arena, path, &remembered, &error))
         return refuse_damaged(invocation, &error);

@@ -61,7 +61,7 @@ def test_other_commands_answer_for_a_node_that_has_no_berth_of_its_own(shared_cl
         plan = cluster.berth("driver", "plan", "--partition", "old.cards")
         choice = cluster.berth("env", "create", "work", "torch", "--partition", "old.cards", "--dry-run", "--json")
     assert report.json["machine"]["driver"]["version"] == "470.57.02" and "no-gpu" not in report
-    assert "Tesla T4" in plan.out and "this is n1 as it was" in plan.err
+    assert "Tesla T4" in plan.out and "by its node n1, as that was" in plan.err
     assert choice.json["machine"]["gpus"][0]["sm"] == 75
 
 
@@ -133,3 +133,8 @@ def test_mistakes(cluster):
     assert "needs --partition" in cluster.berth("machine", "--refresh").expect(2).err
     assert "not both" in cluster.berth("doctor", "--partition=gpu", "--machine=x").expect(2).err
     assert "no SLURM here" in fetch(cluster, "gpu", env={"PATH": TOOLS, "SLURM_CONF": None}).expect(1).err
+
+
+def test_a_login_node_is_told_of_partitions(cluster):
+    assert "--partition" in cluster.berth("doctor").expect().out
+    assert "--partition NAME" in cluster.berth("env", "create", "work", "torch").expect(2).err

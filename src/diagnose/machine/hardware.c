@@ -16,7 +16,8 @@ static void check_presence(const struct facts *facts, struct report *report)
         finding_evidence(found, "this is WSL, and Windows shares no NVIDIA driver in /usr/lib/wsl/lib");
     else if (facts->machine->is_local)
         finding_evidence(found, "there is none on the PCI bus, in /proc/driver/nvidia or in /dev");
-    finding_fix(found, "to check a job for another machine, describe that machine");
+    finding_fix(
+        found, "to check a job for another machine, describe that machine, or name a SLURM partition with --partition");
     finding_command(found, "berth doctor --driver 580.65.06 --gpu A100");
 }
 
