@@ -3,7 +3,6 @@
 import re
 import shlex
 import shutil
-import struct
 from pathlib import Path
 
 import pytest
@@ -89,12 +88,3 @@ def test_the_library_needs_only_glibc_and_never_ends_the_process(here, prefix):
     assert needed and all(re.match(r"(libc|libm|libdl|libpthread|ld-linux.*)\.so", name) for name in needed)
     used = {line.split()[1].split("@")[0] for line in here("nm", "-Du", prefix / "lib/libberth.so").out.splitlines()}
     assert not used & {"abort", "exit", "__assert_fail"}
-
-
-def test_the_manuals_program_finds_its_weights(here, prefix, tmp_path):
-    program = (PROJECT / "docs/library.md").read_text().split("```c\n")[1].split("```")[0]
-    (tmp_path / "fit.c").write_text(f"#include <berth.h>\n#include <stdio.h>\n{program}")
-    here("cc", "fit.c", *flags(here, prefix, "--cflags", "--libs"), cwd=tmp_path).expect()
-    here(tmp_path / "a.out", cwd=tmp_path).expect()
-    weights = struct.unpack("<3f", (tmp_path / "weights.npy").read_bytes()[-12:])
-    assert weights == pytest.approx((2, -1, 0.5), abs=1e-4)

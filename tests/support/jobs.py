@@ -64,7 +64,7 @@ class Job:
         self._keyboard: int | None = keyboard
         self._errors = errors
 
-    def _read(self, seconds: float) -> bool:
+    def read(self, seconds: float) -> bool:
         if not select.select([self._output], [], [], max(seconds, 0))[0]:
             return False
         try:
@@ -82,7 +82,7 @@ class Job:
         """Waits for the text, and returns what came between the last one expected and it."""
         deadline = time.monotonic() + PATIENCE
         while (at := self.seen.find(text, self._matched)) < 0:
-            assert self._read(deadline - time.monotonic()), f"no {text!r} in {self.seen!r}; stderr: {self.err}"
+            assert self.read(deadline - time.monotonic()), f"no {text!r} in {self.seen!r}; stderr: {self.err}"
         before, self._matched = self.seen[self._matched : at], at + len(text)
         return before
 
@@ -101,7 +101,7 @@ class Job:
 
     def _has_ended(self) -> bool:
         ended = self.process.poll() is not None
-        while self._read(0):
+        while self.read(0):
             pass
         return ended
 

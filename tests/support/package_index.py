@@ -52,6 +52,8 @@ def wheel(name: str, version: str, requires: Sequence[str] = (), files: Mapping[
     with zipfile.ZipFile(packed, "w") as archive:
         for path, text in members.items():
             archive.writestr(path, text)
+            if text[:4] == b"\x7fELF":
+                archive.getinfo(path).external_attr = 0o100755 << 16
     return packed.getvalue()
 
 

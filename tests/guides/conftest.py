@@ -1,0 +1,47 @@
+"""What a reader of the walk-throughs has at hand: berth's release, and an index with PyTorch."""
+
+import importlib.util
+import re
+import shutil
+import subprocess
+import tarfile
+
+import pytest
+
+from support.package_index import served_index, wheel
+
+
+@pytest.fixture(scope="session")
+def release(berth_path):
+    version = subprocess.run([berth_path, "--version"], capture_output=True, text=True, check=True).stdout
+    return re.fullmatch(r"berth (\S+)\n", version)[1]
+
+
+@pytest.fixture(scope="session")
+def tarball(build, release, tmp_path_factory):
+    """Laid out as that of `make dist`, from the build under test."""
+    folder = tmp_path_factory.mktemp("tarball")
+    top = folder / f"berth-{release}"
+    subprocess.run(["cmake", "--install", build, "--prefix", top], capture_output=True, check=True)
+    with tarfile.open(f"{top}.tar.gz", "w:gz", compresslevel=0) as archive:
+        archive.add(top, top.name)
+    shutil.rmtree(top)
+    return folder / f"{top.name}.tar.gz"
+
+
+@pytest.fixture(scope="session")
+def berth_wheel(build, berth_path, release, tmp_path_factory):
+    if not importlib.util.find_spec("ipykernel") or not importlib.util.find_spec("pip"):
+        pytest.skip("ipykernel or pip is not installed: run scripts/setup test")
+    package = build / "python"
+    files = {str(file.relative_to(package)): file.read_bytes() for file in package.glob("berth/**/*") if file.is_file()}
+    files[f"berth_gpu-{release}.data/scripts/berth"] = berth_path.read_bytes()
+    packed = tmp_path_factory.mktemp("wheel") / f"berth_gpu-{release}-py3-none-any.whl"
+    packed.write_bytes(wheel("berth-gpu", release, files=files))
+    return packed
+
+
+@pytest.fixture
+def index():
+    with served_index() as served:
+        yield served
