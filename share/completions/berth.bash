@@ -22,7 +22,8 @@ _berth_read_line() {
         for ((i = 0; i < ${#piece}; i++)); do
             letter=${piece:i:1}
             if [[ $letter == \\ && $quote != "'" ]]; then
-                rest+=${piece:++i:1}
+                i=$((i + 1))
+                rest+=${piece:i:1}
             elif [[ $letter == "$quote" ]]; then
                 quote=''
             elif [[ -z $quote && $letter == [\"\'] ]]; then
