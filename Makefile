@@ -4,7 +4,7 @@ CMAKE_FLAGS ?=
 TEST_FLAGS ?=
 PREFIX ?= /usr/local
 
-.PHONY: all install run test test-threads test-gpu test-real lint reference bench clean with-tests prebuilt
+.PHONY: all install run test test-threads test-gpu test-real lint reference promises bench clean with-tests prebuilt
 
 all:
 	@scripts/setup build
@@ -47,6 +47,11 @@ reference:
 	@scripts/setup build
 	@scripts/build "$(BUILD)" $(CMAKE_FLAGS) berth
 	@scripts/write-reference "$(BUILD)/bin/berth"
+
+# Adds what is new to the lists in tests/promises.
+promises: with-tests
+	@scripts/fetch-components
+	@BERTH_TEST_PROMISES=add scripts/test "$(BUILD)" promises $(TEST_FLAGS)
 
 bench: prebuilt
 	@BERTH_TEST_BUILD="$$(cd "$(BUILD)" && pwd)" bench/run

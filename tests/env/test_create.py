@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 import shlex
 from collections.abc import Callable
-from pathlib import Path
 
 import pytest
 
@@ -188,18 +187,6 @@ def test_a_manifest_is_repeated_exactly(account: Account) -> None:
     account.env("create", "second", "--from", f"{STORE}/first/berth-env.json").expect()
     assert account.installed("second") == {"alpha": "1.0", "beta": "1.0"}
     assert account.manifest("second")["modules"] == ["site/1.0"]
-
-
-def test_a_manifest_of_format_1_still_opens(account: Account) -> None:
-    sample = json.loads((Path(__file__).parent / "manifest-format-1.json").read_text())
-    account.rig.files.write(f"{WORK}/kept.json", json.dumps(sample))
-    plan = account.env("create", "work", "--from", "kept.json", "--dry-run", "--json").expect().json
-    assert (plan["cuda"], plan["python"], plan["packages"]) == (sample["cuda"], "3.11", sample["packages"])
-    assert all(f"{wheel['name']}=={wheel['version']}" in " ".join(plan["commands"]) for wheel in sample["wheels"])
-
-    for change, message in [({"manifest": 2}, "newer berth"), ({"wheels": [{"name": "x"}]}, "wheels[0].version")]:
-        account.rig.files.write(f"{WORK}/kept.json", json.dumps({**sample, **change}))
-        assert message in account.env("create", "work", "--from", "kept.json").expect(2).err
 
 
 def test_a_companion_is_built_after_torch_with_fitting_compilers(account: Account) -> None:

@@ -47,7 +47,10 @@ CASES = {
 
 # `berth` itself only shows its words here, so that Enter tells what Tab has made of the line.
 BASH = """PS1=ready:; berth() { show-words "$@"; }
-_job() { [[ ${COMP_WORDS[0]}/$1/${COMP_LINE# } == gpu-job/gpu-job/gpu-job* ]] && COMPREPLY=($(compgen -W --own-flag -- "${COMP_WORDS[COMP_CWORD]}")); }
+_job() {
+    [[ ${COMP_WORDS[0]}/$1/${COMP_LINE# } == gpu-job/gpu-job/gpu-job* ]] &&
+        COMPREPLY=($(compgen -W --own-flag -- "${COMP_WORDS[COMP_CWORD]}"))
+}
 complete -F _job gpu-job
 """
 ZSH = """PS1=ready:; berth() { show-words "$@" }; unsetopt auto_remove_slash
@@ -95,13 +98,14 @@ def test_the_tab_key(desk, name):
     desk.files.make_folder(f"{HOME}/.local/share/fish/generated_completions")  # or fish reads every man page
     desk.files.write("/pretend/bin/show-words", "#!/bin/sh\nprintf '%s<' words; printf '%s|' \"$@\"; echo '>'\n", 0o755)
     shell = desk.terminal(*command)
-    got = {}
-    for line in CASES:
+    # The second way to load a script needs to show only that it is loaded.
+    got, cases = {}, dict(list(CASES.items())[:2]) if name == "zsh" else CASES
+    for line in cases:
         shell.expect("ready:")
         shell.type(f"berth {line}\t\n")
         shell.expect("words<")
         got[line] = shell.expect("|>").split("|")
-    assert got == CASES
+    assert got == cases
 
 
 def test_every_command_flag_and_choice_is_offered(berth_path):
@@ -146,6 +150,8 @@ def test_completion_needs_no_home_no_driver_and_no_sound_settings(rig):
         assert rig.berth("completion", shell).expect().out == (SCRIPTS / f"berth.{shell}").read_text()
 
 
-@pytest.mark.parametrize(("words", "message"), [([], "bash, zsh, fish"), (["csh"], "zsh"), (["--offers=2"], "format 2")])
+@pytest.mark.parametrize(
+    ("words", "message"), [([], "bash, zsh, fish"), (["csh"], "zsh"), (["--offers=2"], "format 2")]
+)
 def test_wrong_usage(rig, words, message):
     assert message in rig.berth("completion", *words).expect(2).err
