@@ -144,7 +144,7 @@ static int change(struct invocation *invocation, bool adds)
         return refuse(output, EXIT_USAGE, "%s", error->message);
     runner_catch_signals();
     making.runner->patience = setting_seconds(&invocation->settings, SETTING_STALL_TIMEOUT);
-    making.runner->variables = with_writable_caches(arena, making.runner->variables);
+    making.runner->variables = with_writable_cache(arena, making.runner->variables);
     making.draft = (struct draft){place, draft_folder(arena, &place)};
     if (is_dry ? !draft_check(arena, &place, error) : !draft_begin(arena, &place, &making.draft, error))
         return refuse(output, EXIT_FAULT, "%s", error->message);

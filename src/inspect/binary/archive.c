@@ -104,6 +104,15 @@ int64_t archive_size(const struct archive *archive, const char *name)
     return member ? (int64_t)(member->size & INT64_MAX) : -1;
 }
 
+/* Returns an errno, or 0. */
+static int write_all(int descriptor, const char *bytes, size_t length)
+{
+    for (ssize_t written; length; bytes += written, length -= (size_t)written)
+        if ((written = write(descriptor, bytes, length)) < 0)
+            return errno;
+    return 0;
+}
+
 /* Unpacks into `bytes`, or where that is NULL into the descriptor. */
 static bool unpack(struct arena *arena, struct archive *archive, const char *name, char *bytes, int descriptor)
 {
@@ -115,20 +124,23 @@ static bool unpack(struct arena *arena, struct archive *archive, const char *nam
     unzFile zip = unzOpen64(archive->path);
     bool whole = zip && unzGoToFilePos64(zip, &member->position) == UNZ_OK && unzOpenCurrentFile(zip) == UNZ_OK;
     char block[65536];
+    int failure = 0;
     for (uint64_t done = 0; whole && done < member->size;) {
         int got = unzReadCurrentFile(zip, block, sizeof(block));
         whole = got > 0 && (uint64_t)got <= member->size - done;
         if (whole && bytes)
             memcpy(bytes + done, block, (size_t)got);
         else if (whole)
-            whole = write(descriptor, block, (size_t)got) == got;
+            whole = !(failure = write_all(descriptor, block, (size_t)got));
         done += whole ? (uint64_t)got : 0;
     }
     /* Closing compares the checksum. */
     whole = whole && unzCloseCurrentFile(zip) == UNZ_OK;
     if (zip)
         unzClose(zip);
-    if (!whole)
+    if (failure)
+        archive->trouble = text_format(arena, "cannot be unpacked: %s", strerror(failure));
+    else if (!whole)
         archive->trouble = text_format(arena, "is damaged: %s cannot be unpacked", name);
     return whole;
 }

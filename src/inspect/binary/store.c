@@ -75,7 +75,8 @@ static struct elf *open_member(struct store *store, const char *path, struct loc
         return elf;
     int descriptor = archive_unpack(store->arena, member.archive, member.path);
     if (descriptor < 0)
-        return new_elf(store, path, ELF_DAMAGED, "cannot be unpacked");
+        return new_elf(store, path, ELF_DAMAGED,
+                       text_starts(member.archive->trouble, "cannot") ? member.archive->trouble : "cannot be unpacked");
     elf = map_elf(store, path, descriptor, (size_t)archive_size(member.archive, member.path));
     if (elf->state == ELF_SOUND && elf_section(elf, ".nv_fatbin")) {
         elf->descriptor = descriptor;

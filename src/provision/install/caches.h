@@ -1,11 +1,12 @@
-/* The installers' caches, which they keep in the home and cannot do without. */
+/* What uv and mamba must be able to write in the home, for when it is missing or read-only. pip and conda manage. */
 #ifndef BERTH_PROVISION_INSTALL_CACHES_H
 #define BERTH_PROVISION_INSTALL_CACHES_H
 
 #include "base/environment.h"
 
-/* Where the home is missing or cannot be written, leads them to berth's private folder. A cache that the user has
- * named stays. */
-environment with_writable_caches(struct arena *arena, environment variables);
+/* Leads uv to berth's private folder, if need be. A cache that the user has named stays. */
+environment with_writable_cache(struct arena *arena, environment variables);
+/* A home in that folder, with links to the user's settings for mamba; NULL where the real one will do. */
+const char *stand_in_home(struct arena *arena, environment variables);
 
 #endif

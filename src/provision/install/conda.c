@@ -2,6 +2,7 @@
  * of theirs passes through berth. */
 #include "provision/install/conda.h"
 
+#include "provision/install/caches.h"
 #include "provision/store/tree.h"
 
 /* Programs that are built against a newer one do not start on the many clusters that have this. */
@@ -133,6 +134,12 @@ bool conda_create(const struct conda_job *job, struct error *error)
     const char *cache = job->transfer == TRANSFER_ONLINE ? NULL : text_format(arena, "%s.packages", job->folder);
     if (cache)
         PUSH(arena, step.variables, {"CONDA_PKGS_DIRS", cache});
+    /* mamba notes each environment in the home whatever it is told, and fails where it cannot. */
+    const char *home = job->runner->is_dry || text_is(job->installer.name, "conda")
+                           ? NULL
+                           : stand_in_home(arena, job->runner->variables);
+    if (home)
+        PUSH(arena, step.variables, {"HOME", home});
     bool done = runner_run(job->runner, &step, error);
     if (job->runner->is_dry)
         return done;

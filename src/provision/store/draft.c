@@ -181,28 +181,55 @@ void draft_end(struct arena *arena, struct draft *draft)
     unlock(arena, &draft->place, draft->lock);
 }
 
-static bool set_aside(struct arena *arena, const struct place *place, bool is_dry, strings *kept, struct error *error)
+static const char *folder_aside(struct arena *arena, const struct place *place, bool is_dry)
 {
     struct stat status;
     const char *aside = text_format(arena, "%s.kept", place->link);
     /* An empty one is what a killed removal left. */
     for (int number = 2; lstat(aside, &status) == 0 && (is_dry || rmdir(aside) != 0); number++)
         aside = text_format(arena, "%s.kept-%d", place->link, number);
+    return aside;
+}
+
+/* Removing an environment is a way out of a full disk. So where there is no room, berth's own files go first. */
+static bool move_aside(struct arena *arena, const struct place *place, const char *folder, const char *aside,
+                       strings *kept, struct error *error)
+{
+    for (bool has_made_room = false;; has_made_room = true) {
+        strings moved = {0};
+        bool is_moved =
+            (mkdir(aside, 0777) == 0 || errno == EEXIST) && generation_hand_over(arena, folder, aside, false, &moved);
+        int cause = errno;
+        bool tries_again = !is_moved && !has_made_room && (cause == ENOSPC || cause == EDQUOT);
+        EACH (path, moved)
+            if (!tries_again || path_inside(*path, aside))
+                PUSH(arena, *kept, *path);
+        if (!tries_again)
+            return is_moved ||
+                   fail(error, "cannot move your own files from %s to %s: %s", folder, aside, strerror(cause));
+        if ((linked_generation(arena, place) && !tree_remove(place->link, error)) ||
+            !generation_remove(arena, folder, error))
+            return false;
+    }
+}
+
+static bool set_aside(struct arena *arena, const struct place *place, bool is_dry, strings *kept, struct error *error)
+{
+    const char *aside = folder_aside(arena, place, is_dry);
     strings folders = generations_of(arena, place, linked_generation(arena, place));
+    bool is_done = true;
     EACH (folder, folders) {
         strings names = generation_users_entries(arena, *folder);
         if (is_dry) {
             EACH (name, names)
                 strings_add(arena, kept, path_join(arena, aside, *name));
         } else if (names.count) {
-            if (!tree_make_folder(arena, aside, error))
-                return false;
-            generation_hand_over(arena, *folder, aside, false, kept);
+            is_done = is_done && move_aside(arena, place, *folder, aside, kept, error);
         }
     }
     if (!is_dry)
         rmdir(aside); /* if nothing could be moved */
-    return true;
+    return is_done;
 }
 
 bool store_remove(struct arena *arena, const struct place *place, bool is_dry, struct removal *removal,

@@ -52,17 +52,19 @@ static bool open_up(const char *path, struct stat *before)
            chmod(path, (before->st_mode & 07777) | S_IRWXU) == 0;
 }
 
-void generation_hand_over(struct arena *arena, const char *folder, const char *destination, bool leaves_links,
+bool generation_hand_over(struct arena *arena, const char *folder, const char *destination, bool leaves_links,
                           strings *kept)
 {
     struct stat status;
     open_up(folder, &status);
     strings names = generation_users_entries(arena, folder);
+    int lack = 0;
     EACH (name, names) {
         const char *from = path_join(arena, folder, *name), *to = path_join(arena, destination, *name);
         for (int number = 1; is_there(to); number++)
             to = text_format(arena, "%s/%s.kept-%d", destination, *name, number);
         bool was_closed = open_up(from, &status), is_moved = rename(from, to) == 0;
+        lack = !is_moved && (errno == ENOSPC || errno == EDQUOT) ? errno : lack;
         PUSH(arena, *kept, is_moved ? to : from);
         if (was_closed)
             chmod(is_moved ? to : from, status.st_mode & 07777);
@@ -70,6 +72,8 @@ void generation_hand_over(struct arena *arena, const char *folder, const char *d
             symlink(text_format(arena, "../%s/%s", path_name(destination), path_name(to)), from) != 0)
             leaves_links = false; /* they are a courtesy, and the next would fail too */
     }
+    errno = lack;
+    return !lack;
 }
 
 bool generation_remove(struct arena *arena, const char *folder, struct error *error)
