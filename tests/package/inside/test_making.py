@@ -1,8 +1,8 @@
 """Making tensors, reading them, and their lives, on the default device."""
 
-import errno
 import array
 import copy
+import errno
 import gc
 import pickle
 from concurrent.futures import ThreadPoolExecutor

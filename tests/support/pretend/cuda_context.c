@@ -43,6 +43,8 @@ int enter(const char *call, enum call_kind kind)
     /* This may hang, so it comes before the lock. */
     if (result == 0 && kind != GIVES_BACK)
         result = pretend_enter(call);
+    else
+        pretend_count(call);
     if (result)
         return result;
     pthread_mutex_lock(&lock);

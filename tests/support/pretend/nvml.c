@@ -45,6 +45,7 @@ PRETEND_API int nvmlInit_v2(void)
 
 PRETEND_API int nvmlShutdown(void)
 {
+    pretend_count(__func__);
     return 0;
 }
 
@@ -82,6 +83,7 @@ static int loss_of(int card)
 
 static int give_handle(int card, int slice, nvml_device *device)
 {
+    pretend_count("handle");
     if (!initialized)
         return UNINITIALIZED;
     if (card < 0)
@@ -119,6 +121,7 @@ PRETEND_API int nvmlDeviceGetHandleByPciBusId_v2(const char *bus, nvml_device *d
 
 static int reading_result(nvml_device device, const char *key)
 {
+    pretend_count(key);
     if (loss_of(device->card))
         return loss_of(device->card);
     return pretend_is(device->card, key, "unsupported") ? NVML_ERROR_NOT_SUPPORTED : 0;

@@ -162,10 +162,28 @@ static void log_call(const char *call)
     }
 }
 
+void pretend_count(const char *call)
+{
+    static _Atomic int64_t due = -1, count;
+    if (due < 0)
+        due = pretend_number(PRETEND_DRIVER, "hang_at");
+    if (!due)
+        return;
+    int64_t number = ++count;
+    int log = open_fact(PRETEND_DRIVER, "entries", O_WRONLY | O_APPEND);
+    if (log >= 0) {
+        dprintf(log, "%d %lld %s\n", (int)getpid(), (long long)number, call);
+        close(log);
+    }
+    while (number == due && pretend_number(PRETEND_DRIVER, "hang_at") == due)
+        usleep(20000);
+}
+
 int pretend_enter(const char *call)
 {
     char key[PRETEND_TEXT_SIZE], fault[PRETEND_TEXT_SIZE];
     log_call(call);
+    pretend_count(call);
     snprintf(key, sizeof key, "fault.%s", call);
     if (!pretend_text(PRETEND_DRIVER, key, fault))
         return 0;

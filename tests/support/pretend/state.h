@@ -6,6 +6,8 @@
  *   wsl                        1: the device is /dev/dxg
  *   fault.CALL                 what that call does instead of its work: a result code, "hang" or "crash"
  *   calls                      where it exists, the driver adds "PID CALL" for each call that starts something
+ *   hang_at                    N: each process hangs in its Nth call of either library, and adds "PID N CALL" for
+ *                              every call to `entries`. A process reads it once.
  *   cardN/name, uuid, bus, minor, sm, brand, memory, used, reserved (bytes), load, temperature, power, power_limit,
  *         compute_mode, link_generation, link_generation_max, link_width, link_width_max, sm_clock, sm_clock_max,
  *         memory_clock, memory_clock_max (MHz), bus_width (bits), multiprocessors, throttle (NVML's bit mask)
@@ -53,6 +55,8 @@ size_t pretend_processes(int card, bool graphics, struct pretend_process process
 uint64_t pretend_used_memory(int card);
 void pretend_add_context(int card);
 
+/* Hangs if `hang_at` names this call. */
+void pretend_count(const char *call);
 /* Logs the call, then acts on its fault file: the code to return (0 for none), unless it hangs or crashes. */
 int pretend_enter(const char *call);
 /* 0, or the errno from opening /dev/NAME. */
