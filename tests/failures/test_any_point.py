@@ -11,7 +11,7 @@ from support.distribution import Distribution
 from support.fault_points import KILL, KILLED, QUOTA, Sweep, every_fault, kill_or_every_fault, only_with_all_points
 from support.jobs import wait_until
 from support.package_index import NODE, STORE
-from support.rig import HOME, TOOLS, WORK
+from support.rig import HOME, NOBODY, TOOLS, WORK
 from support.tracing import traceable
 from support.used_environments import make_named
 
@@ -125,6 +125,15 @@ def test_a_kill_at_each_step_of_the_switch(account, prefix, build):
         assert notes_beside(prefix) == [NOTES]
         account.env("remove", "work").expect()
         assert sorted(os.listdir(prefix.parent)) == ["env.kept"] and notes_beside(prefix) == [NOTES]
+
+
+def test_a_draft_that_cannot_be_deleted_yet_never_passes_for_the_users(as_root, account, prefix):
+    generations = prefix.parent / ".env.berth"
+    (generations / "0123abcd/busy").mkdir(parents=True)  # root's, and so out of the user's reach
+    (generations / "0123abcd/busy/object.o").touch()
+    (generations / "0123abcd.draft").mkdir()
+    os.chown(generations / "0123abcd", NOBODY, NOBODY)
+    assert account.env("add", "work", "gamma", "--json").expect().json["kept"] == [f"{WORK}/env/notes"]
 
 
 @kill_or_every_fault

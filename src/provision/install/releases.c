@@ -102,7 +102,7 @@ bool release_is_offered(struct runner *runner, const struct recipe *recipe, cons
                         struct version python)
 {
     struct error ignored;
-    struct scratch_folder scratch;
+    struct scratch_folder scratch = {0};
     if (!begin_scratch(runner, &scratch, &ignored))
         return false;
     bool is_offered =
@@ -142,7 +142,7 @@ void release_learn(struct runner *runner, const struct recipe *recipe, struct ca
     }
     runner->show(runner->listener, NEWS_STEP,
                  text_format(arena, "fetching %s, to read what it needs", question->requirement));
-    struct scratch_folder scratch;
+    struct scratch_folder scratch = {0};
     bool has_scratch = begin_scratch(runner, &scratch, &error);
     if (!has_scratch || !fetch(runner, recipe, question, python, scratch.path, &error) ||
         !learn_from(arena, catalog, question, scratch.path, &error))

@@ -91,9 +91,15 @@ static void sweep(struct arena *arena, const struct place *place)
     const char *previous = file_link_target(arena, path_join(arena, place->generations, PREVIOUS));
     strings names = folder_list(arena, place->generations);
     struct error ignored;
-    EACH (name, names)
-        if (text_matches(*name, GENERATION " " LEFT_OVER) && !text_is(*name, current) && !text_is(*name, previous))
-            remove_entry(arena, path_join(arena, place->generations, *name), &ignored);
+    EACH (name, names) {
+        if (!text_matches(*name, GENERATION " " LEFT_OVER) || text_is(*name, current) || text_is(*name, previous))
+            continue;
+        /* A killed installer's children may still fill a draft. Without its mark, that would pass for the user's. */
+        const char *path = path_join(arena, place->generations, *name);
+        if (!text_ends(path, GENERATION_DRAFT_MARK) ||
+            !file_exists(text_slice(arena, path, strlen(path) - strlen(GENERATION_DRAFT_MARK))))
+            remove_entry(arena, path, &ignored);
+    }
 }
 
 static void unlock(struct arena *arena, const struct place *place, int lock)

@@ -13,7 +13,7 @@
 /* For a generation whose manifest is gone, damaged or without the list. */
 #define USUAL_ENTRIES                                                                                       \
     "pyvenv.cfg CACHEDIR.TAG .gitignore constraints.txt cuda base-python compiler_compat ssl nvvm targets " \
-    "*-conda*-linux-gnu"
+    "*-conda*-linux-gnu .scratch"
 
 static bool is_there(const char *path)
 {
