@@ -1,4 +1,7 @@
 /* The loop that doctor, run, verify and explain share: inspect, diagnose, plan repairs, inspect again under the plan.
+ *
+ * A rule proposes links and changes to variables, and the model sees the links before they exist. A repair is kept if a
+ * second analysis shows its fault gone and no error caused. Where the search path cannot win, the library is preloaded.
  */
 #ifndef BERTH_CHECK_CHECK_H
 #define BERTH_CHECK_CHECK_H

@@ -1,4 +1,8 @@
-/* Checking a process that already runs, and the repairs that it can take in without a new start. */
+/* Checking a process that already runs, and the repairs that it can take in without a new start.
+ *
+ * It is analysed twice: as if started again, which gives its children's repairs; and as it is, where its loaded files
+ * and then the links answer a name before any search. What only the first can mend needs a restart.
+ */
 #ifndef BERTH_CHECK_IN_PLACE_H
 #define BERTH_CHECK_IN_PLACE_H
 

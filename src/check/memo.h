@@ -1,5 +1,9 @@
 /* Spares a repeat run the reading of a whole Python environment. A memo holds the outcome of an analysis that let the
- * job go, with the journal of all that it rested on. One that is stale, damaged or of another format is ignored. */
+ * job go, with the journal of all that it rested on. One that is stale, damaged or of another format is ignored.
+ *
+ * There are 64 of them, for Python and Java commands. One is used only while every question in its journal has the same
+ * answer.
+ */
 #ifndef BERTH_CHECK_MEMO_H
 #define BERTH_CHECK_MEMO_H
 

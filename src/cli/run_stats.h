@@ -1,4 +1,7 @@
-/* What `run` does for --stats, --stats-json and --trace. None of it can change the job's exit status. */
+/* What `run` does for --stats, --stats-json and --trace. None of it can change the job's exit status.
+ *
+ * That is why the summary is made in a child.
+ */
 #ifndef BERTH_CLI_RUN_STATS_H
 #define BERTH_CLI_RUN_STATS_H
 

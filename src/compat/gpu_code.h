@@ -1,4 +1,9 @@
-/* The GPU code in a file, and whether a card under a driver can run it. */
+/* The GPU code in a file, and whether a card under a driver can run it.
+ *
+ * A file fits a card if the containers that the card can use number at least a quarter of those of its best-served
+ * architecture. From a sixth up it fits in part. That passes a program's first container, which has no kernel, and
+ * ignores stray cubins. NVIDIA's own libraries are judged by the tables instead.
+ */
 #ifndef BERTH_COMPAT_GPU_CODE_H
 #define BERTH_COMPAT_GPU_CODE_H
 

@@ -1,4 +1,7 @@
-/* Leases with no daemon and no root. A holder has one slot of a device in the table of locks. */
+/* Leases with no daemon and no root. A holder has one slot of a device in the table of locks.
+ *
+ * A taker claims a slot first and looks at the others second, so of two that race at least one steps back.
+ */
 #ifndef BERTH_LAUNCH_LEASE_H
 #define BERTH_LAUNCH_LEASE_H
 

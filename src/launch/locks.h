@@ -3,8 +3,27 @@
  *
  * A lock has a start and a length and nothing else, so a value is a lock whose length is the value, plus one. The locks
  * belong to the open file, and last until they are cleared or the last process that inherited the descriptor is gone.
- * A descriptor does not see its own locks. docs/architecture.md has the layout,
- * which other releases of berth must be able to read.
+ * A descriptor does not see its own locks.
+ *
+ * Every release must be able to read this layout; another format must take other offsets. Under WSL2 the node is
+ * /dev/dxg. A device's `key` is minor << 8 | slice + 1, where `minor` is the N of /dev/nvidiaN, and a whole card has 0
+ * for slice + 1. `number` counts the tickets in order of arrival.
+ *
+ *   BELLS + 2 * token
+ *       A lease's bell, on which waiters sleep.
+ *   CLAIMS + (number << 17) + 2 * key
+ *       A waiter's claim on a card.
+ *   TERMS + ((key << 10 | slot) << 33) + (term << 31)
+ *       A lease's terms: its kind and stated MiB, its scope, its last work and its last look.
+ *   RECORDS + (number << 36) + (field << 33)
+ *       A waiter's user, its process and wish, its arrival, its scope and its turn.
+ *   TICKETS + (line << 39) + (number << 16)
+ *       A ticket, whose length is its last sign of life. `line` is a hash of its user, scope and demand.
+ *   LEASES + (key << 45) + (slot << 35) + (field << 33)
+ *       A lease: the user's id, which claims the slot; the token by which runs inside the job know the lease; the
+ *       job's process; and the seconds since boot. Releases from before the queue read only these.
+ *   GRACES + (token << 30) + (field << 29)
+ *       A lease's grace and process namespace, by which others tell that it is abandoned if its keeper was killed.
  */
 #ifndef BERTH_LAUNCH_LOCKS_H
 #define BERTH_LAUNCH_LOCKS_H

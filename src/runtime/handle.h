@@ -1,4 +1,7 @@
-/* What the 64 bits of a public handle say. */
+/* What the 64 bits of a public handle say.
+ *
+ * They are a slot, an index and a serial, so a stale handle is found without following a pointer.
+ */
 #ifndef BERTH_RUNTIME_HANDLE_H
 #define BERTH_RUNTIME_HANDLE_H
 

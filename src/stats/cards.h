@@ -1,4 +1,7 @@
-/* The cards of the machine that a job runs on, and what NVML shows of them meanwhile. */
+/* The cards of the machine that a job runs on, and what NVML shows of them meanwhile.
+ *
+ * NVML is sampled throughout, in a child, since only the end shows whether CUPTI measured the job.
+ */
 #ifndef BERTH_STATS_CARDS_H
 #define BERTH_STATS_CARDS_H
 

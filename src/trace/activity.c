@@ -1,4 +1,7 @@
-/* Turns CUPTI's records of kernels, copies and memsets into events. */
+/* Turns CUPTI's records of kernels, copies and memsets into events.
+ *
+ * CUPTI returns a buffer only when all its work has ended, so each is sized for about 0.1 s of the GPU's time.
+ */
 #include "trace/measure.h"
 #include "trace/tally.h"
 

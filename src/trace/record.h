@@ -7,6 +7,9 @@
  * events  the file events-SLOT, for a timeline only: as many trace_event as the header counts
  *
  * Times are nanoseconds of CLOCK_MONOTONIC, which is clock_seconds() times 1e9, and so agree between processes.
+ *
+ * A slot is held by a lock that a mapping keeps, and not a descriptor. A process that cannot write removes the folder's
+ * file `intact`, so that the loss is known.
  */
 #ifndef BERTH_TRACE_RECORD_H
 #define BERTH_TRACE_RECORD_H

@@ -1,4 +1,7 @@
-/* Rules about the amounts that a job asks for: which directive makes it impossible, and the most that would do. */
+/* Rules about the amounts that a job asks for: which directive makes it impossible, and the most that would do.
+ *
+ * The request is built up a directive at a time, and the first that does not fit is cut down by bisection.
+ */
 #include "diagnose/slurm/judging.h"
 
 static const struct {

@@ -1,4 +1,4 @@
-/* Walks the containers of a fatbin section. NVIDIA does not publish the layout: docs/architecture.md has it. */
+/* Walks the containers of a fatbin section. fatbin.h has the layout. */
 #include "inspect/binary/fatbin.h"
 
 #include "base/file.h"

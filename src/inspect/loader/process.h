@@ -4,6 +4,12 @@
  * component  a part of the job that works or fails as a whole: the driver, the program, a Python package
  * problem    one thing that the loader would complain of, with the other copies that might help
  * scene      all that an analysis depends on besides the files: the variables, the machine, a repair's links
+ *
+ * It follows RPATH and its inheritance, LD_LIBRARY_PATH, RUNPATH, the cache, the default folders, glibc-hwcaps,
+ * preloads, $ORIGIN of the unresolved path, symbol versions, and symbols through each file's hash table.
+ *
+ * A Python job is one process that starts at the real interpreter. Each package is loaded into it, on top of the
+ * framework that it needs, and taken out again. Where two find different files of one name, both orders are tried.
  */
 #ifndef BERTH_INSPECT_LOADER_PROCESS_H
 #define BERTH_INSPECT_LOADER_PROCESS_H

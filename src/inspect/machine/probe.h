@@ -1,4 +1,8 @@
-/* The two live questions to the driver. Each is asked in a child with a time limit, and neither makes a context. */
+/* The two live questions to the driver. Each is asked in a child with a time limit, and neither makes a context.
+ *
+ * Each is given, by path, the files that the loader model says the job would get. Starting NVML takes most of the time,
+ * so that child starts first, on a guess at the file, and again if the model names another.
+ */
 #ifndef BERTH_INSPECT_MACHINE_PROBE_H
 #define BERTH_INSPECT_MACHINE_PROBE_H
 

@@ -1,4 +1,8 @@
-/* Follows a queued job to its end: its logs, why it waits, its requeues, and how it ended. It changes nothing. */
+/* Follows a queued job to its end: its logs, why it waits, its requeues, and how it ended. It changes nothing.
+ *
+ * It puts one question to squeue at growing intervals, and looks at the logs ten times a second, opening them afresh
+ * for the sake of NFS. It turns to sacct, and to the log's last lines, only for what the controller does not say.
+ */
 #ifndef BERTH_LAUNCH_SLURM_FOLLOW_H
 #define BERTH_LAUNCH_SLURM_FOLLOW_H
 

@@ -1,4 +1,8 @@
-/* Writes the batch script of a command. It is bash, and for people to read and keep. */
+/* Writes the batch script of a command. It is bash, and for people to read and keep.
+ *
+ * It also writes an outline with the same line numbers, which the check follows. srun's tasks get their lines as input,
+ * so that no argument passes through srun's command line.
+ */
 #ifndef BERTH_LAUNCH_SLURM_SCRIPT_H
 #define BERTH_LAUNCH_SLURM_SCRIPT_H
 

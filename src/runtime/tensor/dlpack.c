@@ -1,4 +1,8 @@
-/* Tensors from and to frameworks. No pending tensor that has outlived its call reads storage that is shared. */
+/* Tensors from and to frameworks. No pending tensor that has outlived its call reads storage that is shared.
+ *
+ * store_lock orders each use of it with all streams, by events on the whole CUDA context, so no foreign stream is ever
+ * remembered. Deleters run after the context is unlocked.
+ */
 #include "runtime/tensor/dlpack.h"
 
 #include "runtime/gpu/frameworks.h"
