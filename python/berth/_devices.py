@@ -194,7 +194,7 @@ def _report(name: object, form: int) -> str:
 
 
 def statistics(device: object = None) -> dict[str, Any]:
-    """The device's kernels, memory and transfers so far, under the keys of docs/library.md."""
+    """The device's kernels, memory and transfers so far, under the keys of docs/json.md."""
     report: dict[str, Any] = json.loads(_report(device, _JSON))
     return report
 

@@ -1,4 +1,4 @@
-/* A summary as text, as JSON, and with its events as a timeline. docs/stats.md describes all three. */
+/* A summary as text, as JSON, and with its events as a timeline. See docs/stats.md and docs/json.md. */
 #ifndef BERTH_STATS_PRESENT_H
 #define BERTH_STATS_PRESENT_H
 
