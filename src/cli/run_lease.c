@@ -1,4 +1,4 @@
-/* docs/sharing.md has what --for-process promises. */
+/* docs/formats.md has what --for-process promises. */
 #include "cli/run_lease.h"
 
 #include "base/clock.h"

@@ -1,4 +1,5 @@
-/* The published builds of the frameworks and of the packages that are tied to torch. docs/solver.md has the columns. */
+/* The published builds of the frameworks and of the packages that are tied to torch. docs/formats.md has the columns.
+ */
 #ifndef BERTH_COMPAT_BUILDS_H
 #define BERTH_COMPAT_BUILDS_H
 

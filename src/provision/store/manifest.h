@@ -1,4 +1,4 @@
-/* An environment's record of how it was made and what is in it: enough to make it again. docs/env.md has the format. */
+/* An environment's record of how it was made and what is in it: enough to make it again. See docs/formats.md. */
 #ifndef BERTH_PROVISION_STORE_MANIFEST_H
 #define BERTH_PROVISION_STORE_MANIFEST_H
 
