@@ -10,14 +10,28 @@
 
 #include "base/platform.h"
 
+#include <dlfcn.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 
 #define HIDDEN_INITIAL '#'
 
+/* The loader of glibc 2.17 takes a position-independent program that it is given by name for a library, and so fills
+ * the program's copies of libc's variables from themselves. Of those that berth uses, libc sets all but these later. */
+static void restore_streams(void)
+{
+    if (stderr)
+        return;
+    stdin = *(FILE **)dlsym(RTLD_NEXT, "stdin");
+    stdout = *(FILE **)dlsym(RTLD_NEXT, "stdout");
+    stderr = *(FILE **)dlsym(RTLD_NEXT, "stderr");
+}
+
 void entry_restore(void)
 {
+    restore_streams();
     for (char **entry = environ; entry && *entry; entry++)
         if ((*entry)[0] == HIDDEN_INITIAL && strncmp(*entry + 1, "D_", 2) == 0)
             (*entry)[0] = 'L';

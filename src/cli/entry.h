@@ -2,7 +2,7 @@
 #ifndef BERTH_CLI_ENTRY_H
 #define BERTH_CLI_ENTRY_H
 
-/* Gives back the LD_* variables that were hidden from berth's own loader. */
+/* Gives back the LD_* variables that were hidden from berth's own loader, and mends what an old one got wrong. */
 void entry_restore(void);
 
 #endif
