@@ -37,6 +37,15 @@ def test_a_wheel_that_fits(torch):
 
 
 @pytest.mark.parametrize(
+    ("text", "is_damaged"),
+    [("INPUT(libown.so.1)\n", False), ("/* GNU ld script */\nGROUP ( libown.so.1 )\n", False), ("<html>\n", True)],
+)
+def test_a_linker_script_is_not_a_damaged_library(venv, text, is_damaged):
+    files = {"flash_attn/lib/libown.so": text.encode(), "flash_attn/lib/libown.so.1": library("libown.so.1")}
+    assert ("file-damaged" in examine(venv, wheel_of(files))) == is_damaged
+
+
+@pytest.mark.parametrize(
     ("change", "kind"),
     [
         ({"symbol": "_ZN3c105ErrorC2ENS_14SourceLocationESs"}, "abi-mismatch"),

@@ -76,11 +76,19 @@ enum role {
     ROLE_PLUGIN
 };
 
+/* A wheel cannot hold links, so it may have such a script in the place of the link that the linker looks for. */
+static bool is_linker_script(const struct importer *importer, const char *path)
+{
+    struct store *store = importer->scene->store;
+    return text_matches(path_name(path), "lib*.so") && store_elf(store, path)->state == ELF_NOT_ELF &&
+           text_matches(store_text(store, path), "*INPUT*(* *GROUP*(*");
+}
+
 /* Any other library is checked when a module needs it. */
 static enum role role_of(const struct importer *importer, const struct package *package, const char *path)
 {
     const char *name = path_name(path);
-    bool asked_about = package->in_focus && !package->framework;
+    bool asked_about = package->in_focus && !package->framework && !is_linker_script(importer, path);
     if (!python_takes_module(importer->python, name) || (text_starts(name, "lib") && is_cuda_library(name)) ||
         text_has(path, ".libs/"))
         return asked_about ? ROLE_PLUGIN : ROLE_NONE;
