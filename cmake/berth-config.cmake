@@ -1,6 +1,8 @@
 # find_package(berth) gives berth::berth, the shared library, and berth::static.
 if(NOT TARGET berth::berth)
-  get_filename_component(_berth_prefix "${CMAKE_CURRENT_LIST_DIR}/../../.." ABSOLUTE)
+  # Found through a link, as /lib is to /usr/lib, the header is not beside it.
+  get_filename_component(_berth_prefix "${CMAKE_CURRENT_LIST_FILE}" REALPATH)
+  get_filename_component(_berth_prefix "${_berth_prefix}/../../../.." ABSOLUTE)
   add_library(berth::berth SHARED IMPORTED)
   set_target_properties(berth::berth PROPERTIES IMPORTED_LOCATION "${_berth_prefix}/lib/libberth.so"
                                                 INTERFACE_INCLUDE_DIRECTORIES "${_berth_prefix}/include")
