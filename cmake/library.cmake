@@ -36,3 +36,5 @@ install(TARGETS berth libberth libberth_static RUNTIME DESTINATION bin LIBRARY D
 install(FILES include/berth.h DESTINATION include)
 install(FILES ${PROJECT_BINARY_DIR}/berth.pc DESTINATION lib/pkgconfig)
 install(FILES cmake/berth-config.cmake ${PROJECT_BINARY_DIR}/berth-config-version.cmake DESTINATION lib/cmake/berth)
+install(FILES README.md LICENSE NOTICE data/sources.tsv DESTINATION share/doc/berth)
+install(DIRECTORY docs licenses DESTINATION share/doc/berth)
