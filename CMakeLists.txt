@@ -27,7 +27,16 @@ elseif(BERTH_SANITIZE_THREADS)
   set(BERTH_SANITIZE_FLAGS -fsanitize=thread)
 endif()
 
-find_package(PkgConfig REQUIRED)
+# `make` has installed what is missing by now, but pip comes straight here.
+function(berth_lacks what)
+  execute_process(COMMAND ${PROJECT_SOURCE_DIR}/scripts/setup --list build ERROR_VARIABLE advice)
+  message(FATAL_ERROR "berth cannot be built without ${what}.\n${advice}")
+endfunction()
+
+find_package(PkgConfig)
+if(NOT PKG_CONFIG_FOUND)
+  berth_lacks(pkg-config)
+endif()
 find_package(Threads REQUIRED)
 
 # What every target of ours is built with. The pretend driver goes without, since other programs load it.
@@ -46,7 +55,10 @@ endfunction()
 # berth_dependency(TARGET MODULE) finds a library through pkg-config, and prefers its static form: the command must
 # need nothing but glibc.
 function(berth_dependency target module)
-  pkg_check_modules(${target} REQUIRED ${module})
+  pkg_check_modules(${target} ${module})
+  if(NOT ${target}_FOUND)
+    berth_lacks("the development files of ${module}")
+  endif()
   add_library(${target} INTERFACE)
   target_include_directories(${target} SYSTEM INTERFACE ${${target}_INCLUDE_DIRS})
   foreach(library IN LISTS ${target}_LIBRARIES)
