@@ -4,7 +4,7 @@ CMAKE_FLAGS ?=
 TEST_FLAGS ?=
 PREFIX ?= /usr/local
 
-.PHONY: all install run test test-threads test-gpu test-real lint reference promises bench clean with-tests prebuilt
+.PHONY: all install dist run test test-threads test-dist test-gpu test-real lint reference promises bench clean with-tests prebuilt
 
 all:
 	@scripts/setup build
@@ -14,6 +14,10 @@ all:
 install: export INSTALL_PREFIX = $(value PREFIX)
 install: all
 	@cmake --install "$(BUILD)" --prefix "$$(case $$INSTALL_PREFIX in \~/*) printf %s "$$HOME$${INSTALL_PREFIX#?}";; *) printf %s "$$INSTALL_PREFIX";; esac)"
+
+# The tarball, the Debian package and the wheel, for glibc 2.17 and later.
+dist:
+	@scripts/dist "$(BUILD)-dist" dist $(CMAKE_FLAGS)
 
 # A fault that doctor reports may be one that run repairs, so only the second command decides.
 run: all
@@ -29,6 +33,10 @@ test-threads:
 	@scripts/setup test
 	@scripts/build "$(BUILD)-threads" -DBERTH_TESTS=ON -DBERTH_SANITIZE_THREADS=ON $(CMAKE_FLAGS) test_library_pool test_cpu_threads
 	cd "$(BUILD)-threads" && setarch "$$(uname -m)" -R ctest --output-on-failure -R 'test_library_pool|test_cpu_threads'
+
+test-dist: dist
+	@scripts/setup dist
+	@scripts/test "$(BUILD)-dist" dist --junitxml="$(BUILD)-dist/results/pytest.xml" $(TEST_FLAGS)
 
 test-gpu: prebuilt
 	@scripts/test "$(BUILD)" gpu $(TEST_FLAGS)
@@ -57,7 +65,7 @@ bench: prebuilt
 	@BERTH_TEST_BUILD="$$(cd "$(BUILD)" && pwd)" bench/run
 
 clean:
-	rm -rf "$(BUILD)"
+	rm -rf "$(BUILD)" "$(BUILD)-dist"
 
 with-tests:
 	@scripts/setup test

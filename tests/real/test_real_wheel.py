@@ -1,4 +1,4 @@
-"""`pip wheel` and `pip install` from the sources, with the back end from the package index."""
+"""A wheel that pip builds from the source distribution, on the oldest and newest Python."""
 
 import shutil
 import sys
@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from support.installed_wheel import check_installed, check_wheel, output_of
+from support.releases import check_installed, output_of
 
 PROJECT = Path(__file__).resolve().parents[2]
 
@@ -20,15 +20,6 @@ def wheel(tmp_path_factory):
     output_of(folder / "tools/bin/python", "-m", "build", "--sdist", "--outdir", folder, PROJECT)
     output_of(folder / "tools/bin/pip", "wheel", "--no-cache-dir", "--wheel-dir", folder, *folder.glob("*.tar.gz"))
     return next(folder.glob("*.whl"))
-
-
-def test_pip_installs_and_removes_it(wheel, tmp_path):
-    check_wheel(wheel)
-    output_of(sys.executable, "-m", "venv", tmp_path)
-    output_of(tmp_path / "bin/pip", "install", "--no-index", wheel)
-    check_installed(tmp_path)
-    output_of(tmp_path / "bin/pip", "uninstall", "--yes", "berth-gpu")
-    assert not list(tmp_path.rglob("*berth*"))
 
 
 @pytest.mark.parametrize("version", ["3.9", "3.14"])
