@@ -102,7 +102,7 @@ class Sweep:
             self.restore()
             done = self.attempt(command, fault, point)
             if fault != KILL and done.status != 0:
-                assert done.status != KILLED and CAUSES.search(done.err), done
+                assert done.status != KILLED and CAUSES.search(done.out + done.err), done
             after_fault(done)
             after_retry(self.rig.run(*command))
             assert not self.files() - allowed

@@ -287,8 +287,8 @@ bool runner_run(struct runner *runner, struct step *step, struct error *error)
                     path_name(name), duration_text(arena, runner->patience));
     if (step->status == 0)
         return true;
-    /* For those who read only the message. */
-    const char *said = strings_join(arena, step->last_lines, "\n");
+    /* For those who read only the message. uv breaks its lines between any two words. */
+    const char *said = strings_join(arena, text_words(arena, strings_join(arena, step->last_lines, " "), " "), " ");
     step->found_disk_full = text_has(said, "No space left") || text_has(said, "Disk quota exceeded");
     if (step->found_disk_full && !step->is_question)
         return fail(error, "%s failed: the disk is full", path_name(name));

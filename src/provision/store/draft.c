@@ -6,6 +6,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -150,6 +151,21 @@ bool draft_begin(struct arena *arena, const struct place *place, struct draft *d
     return false;
 }
 
+/* Both new links are made before either is put in place, so that a full disk changes neither. */
+static bool switch_links(struct arena *arena, const struct draft *draft, const char *before, struct error *error)
+{
+    const struct place *place = &draft->place;
+    const char *next = text_format(arena, "%s.next", draft->folder),
+               *previous = text_format(arena, "%s." PREVIOUS, draft->folder);
+    if (!tree_set_link(arena, next, path_join(arena, path_name(place->generations), path_name(draft->folder)), error) ||
+        (before && !tree_set_link(arena, previous, before, error)))
+        return false;
+    rmdir(place->link); /* an empty folder that was given as the prefix */
+    return ((!before || rename(previous, path_join(arena, place->generations, PREVIOUS)) == 0) &&
+            rename(next, place->link) == 0) ||
+           fail(error, "cannot write %s: %s", place->link, strerror(errno));
+}
+
 bool draft_commit(struct arena *arena, struct draft *draft, struct error *error)
 {
     struct place *place = &draft->place;
@@ -162,12 +178,7 @@ bool draft_commit(struct arena *arena, struct draft *draft, struct error *error)
         return fail(error, "cannot write %s: %s", draft->folder, strerror(errno));
     if (!text_is(place->link, place->entry) && !tree_set_link(arena, place->entry, place->link, error))
         return false;
-    const char *spare = text_format(arena, "%s.link", draft->folder);
-    if (before && !tree_switch_link(path_join(arena, place->generations, PREVIOUS), before, spare, error))
-        return false;
-    rmdir(place->link); /* an empty folder that was given as the prefix */
-    if (!tree_switch_link(place->link, path_join(arena, path_name(place->generations), path_name(draft->folder)), spare,
-                          error))
+    if (!switch_links(arena, draft, before, error))
         return false;
     place->current = draft->folder;
     /* Only now, so that a draft never holds anything of the user's. What a kill leaves behind comes next time. */

@@ -41,15 +41,6 @@ bool tree_set_link(struct arena *arena, const char *path, const char *target, st
            fail(error, "cannot write %s: %s", path, strerror(errno));
 }
 
-bool tree_switch_link(const char *path, const char *target, const char *spare, struct error *error)
-{
-    if (symlink(target, spare) == 0 && rename(spare, path) == 0)
-        return true;
-    fail(error, "cannot write %s: %s", path, strerror(errno));
-    unlink(spare);
-    return false;
-}
-
 static bool remove_within(const char *path, dev_t device, struct error *error)
 {
     struct stat status;

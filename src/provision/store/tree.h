@@ -10,8 +10,6 @@ bool tree_make_folder(struct arena *arena, const char *path, struct error *error
 bool tree_write_file(const char *path, const char *text, mode_t mode, struct error *error);
 /* Makes the link, in place of any other. For a moment there is then none. */
 bool tree_set_link(struct arena *arena, const char *path, const char *target, struct error *error);
-/* The same in one step, by way of `spare`: a path on that file system, which the caller clears away after a kill. */
-bool tree_switch_link(const char *path, const char *target, const char *spare, struct error *error);
 /* It need not exist. Stops at another file system. */
 bool tree_remove(const char *path, struct error *error);
 /* Copies a file or a folder, by hard links where it can. What `to` already has stays. */
