@@ -8,7 +8,8 @@
 struct batch_verdict diagnose_batch(const struct batch_facts *facts)
 {
     static batch_rule *const rules[] = {diagnose_script_text, diagnose_placeholders, diagnose_directives,
-                                        diagnose_job_paths,   diagnose_requests,     diagnose_body};
+                                        diagnose_job_paths,   diagnose_requests,     diagnose_steps,
+                                        diagnose_body};
     struct batch_verdict verdict = {.report = {.arena = facts->arena}};
     for (size_t i = 0; i < COUNT(rules) && !verdict.is_unreadable; i++)
         rules[i](facts, &verdict);

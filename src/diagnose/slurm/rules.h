@@ -39,7 +39,7 @@ void diagnose_refusal(const struct batch_facts *facts, const struct slurm_call *
 
 typedef void batch_rule(const struct batch_facts *facts, struct batch_verdict *verdict);
 batch_rule diagnose_script_text, diagnose_placeholders, diagnose_directives, diagnose_job_paths, diagnose_body,
-    diagnose_requests;
+    diagnose_requests, diagnose_steps;
 
 /* What the rules share: findings at a line, and mended lines. */
 

@@ -53,6 +53,14 @@ struct program_start {
     const char *doubt; /* why it may start otherwise than this says, or NULL */
 };
 
+/* An srun that makes a step of this job. */
+struct job_step {
+    int line;
+    strings options;
+    bool has_own_tasks; /* the script has set the variable from which srun takes their number */
+    const char *doubt;  /* why it may not run, or NULL */
+};
+
 struct script_body {
     const char *interpreter;   /* the name of the one that the #! line starts, or NULL */
     bool is_shell;             /* otherwise its commands were not read */
@@ -60,6 +68,7 @@ struct script_body {
     int last_line;             /* of the exit or exec after which the shell reads no more, or 0 */
     LIST(struct gap) gaps;
     LIST(struct program_start) programs;
+    LIST(struct job_step) steps;
     strings unchecked, secrets;
 };
 

@@ -146,6 +146,11 @@ static struct partition read_partition(struct arena *arena, const char *line, co
     read_memory(arena, line, pairs, "Max", &partition.max_memory_per_node, &partition.max_memory_per_cpu);
     partition.max_memory_per_node = partition.max_memory_per_node ? partition.max_memory_per_node : SLURM_UNLIMITED;
     partition.max_memory_per_cpu = partition.max_memory_per_cpu ? partition.max_memory_per_cpu : SLURM_UNLIMITED;
+    partition.gives_whole_nodes = text_is(FIELD("OverSubscribe"), "EXCLUSIVE") || text_is(FIELD("Exclusive"), "NODE") ||
+                                  !text_has(map_get(pairs, "selecttype"), "cons_");
+    partition.adds_cpus = partition.max_memory_per_cpu != SLURM_UNLIMITED || text_has(line, "DefCpuPerGPU") ||
+                          text_has(map_get(pairs, "jobdefaults"), "DefCpuPerGPU") || text_has(line, "CR_SOCKET") ||
+                          text_has(map_get(pairs, "selecttypeparameters"), "SOCKET");
     partition.qos = FIELD("QoS");
     partition.allowed_accounts = names_or_all(arena, FIELD("AllowAccounts"));
     partition.denied_accounts = names_or_all(arena, FIELD("DenyAccounts"));

@@ -20,6 +20,8 @@ struct cluster_node {
 struct partition {
     const char *name, *state; /* UP, DOWN, DRAIN or INACTIVE */
     bool is_default, is_hidden;
+    bool gives_whole_nodes;
+    bool adds_cpus; /* to what a job asks for: up to a socket, for its GPUs, or for its memory */
     int64_t max_minutes, default_minutes;
     int64_t min_nodes, max_nodes, max_cpus_per_node;
     int64_t max_memory_per_node, max_memory_per_cpu, default_memory_per_node, default_memory_per_cpu;

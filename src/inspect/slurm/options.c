@@ -105,7 +105,7 @@ const struct sbatch_option sbatch_options[] = {
     {"spread-job", 0, SBATCH_SWITCH, "SBATCH_SPREAD_JOB"},
     {"spread-segments", 0, SBATCH_SWITCH, NULL, 2511},
     {"stepmgr", 0, SBATCH_SWITCH, NULL, 2405},
-    {"switches", 0, SBATCH_TEXT},
+    {"switches", 0, SBATCH_TEXT, "SBATCH_REQ_SWITCH"},
     {"tasks", 0, SBATCH_COUNT, NULL, 0, 1905},
     {"tasks-per-node", 0, SBATCH_COUNT},
     {"test-only", 0, SBATCH_SWITCH},

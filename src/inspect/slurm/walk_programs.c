@@ -20,22 +20,35 @@
 /* The nodes' own drivers and toolkits bring these. */
 #define ON_NODES_ONLY "nvidia-* dcgmi"
 
+static void note_step(struct walk *walk, strings options)
+{
+    EACH (option, options)
+        if (text_matches(*option, "--jobid* --no-allocate -Z --test-only"))
+            return;
+    PUSH(walk->arena, walk->body->steps,
+         {walk->line, options, is_known(environment_get(walk->variables, "SLURM_NTASKS")),
+          walk->is_conditional ? "the line may not be reached" : NULL});
+}
+
 /* The place of the command that srun starts, or 0 where it cannot be told. */
-static size_t after_srun(strings words, size_t at)
+static size_t after_srun(struct walk *walk, size_t at)
 {
     static const char *const with_value =
-        "-[AbBcCdeGiJLmMnNopqrStTwWx] --mpi --cpu[-_]bind --prolog --epilog --task-prolog --task-epilog --relative "
+        "-[AbBcCdDeFGiJLmMnNopqrStTwWx] --mpi --cpu[-_]bind --prolog --epilog --task-prolog --task-epilog --relative "
         "--het-group --jobid --wait --threads --slurmd-debug --msg-timeout";
-    for (at++; at < words.count && words.items[at][0] == '-'; at++) {
+    strings words = walk->words, options = {0};
+    bool is_opaque = false;
+    for (at++; at < words.count && words.items[at][0] == '-' && !text_is(words.items[at], "--"); at++) {
         const char *word = words.items[at];
-        if (text_is(word, "--"))
-            return at + 1;
-        if (text_matches(word, "--container* --environment* --multi-prog --chdir* -D* --export=N* --bcast* --uenv*"))
-            return 0;
+        is_opaque |=
+            text_matches(word, "--container* --environment* --multi-prog --chdir* -D* --export=N* --bcast* --uenv*");
         const struct sbatch_option *option = word[1] == '-' ? sbatch_option_named(word + 2, 0) : NULL;
-        at += text_matches(word, with_value) || (option && option->value > SBATCH_OPTIONAL);
+        PUSH(walk->arena, options, word);
+        if ((text_matches(word, with_value) || (option && option->value > SBATCH_OPTIONAL)) && at + 1 < words.count)
+            PUSH(walk->arena, options, words.items[++at]);
     }
-    return at;
+    note_step(walk, options);
+    return is_opaque ? 0 : at + (at < words.count && text_is(words.items[at], "--"));
 }
 
 static size_t after_mpirun(strings words, size_t at)
@@ -92,7 +105,7 @@ static size_t unwrap(struct walk *walk, struct program_start *program, bool *sea
             continue;
         }
         if (text_is(name, "srun"))
-            at = after_srun(words, at);
+            at = after_srun(walk, at);
         else if (text_matches(name, "mpirun mpiexec"))
             at = after_mpirun(words, at);
         else if (text_is(name, "berth") && text_is(next, "run"))
