@@ -79,7 +79,9 @@ static bool make_venv(struct runner *runner, const struct recipe *recipe, const 
                    WORDS(arena, "--prompt", store_plain_name(arena, recipe->order->name), folder,
                          recipe->order->has_system_site_packages ? "--system-site-packages" : NULL));
     PUSH(arena, step.variables, {"UV_VENV_SEED", NULL});
-    return runner_run(runner, &step, error);
+    PUSH(arena, step.variables, {"UV_VENV_CLEAR", NULL});
+    return runner_run(runner, &step, error) ||
+           (supplies_use_uv(recipe) && supplies_uv_is_old(arena, &step) && fail(error, UV_IS_OLD));
 }
 
 /* Scripts and links name the generation that they were made in. A rewritten file is a new one, so the old stays. */

@@ -64,14 +64,21 @@ static void read_pip_settings(struct arena *arena, environment variables, const 
     const char *own = environment_get(variables, "PIP_CONFIG_FILE"), *home = environment_get(variables, "HOME");
     const char *settings = environment_folder(arena, variables, "XDG_CONFIG_HOME", ".config");
     bool reads_user = !own || !file_exists(own);
-    const char *const files[] = {"/etc/xdg/pip/pip.conf", "/etc/pip.conf",
-                                 home && reads_user ? path_join(arena, home, ".pip/pip.conf") : NULL,
-                                 settings && reads_user ? path_join(arena, settings, "pip/pip.conf") : NULL, own};
+    strings files = text_words(arena, text_or(environment_get(variables, "XDG_CONFIG_DIRS"), "/etc/xdg"), ":");
+    EACH (folder, files)
+        *folder = path_join(arena, *folder, "pip/pip.conf");
+    PUSH(arena, files, "/etc/pip.conf");
+    if (home && reads_user)
+        PUSH(arena, files, path_join(arena, home, ".pip/pip.conf"));
+    if (settings && reads_user)
+        PUSH(arena, files, path_join(arena, settings, "pip/pip.conf"));
+    if (own)
+        PUSH(arena, files, own);
     static const char *const sections[] = {"[global]", "[install]"};
     for (size_t section = 0; section < COUNT(sections) && !text_is(own, "/dev/null"); section++) {
-        for (size_t i = 0; i < COUNT(files); i++) {
+        EACH (file, files) {
             struct error ignored;
-            const char *text = files[i] ? file_read_text(arena, files[i], &ignored) : NULL;
+            const char *text = file_read_text(arena, *file, &ignored);
             read_pip_section(arena, text_split(arena, text, "\n"), sections[section], values);
         }
     }
@@ -101,6 +108,15 @@ static strings uv_values(struct arena *arena, environment variables, enum key ke
     return text_words(arena, value, key == KEY_FIND_LINKS ? "," : keys[key].is_list ? " " : "");
 }
 
+/* UV_INDEX is the successor of UV_EXTRA_INDEX_URL. Each address may have NAME= before it. */
+static strings uv_named_indexes(struct arena *arena, environment variables)
+{
+    strings indexes = text_words(arena, environment_get(variables, "UV_INDEX"), " ");
+    EACH (index, indexes)
+        *index = (*index)[strcspn(*index, "=:/")] == '=' ? text_after(*index, "=") : *index;
+    return indexes;
+}
+
 static void read_settings(struct arena *arena, environment variables, bool is_uv, strings *values)
 {
     const char *pip[KEY_COUNT] = {0};
@@ -125,6 +141,16 @@ static void take_options(struct arena *arena, strings options, bool is_uv, strin
         } else if (key != KEY_COUNT && i + 1 < options.count) {
             values[key].count = keys[key].is_list ? values[key].count : 0;
             strings_add(arena, &values[key], options.items[++i]);
+        } else if (is_uv && text_is(options.items[i], "--use-feature")) {
+            i++;
+        } else if (is_uv && text_matches(options.items[i], "--no-binary --only-binary") && i + 1 < options.count) {
+            /* Most releases of uv take one name at a time. */
+            const char *flag = options.items[i];
+            strings names = text_words(arena, options.items[++i], ",");
+            EACH (name, names) {
+                PUSH(arena, *flags, flag);
+                PUSH(arena, *flags, *name);
+            }
         } else if (!is_uv || !text_is(options.items[i], "--prefer-binary")) {
             PUSH(arena, *flags, options.items[i]);
         }
@@ -137,6 +163,8 @@ struct index_settings index_settings_for(struct arena *arena, environment variab
     struct index_settings settings = {0};
     strings values[KEY_COUNT], links = {0};
     read_settings(arena, variables, is_uv, values);
+    if (!is_uv && !values[KEY_EXTRA_INDEX].count)
+        values[KEY_EXTRA_INDEX] = uv_named_indexes(arena, variables);
     take_options(arena, options, is_uv, values, &settings.flags);
     EACH (index, extra)
         strings_add(arena, &values[KEY_EXTRA_INDEX], *index);

@@ -56,7 +56,7 @@ static bool aim_at_glibc(struct work *work, struct error *error)
     struct version glibc = work->recipe->target.glibc;
     if (!version_below(glibc, version_parse(gnu_get_libc_version())))
         return true;
-    int minor = glibc.part[1], known_to_uv = minor >= 31 ? minor : minor >= 28 ? 28 : 17;
+    int minor = glibc.part[1], known_to_uv = minor > 40 ? 40 : minor >= 31 ? minor : minor >= 28 ? 28 : 17;
     work->tool.platform_flags =
         WORDS(work->arena, "--python-platform", text_format(work->arena, PROCESSOR "-manylinux_2_%d", known_to_uv));
     const char *site = distributions_site(work->arena, work->folder);

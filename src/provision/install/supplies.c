@@ -207,3 +207,9 @@ bool supplies_python_was_from_conda(const struct manifest *manifest)
             return true;
     return false;
 }
+
+bool supplies_uv_is_old(struct arena *arena, const struct step *step)
+{
+    return text_matches(strings_join(arena, step->last_lines, " "),
+                        "*error:?unexpected?argument?'--* *error:?invalid?value*--python-platform*");
+}

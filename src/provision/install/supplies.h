@@ -5,6 +5,7 @@
 #include "provision/install/recipe.h"
 
 #define CONDA_INSTALLERS "micromamba mamba conda"
+#define UV_IS_OLD "this uv lacks an option that berth needs: get a newer one, or give --installer pip"
 #define HOW_TO_GET_UV "uv is one file, and needs no root: curl -LsSf https://astral.sh/uv/install.sh | sh"
 #define HOW_TO_GET_CONDA "micromamba is one file, and needs no root: curl -L https://micro.mamba.pm/install.sh | sh"
 
@@ -22,5 +23,7 @@ bool supplies_pin_wheel(struct arena *arena, struct recipe *recipe, const struct
                         struct error *error);
 void supplies_pin_conda(struct arena *arena, struct recipe *recipe, const struct manifest *manifest);
 bool supplies_python_was_from_conda(const struct manifest *manifest);
+/* Whether a step of uv's failed for want of an option, or of a platform, that later releases have. */
+bool supplies_uv_is_old(struct arena *arena, const struct step *step);
 
 #endif

@@ -3,6 +3,7 @@
 
 #include "provision/install/address.h"
 #include "provision/install/distributions.h"
+#include "provision/install/supplies.h"
 #include "provision/store/tree.h"
 
 #include <errno.h>
@@ -27,6 +28,7 @@ static const struct variable neutral[] = {
     {"PIP_NO_WARN_SCRIPT_LOCATION", "0"}, /* pip reads the value as that of the warning */
     {"UV_SYSTEM_PYTHON"},
     {"UV_TORCH_BACKEND"},
+    {"UV_WORKING_DIR"},
 };
 
 /* Both installers put a variable's value in place of ${NAME} in a file, and so no password need be written. */
@@ -172,6 +174,8 @@ bool wheels_install(const struct wheel_tool *tool, const struct wheel_batch *bat
         return true;
     if (runner_interruption() || step.stalled || !step.status)
         return false;
+    if (tool->uv && supplies_uv_is_old(tool->runner->arena, &step))
+        return fail(error, UV_IS_OLD);
     /* The reason goes into the message too, for those who read only that. */
     const char *said = strings_join(tool->runner->arena, step.last_lines, "\n");
     const char *cause = step.found_disk_full ? ": the disk is full"
