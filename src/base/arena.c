@@ -9,9 +9,12 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#ifdef __SANITIZE_ADDRESS__
+#if ARENA_IS_CHECKED
+#include <sanitizer/asan_interface.h>
 #define BLOCK_SIZE 0 /* a block for each allocation, so that the sanitizer sees every overrun */
 #else
+#define ASAN_POISON_MEMORY_REGION(start, size) ((void)(start), (void)(size))
+#define ASAN_UNPOISON_MEMORY_REGION(start, size) ((void)(start), (void)(size))
 #define BLOCK_SIZE (256 * 1024)
 #endif
 
@@ -77,13 +80,26 @@ void arena_free(struct arena *arena)
     arena->mappings = NULL;
 }
 
+void arena_fence(const void *start, size_t used, size_t size)
+{
+    ASAN_POISON_MEMORY_REGION((const char *)start + used, size - used);
+}
+
+void arena_unfence(const void *start, size_t size)
+{
+    ASAN_UNPOISON_MEMORY_REGION(start, size);
+}
+
 void *arena_grow(struct arena *arena, void *items, size_t count, size_t *capacity, size_t size)
 {
-    if (count < *capacity)
+    if (count < *capacity) {
+        arena_unfence((char *)items + count * size, size);
         return items;
+    }
     *capacity = count ? 2 * count : 4;
     void *larger = arena_alloc(arena, *capacity, size);
     if (count)
         memcpy(larger, items, count * size);
+    arena_fence(larger, (count + 1) * size, *capacity * size);
     return larger;
 }

@@ -9,6 +9,15 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+/* GCC and Clang tell of the address sanitizer differently. */
+#if defined(__SANITIZE_ADDRESS__)
+#define ARENA_IS_CHECKED 1
+#elif defined(__has_feature)
+#define ARENA_IS_CHECKED __has_feature(address_sanitizer)
+#else
+#define ARENA_IS_CHECKED 0
+#endif
+
 /* A zeroed struct is an empty arena. */
 struct arena {
     struct arena_block *block;
@@ -23,6 +32,10 @@ void arena_adopt_mapping(struct arena *arena, void *address, size_t size);
 void arena_free(struct arena *arena);
 /* Returns `items` with room for one more after `count`, moved if need be. */
 void *arena_grow(struct arena *arena, void *items, size_t count, size_t *capacity, size_t size);
+/* Tells the address sanitizer that only the first `used` of an allocation's `size` bytes may be touched for now. */
+void arena_fence(const void *start, size_t used, size_t size);
+/* Takes that back for a range. */
+void arena_unfence(const void *start, size_t size);
 
 #define COUNT(array) (sizeof(array) / sizeof((array)[0]))
 #define NEW(arena, type) ((type *)arena_alloc((arena), 1, sizeof(type)))

@@ -57,6 +57,7 @@ static char *decode(struct arena *arena, const char *bytes, size_t length, bool 
         else if (code != 0xfeff && !(code == '\n' && previous == '\r'))
             out += utf8_write(out, code == '\r' ? '\n' : code ? code : 0x7f);
     }
+    arena_fence(text, (size_t)(out - text) + 1, 2 * length + 1);
     return text;
 }
 

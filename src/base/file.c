@@ -102,6 +102,8 @@ static char *read_up_to(struct arena *arena, const char *path, size_t limit, boo
     close(descriptor);
     if (length)
         *length = used;
+    if (bytes)
+        arena_fence(bytes, used + 1, room + 1);
     errno = failure;
     return failure ? NULL : bytes;
 }

@@ -137,7 +137,8 @@ static strings split(struct arena *arena, const char *text, const char *separato
     strings parts = {0};
     for (char *rest = text_copy(arena, text), *part; (part = strsep(&rest, separators));)
         if (keep_empty || *part)
-            PUSH(arena, parts, part);
+            PUSH(arena, parts,
+                 ARENA_IS_CHECKED ? text_copy(arena, part) : part); /* so that each has an end of its own */
     return parts;
 }
 
@@ -258,7 +259,9 @@ void buffer_add(struct buffer *buffer, const char *bytes, size_t length)
         if (buffer->length)
             memcpy(larger, buffer->bytes, buffer->length);
         buffer->bytes = larger;
+        arena_fence(larger, buffer->length, buffer->capacity);
     }
+    arena_unfence(buffer->bytes + buffer->length, length + 1);
     memcpy(buffer->bytes + buffer->length, bytes, length);
     buffer->length += length;
     buffer->bytes[buffer->length] = '\0';
