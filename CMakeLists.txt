@@ -4,6 +4,7 @@ project(berth VERSION 0.1.0 LANGUAGES C)
 option(BERTH_WERROR "Treat warnings as errors" OFF)
 option(BERTH_SANITIZE "Build with the address and undefined-behaviour sanitizers" OFF)
 option(BERTH_SANITIZE_THREADS "Build with the thread sanitizer" OFF)
+option(BERTH_FUZZ "Build for libFuzzer, with the sanitizers; needs Clang" OFF)
 option(BERTH_TESTS "Build the unit tests and the pretend driver" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -21,10 +22,13 @@ add_compile_options(-Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmiss
 if(BERTH_WERROR)
   add_compile_options(-Werror)
 endif()
-if(BERTH_SANITIZE)
+if(BERTH_SANITIZE OR BERTH_FUZZ)
   set(BERTH_SANITIZE_FLAGS -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer -g1)
 elseif(BERTH_SANITIZE_THREADS)
   set(BERTH_SANITIZE_FLAGS -fsanitize=thread)
+endif()
+if(BERTH_FUZZ)
+  list(APPEND BERTH_SANITIZE_FLAGS -fsanitize=fuzzer-no-link)
 endif()
 
 # `make` has installed what is missing by now, but pip comes straight here.

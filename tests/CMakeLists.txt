@@ -23,6 +23,8 @@ foreach(source ${tools})
   test_program(${name} ${source} tools)
 endforeach()
 
+add_subdirectory(fuzz)
+
 pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
 file(GLOB unit_tests CONFIGURE_DEPENDS unit/test_*.c)
 foreach(source ${unit_tests})
