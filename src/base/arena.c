@@ -1,6 +1,8 @@
 /* A bump allocator over zeroed blocks. */
 #include "base/arena.h"
 
+#include "base/limit.h"
+
 #include <stdalign.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -18,6 +20,9 @@
 #define BLOCK_SIZE (256 * 1024)
 #endif
 
+/* Input within every other limit can still multiply, and no real analysis takes a tenth of this. */
+#define MOST_HELD MEBIBYTES(1024)
+
 struct arena_block {
     struct arena_block *previous;
     size_t used, size;
@@ -30,19 +35,20 @@ struct arena_mapping {
     size_t size;
 };
 
-static _Noreturn void out_of_memory(const struct arena *arena)
+static _Noreturn void give_up(const struct arena *arena, const char *why)
 {
     if (arena->escape)
         longjmp(*arena->escape, 1);
-    fputs("berth: out of memory\n", stderr);
+    fprintf(stderr, "berth: %s\n", why);
     _exit(1);
 }
 
 void *arena_alloc(struct arena *arena, size_t count, size_t size)
 {
     size_t bytes;
-    if (__builtin_mul_overflow(count, size, &bytes) || bytes > SIZE_MAX / 2)
-        out_of_memory(arena);
+    if (__builtin_mul_overflow(count, size, &bytes) || bytes > MOST_HELD - arena->held)
+        give_up(arena, "this input takes more than 1024 MiB of memory to analyse" THE_LIMIT);
+    arena->held += (bytes + alignof(max_align_t) - 1) & ~(alignof(max_align_t) - 1);
     struct arena_block *block = arena->block;
     size_t start = block ? (block->used + alignof(max_align_t) - 1) & ~(alignof(max_align_t) - 1) : 0;
     if (!block || start + bytes > block->size) {
@@ -50,7 +56,7 @@ void *arena_alloc(struct arena *arena, size_t count, size_t size)
         size_t room = own_block ? bytes : BLOCK_SIZE;
         block = calloc(1, sizeof(*block) + room);
         if (!block)
-            out_of_memory(arena);
+            give_up(arena, "out of memory");
         block->size = room;
         struct arena_block **place = own_block && arena->block ? &arena->block->previous : &arena->block;
         block->previous = *place;
@@ -78,6 +84,7 @@ void arena_free(struct arena *arena)
         arena->block = previous;
     }
     arena->mappings = NULL;
+    arena->held = 0;
 }
 
 void arena_fence(const void *start, size_t used, size_t size)

@@ -1,6 +1,7 @@
 /* Memory that is freed all at once, and lists that grow inside it.
  *
- * When memory runs out an arena ends the process with a message. A library must not, so it gives its arenas an escape.
+ * When memory runs out, or it would pass 1 GiB, an arena ends the process with a message. A library must not, so it
+ * gives its arenas an escape.
  */
 #ifndef BERTH_BASE_ARENA_H
 #define BERTH_BASE_ARENA_H
@@ -23,6 +24,7 @@ struct arena {
     struct arena_block *block;
     struct arena_mapping *mappings;
     jmp_buf *escape; /* where to jump when memory runs out */
+    size_t held;
 };
 
 /* Zeroed memory for `count` items, aligned for any type. Never NULL. */

@@ -8,6 +8,8 @@
 
 static const char *value_in(const char *entry, const char *name)
 {
+    if (*name && *entry != *name)
+        return NULL;
     size_t length = strlen(name);
     return strncmp(entry, name, length) == 0 && entry[length] == '=' ? entry + length + 1 : NULL;
 }
@@ -29,21 +31,36 @@ const char *environment_get(environment from, const char *name)
     return NULL;
 }
 
+environment environment_copy(struct arena *arena, environment from)
+{
+    environment copy = {arena_alloc(arena, from.count + 1, sizeof(*from.items)), 0, from.count + 1};
+    strings_append(arena, &copy, from);
+    return copy;
+}
+
+void environment_set(struct arena *arena, environment *own, const char *name, const char *value)
+{
+    size_t kept = 0;
+    EACH (entry, *own)
+        if (!value_in(*entry, name))
+            own->items[kept++] = *entry;
+    own->count = kept;
+    if (value)
+        PUSH(arena, *own, text_format(arena, "%s=%s", name, value));
+}
+
 environment environment_with(struct arena *arena, environment from, const char *name, const char *value)
 {
-    environment changed = {0};
-    EACH (entry, from)
-        if (!value_in(*entry, name))
-            PUSH(arena, changed, *entry);
-    if (value)
-        PUSH(arena, changed, text_format(arena, "%s=%s", name, value));
+    environment changed = environment_copy(arena, from);
+    environment_set(arena, &changed, name, value);
     return changed;
 }
 
 environment environment_with_all(struct arena *arena, environment from, variable_list changes)
 {
+    from = changes.count ? environment_copy(arena, from) : from;
     EACH (change, changes)
-        from = environment_with(arena, from, change->name, change->value);
+        environment_set(arena, &from, change->name, change->value);
     return from;
 }
 
@@ -58,9 +75,12 @@ environment environment_with_first(struct arena *arena, environment from, const 
 variable_list environment_changes(struct arena *arena, environment from, environment to)
 {
     variable_list changes = {0};
+    struct map before = {0};
+    EACH (entry, from)
+        map_set(arena, &before, *entry, *entry);
     EACH (entry, to) {
         const char *name = text_slice(arena, *entry, strcspn(*entry, "="));
-        if (value_in(*entry, name) && !strings_have(from, *entry))
+        if (value_in(*entry, name) && !map_get(&before, *entry))
             PUSH(arena, changes, {name, value_in(*entry, name)});
     }
     EACH (entry, from) {

@@ -17,6 +17,9 @@ environment environment_own(struct arena *arena);
 /* NULL where it is unset. */
 const char *environment_get(environment from, const char *name);
 environment environment_with(struct arena *arena, environment from, const char *name, const char *value);
+/* For many changes in a row: a list that nobody else has, which environment_set changes in place. */
+environment environment_copy(struct arena *arena, environment from);
+void environment_set(struct arena *arena, environment *own, const char *name, const char *value);
 environment environment_with_all(struct arena *arena, environment from, variable_list changes);
 /* Puts `entry` first in a list that colons separate, and adds no empty entry, which would mean the working folder. */
 environment environment_with_first(struct arena *arena, environment from, const char *name, const char *entry);

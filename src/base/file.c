@@ -2,6 +2,7 @@
 #include "base/file.h"
 
 #include "base/journal.h"
+#include "base/limit.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -85,7 +86,7 @@ static char *read_up_to(struct arena *arena, const char *path, size_t limit, boo
         return NULL;
     /* Files in /proc and /sys do not know their size. */
     size_t size = (size_t)status.st_size, room = size > limit ? limit : size ? size + 1 : 1024, used = 0;
-    int failure = whole && size >= limit ? EFBIG : 0;
+    int failure = whole && size > limit ? EFBIG : 0;
     char *bytes = failure ? NULL : arena_alloc(arena, room + 1, 1);
     while (!failure && used < limit) {
         if (used == room) {
@@ -127,6 +128,8 @@ char *file_read_text(struct arena *arena, const char *path, struct error *error)
 {
     size_t length;
     const char *bytes = file_read(arena, path, &length);
+    if (!bytes && errno == EFBIG && !within_size(path, file_size(path), FILE_TEXT_LIMIT, error))
+        return NULL;
     if (!bytes) {
         fail(error, "cannot read %s: %s", path, errno == EINVAL ? "not a regular file" : strerror(errno));
         return NULL;

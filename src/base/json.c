@@ -2,7 +2,12 @@
 #include "base/json.h"
 
 #include "base/file.h"
+#include "base/limit.h"
 #include "base/quote.h"
+
+#define MOST_VALUES 5000000
+#define MOST_CONTAINERS 1000000
+#define DEEPEST 2048 /* Jansson's own */
 
 json_t *json_text(const char *text)
 {
@@ -28,12 +33,34 @@ json_t *json_reading(int64_t value)
     return value < 0 ? json_null() : json_integer(value);
 }
 
+bool json_is_within_limits(const char *subject, const char *text, struct error *error)
+{
+    size_t values = 1, containers = 0, depth = 0, deepest = 0;
+    for (bool in_string = false; *text; text++) {
+        in_string ^= *text == '"';
+        if (in_string) {
+            text += *text == '\\' && text[1];
+        } else if (*text == '[' || *text == '{') {
+            containers++;
+            deepest += ++depth > deepest;
+        } else {
+            values += *text == ',';
+            depth -= depth && (*text == ']' || *text == '}');
+        }
+    }
+    return within_count(subject, deepest, DEEPEST, "levels of nesting", error) &&
+           within_count(subject, containers, MOST_CONTAINERS, "lists and objects", error) &&
+           within_count(subject, values, MOST_VALUES, "values", error);
+}
+
 json_t *json_read_file(struct arena *arena, const char *path, struct error *error)
 {
     const char *text = file_read_text(arena, path, error);
+    if (!text || !json_is_within_limits(path, text, error))
+        return NULL;
     json_error_t where;
-    json_t *document = text ? json_loads(text, JSON_ALLOW_NUL, &where) : NULL;
-    if (text && !document)
+    json_t *document = json_loads(text, JSON_ALLOW_NUL, &where);
+    if (!document)
         fail(error, "%s is not valid JSON: line %d: %s", path, where.line, where.text);
     return document;
 }

@@ -1,10 +1,12 @@
 /* Reads the site's and the user's files of settings. */
 #include "base/file.h"
+#include "base/limit.h"
 #include "base/settings.h"
 
 #include <ini.h>
 
 #define FILE_FORMAT "1"
+#define LARGEST_FILE MEBIBYTES(1)
 #define LONGEST_LINE 190 /* inih would cut a longer one in two */
 
 struct file_line {
@@ -69,6 +71,8 @@ static bool load_file(struct arena *arena, struct settings *settings, const char
 {
     if (!file_exists(path))
         return true;
+    if (!within_size(path, file_size(path), LARGEST_FILE, error))
+        return false;
     const char *text = file_read_text(arena, path, error);
     strings lines = text_typed_lines(arena, text);
     /* A line at a time, so that an indented key is a key and not the rest of the value above. */

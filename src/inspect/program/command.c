@@ -50,11 +50,14 @@ static const char *expanded(struct arena *arena, const char *value, environment 
 
 environment target_environment(struct arena *arena, const struct target *target, environment from)
 {
-    EACH (change, target->changes)
-        from = !change->name ? (environment){0}
-                             : environment_with(arena, from, change->name,
-                                                change->expands && change->value ? expanded(arena, change->value, from)
-                                                                                 : change->value);
+    from = target->changes.count ? environment_copy(arena, from) : from;
+    EACH (change, target->changes) {
+        if (change->name)
+            environment_set(arena, &from, change->name,
+                            change->expands && change->value ? expanded(arena, change->value, from) : change->value);
+        else
+            from.count = 0;
+    }
     return from;
 }
 
