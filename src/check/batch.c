@@ -4,6 +4,8 @@
 #include "base/platform.h"
 #include "check/batch_programs.h"
 
+#include <stdlib.h>
+
 static bool has_unknown_option(const struct batch_script *script)
 {
     EACH (request, script->parts)
@@ -35,19 +37,29 @@ static bool has_other_processors(const struct batch_verdict *verdict)
     return false;
 }
 
+struct numbered_finding {
+    struct finding *finding;
+    size_t number;
+};
+
 /* The worst first, and among equals in the script's order. */
+static int worse_first(const void *left_pointer, const void *right_pointer)
+{
+    const struct numbered_finding *left = left_pointer, *right = right_pointer;
+    int order = (int)right->finding->severity - (int)left->finding->severity;
+    order = order ? order : left->finding->place.line - right->finding->place.line;
+    return order ? order : (left->number > right->number) - (left->number < right->number);
+}
+
 static void sort_by_line(struct report *report)
 {
-    struct finding **all = report->findings.items;
-    for (size_t i = 1; i < report->findings.count; i++) {
-        struct finding *moved = all[i];
-        size_t at = i;
-        for (; at && (all[at - 1]->severity < moved->severity ||
-                      (all[at - 1]->severity == moved->severity && all[at - 1]->place.line > moved->place.line));
-             at--)
-            all[at] = all[at - 1];
-        all[at] = moved;
-    }
+    size_t count = report->findings.count;
+    struct numbered_finding *all = arena_alloc(report->arena, count, sizeof(*all));
+    for (size_t i = 0; i < count; i++)
+        all[i] = (struct numbered_finding){report->findings.items[i], i};
+    qsort(all, count, sizeof(*all), worse_first);
+    for (size_t i = 0; i < count; i++)
+        report->findings.items[i] = all[i].finding;
 }
 
 struct batch_check batch_check(const struct slurm *slurm, struct cluster *cluster, const struct batch_job *job)

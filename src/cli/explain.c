@@ -1,5 +1,6 @@
 /* berth explain */
 #include "base/file.h"
+#include "base/limit.h"
 #include "base/quote.h"
 #include "base/secret.h"
 #include "base/utf8.h"

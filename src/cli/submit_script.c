@@ -1,5 +1,6 @@
 /* A user's own script, and the flags that go to sbatch with it. */
 #include "base/file.h"
+#include "base/limit.h"
 #include "base/quote.h"
 #include "cli/submit_order.h"
 #include "inspect/slurm/script.h"
@@ -22,13 +23,17 @@ static bool refuse_flags(const struct invocation *invocation, struct error *erro
 static bool read_file(const struct invocation *invocation, struct job_order *order, struct error *error)
 {
     struct arena *arena = invocation->arena;
+    /* A program gets better advice below. */
+    if (!within_size(order->path, file_size(order->path), LARGEST_BATCH_SCRIPT, error) &&
+        !text_starts(file_read_start(arena, order->path, 4, NULL), "\177ELF"))
+        return false;
     order->text = file_read(arena, order->path, &order->length);
     if (order->text && text_ends(order->path, ".py") && !text_starts(order->text, "#!") &&
         !text_has(order->text, "#SBATCH"))
         return fail(error, "%s is not a batch script; to queue it: berth submit -- python %s", order->path,
                     quote_path(arena, order->path));
     if (order->text && !text_starts(order->text, "\177ELF"))
-        return true;
+        return batch_script_is_within_limits(order->path, order->text, error);
     const char *why = order->text ? "it is a program" : errno == EINVAL ? "it is not a regular file" : strerror(errno);
     bool is_command =
         order->text || file_find_program(arena, order->path, environment_get(invocation->variables, "PATH"));

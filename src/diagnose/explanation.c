@@ -7,6 +7,8 @@
 #include <stdlib.h>
 
 #define LONGEST_LINE 4096
+#define START_LENGTH 4 /* every pattern has this many letters before its first "*" */
+#define START_HASH_BITS 16
 
 bool message_is_harmless(const struct message *message)
 {
@@ -126,6 +128,10 @@ static void copy_plain(char *plain, char *lower, const char *line)
 {
     size_t length = 0;
     while (*line && length < LONGEST_LINE) {
+        if (*line > ' ' && *line <= '~') {
+            plain[length++] = *line++;
+            continue;
+        }
         size_t code = code_length(line),
                space = *line == ' ' || *line == '\t' ? 1 : 2 * text_starts(line, NO_BREAK_SPACE);
         if (code) {
@@ -146,10 +152,35 @@ static void copy_plain(char *plain, char *lower, const char *line)
         lower[i] = (char)tolower((unsigned char)plain[i]);
 }
 
+static size_t hash_of_start(const char *text)
+{
+    uint32_t start;
+    memcpy(&start, text, START_LENGTH);
+    return start * 0x9e3779b1U >> (32 - START_HASH_BITS);
+}
+
+/* Most lines of a log have nowhere the first letters of any message, and need not be tried against each. */
+static bool may_match(const char *line)
+{
+    static bool starts[1 << START_HASH_BITS], is_ready;
+    if (!is_ready) {
+        starts[hash_of_start("cuda")] = starts[hash_of_start("cuinit")] = is_ready = true;
+        EACH (row, table_messages)
+            for (const char *pattern = cell(row, "text"); pattern; pattern = text_after(pattern, " | "))
+                starts[hash_of_start(pattern)] = true;
+    }
+    for (size_t at = 0, length = strlen(line); at + START_LENGTH <= length; at++)
+        if (starts[hash_of_start(line + at)])
+            return true;
+    return false;
+}
+
 bool explanation_read_line(struct explanation *explanation, const char *line)
 {
     char plain[LONGEST_LINE + 1], lower[LONGEST_LINE + 1];
     copy_plain(plain, lower, line);
+    if (!may_match(lower))
+        return false;
     const struct row *found = NULL;
     EACH (row, table_messages)
         if (!found && match_in(lower, cell(row, "text")))

@@ -10,6 +10,7 @@
 #define WATCHED "PATH LD_LIBRARY_PATH LD_PRELOAD LIBRARY_PATH CPATH PYTHONPATH CUDA_* CUDNN_* XLA_FLAGS"
 /* People make these up, to build the others from. No program needs them. */
 #define HELPERS "CUD*_VER* CUD*_DIR CUD*_BASE CUD*_PREFIX CUD*_BIN CUD*_LIB* CUD*_INC*"
+#define MOST_FOLDERS_OF_A_LINE 8
 #define LEFT_QUOTE "\xe2\x80\x9c"
 #define RIGHT_QUOTE "\xe2\x80\x9d"
 
@@ -114,16 +115,25 @@ static void check_quotes(const struct line *line)
 static void check_folders(const struct line *line)
 {
     const struct assignment *assignment = line->assignment;
+    if (!text_is(assignment->name, "LD_LIBRARY_PATH"))
+        return;
     strings before = text_words(line->arena, assignment->previous, ":");
-    strings folders =
-        text_words(line->arena, text_is(assignment->name, "LD_LIBRARY_PATH") ? assignment->value : NULL, ":");
+    strings folders = text_words(line->arena, assignment->value, ":");
+    struct map known = {0};
+    EACH (folder, before)
+        map_set(line->arena, &known, *folder, *folder);
+    size_t reported = 0;
     EACH (folder, folders) {
+        if (map_get(&known, *folder))
+            continue;
         /* Where the folder is here, the machine's own rules have looked inside it. */
         struct finding probe = {.fault = FAULT_GLIBC_MIXED, .subject = *folder},
                        *seen = report_twin(line->report, &probe);
         bool glibc = seen || text_matches(text_lower(line->arena, *folder), "*glibc* */libc6* */libc-2.*");
-        if (strings_have(before, *folder) || (!glibc && !text_matches(*folder, "*/stubs */stubs/")))
+        if (!glibc && !text_matches(*folder, "*/stubs */stubs/"))
             continue;
+        if (reported++ == MOST_FOLDERS_OF_A_LINE)
+            return;
         struct finding *found =
             seen ? seen : report_line(line, SEVERITY_WARNING, glibc ? FAULT_GLIBC_MIXED : FAULT_WRONG_LIBCUDA, false);
         finding_evidence(found, "line %d: %s", assignment->line, assignment->source);

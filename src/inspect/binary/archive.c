@@ -2,6 +2,7 @@
 #include "inspect/binary/archive.h"
 
 #include "base/file.h"
+#include "base/limit.h"
 #include "base/units.h"
 
 #include <errno.h>
@@ -43,7 +44,7 @@ static const char *read_directory(struct arena *arena, struct archive *archive, 
 {
     unz_global_info64 whole;
     if (unzGetGlobalInfo64(zip, &whole) != UNZ_OK || whole.number_entry > MOST_MEMBERS)
-        return text_format(arena, "has more than %d members", MOST_MEMBERS);
+        return text_format(arena, "has more than %d members" THE_LIMIT, MOST_MEMBERS);
     uint64_t total = 0;
     for (uint64_t i = 0; i < whole.number_entry; i++) {
         char name[4096];
@@ -118,7 +119,8 @@ static bool unpack(struct arena *arena, struct archive *archive, const char *nam
 {
     const struct member *member = map_get(&archive->members, name);
     if (member->size > MOST_UNPACKED || (archive->unpacked += member->size) > MOST_UNPACKED) {
-        archive->trouble = text_format(arena, "holds more than %s of libraries", size_text(arena, MOST_UNPACKED));
+        archive->trouble =
+            text_format(arena, "holds more than %s of libraries" THE_LIMIT, size_text(arena, MOST_UNPACKED));
         return false;
     }
     unzFile zip = unzOpen64(archive->path);

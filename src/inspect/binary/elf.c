@@ -1,6 +1,7 @@
 /* The headers and the dynamic section of an ELF file. */
 #include "inspect/binary/elf.h"
 
+#include "base/limit.h"
 #include "base/platform.h"
 
 #include <stdalign.h>
@@ -16,6 +17,8 @@
 /* Far above any real file, and low enough that a hostile one ends quickly. */
 #define MOST_NEEDED 4096
 #define MOST_VERSIONS 4096
+#define MOST_SYMBOLS 4000000
+#define MOST_RELOCATIONS 8000000 /* that may name a symbol */
 
 const void *elf_bytes(const struct elf *elf, uint64_t offset, uint64_t size, size_t alignment)
 {
@@ -73,6 +76,12 @@ static bool refuse(struct elf *elf, enum elf_state state, const char *trouble)
     elf->state = state;
     elf->trouble = trouble;
     return false;
+}
+
+static bool is_within(struct arena *arena, struct elf *elf, size_t count, size_t most, const char *things)
+{
+    return count <= most ||
+           refuse(elf, ELF_DAMAGED, text_format(arena, "has more than %zu %s" THE_LIMIT, most, things));
 }
 
 static const char *processor_name(unsigned machine)
@@ -167,7 +176,8 @@ static bool read_version_needs(struct arena *arena, struct elf *elf, uint64_t ad
             return false;
         for (uint64_t at = address + file->vn_aux; at;) {
             const Elf64_Vernaux *need = ITEM_AT(elf, at, Elf64_Vernaux, &room);
-            if (!need || !elf_string(elf, need->vna_name) || elf->version_needs.count > MOST_VERSIONS)
+            if (!need || !elf_string(elf, need->vna_name) ||
+                !is_within(arena, elf, elf->version_needs.count + 1, MOST_VERSIONS, "symbol versions"))
                 return false;
             PUSH(arena, elf->version_needs,
                  {elf_string(elf, file->vn_file), elf_string(elf, need->vna_name), need->vna_other & 0x7fffU,
@@ -182,10 +192,11 @@ static bool read_version_needs(struct arena *arena, struct elf *elf, uint64_t ad
 static bool read_version_names(struct arena *arena, struct elf *elf, uint64_t address)
 {
     size_t room;
-    for (size_t seen = 0; address; seen++) {
+    for (size_t seen = 1; address; seen++) {
         const Elf64_Verdef *version = ITEM_AT(elf, address, Elf64_Verdef, &room);
         const Elf64_Verdaux *name = version ? ITEM_AT(elf, address + version->vd_aux, Elf64_Verdaux, &room) : NULL;
-        if (!name || !elf_string(elf, name->vda_name) || version->vd_ndx > MOST_VERSIONS || seen > MOST_VERSIONS)
+        if (!name || !elf_string(elf, name->vda_name) ||
+            !is_within(arena, elf, version->vd_ndx > seen ? version->vd_ndx : seen, MOST_VERSIONS, "symbol versions"))
             return false;
         while (elf->version_names.count <= version->vd_ndx)
             PUSH(arena, elf->version_names, NULL);
@@ -208,7 +219,7 @@ static uint64_t value_of(struct dynamic dynamic, int64_t tag)
     return 0;
 }
 
-static bool read_tables(struct elf *elf, struct dynamic dynamic)
+static bool read_tables(struct arena *arena, struct elf *elf, struct dynamic dynamic)
 {
     struct elf_tables *tables = &elf->tables;
     size_t room;
@@ -222,6 +233,8 @@ static bool read_tables(struct elf *elf, struct dynamic dynamic)
     tables->symbol_versions = ITEM_AT(elf, value_of(dynamic, DT_VERSYM), Elf64_Half, &room);
     if (tables->symbol_versions && room < tables->symbol_room)
         tables->symbol_room = room;
+    if (tables->symbol_room > MOST_SYMBOLS)
+        tables->symbol_room = MOST_SYMBOLS;
     tables->gnu_hash = ITEM_AT(elf, value_of(dynamic, DT_GNU_HASH), uint32_t, &tables->hash_words);
     if (!tables->gnu_hash)
         tables->sysv_hash = ITEM_AT(elf, value_of(dynamic, DT_HASH), uint32_t, &tables->hash_words);
@@ -235,6 +248,8 @@ static bool read_tables(struct elf *elf, struct dynamic dynamic)
         /* The relative ones come first, and name no symbol. */
         size_t relative = i == 0 && value_of(dynamic, DT_RELACOUNT) <= count ? value_of(dynamic, DT_RELACOUNT) : 0;
         tables->relocation_counts[i] = count - relative;
+        if (!is_within(arena, elf, count - relative, MOST_RELOCATIONS, "relocations"))
+            return false;
         if (relative)
             tables->relocations[i] += relative;
     }
@@ -245,7 +260,9 @@ static bool read_tables(struct elf *elf, struct dynamic dynamic)
     hash = tables->sysv_hash;
     if (hash && (tables->hash_words < 2 || 2 + (uint64_t)hash[0] + hash[1] > tables->hash_words))
         return false;
-    return tables->strings_size && tables->symbols;
+    const uint32_t *either = hash ? hash : tables->gnu_hash;
+    return tables->strings_size && tables->symbols &&
+           (!either || is_within(arena, elf, either[1], MOST_SYMBOLS, "symbols"));
 }
 
 static bool read_dynamic(struct arena *arena, struct elf *elf, const Elf64_Phdr *segment)
@@ -254,13 +271,14 @@ static bool read_dynamic(struct arena *arena, struct elf *elf, const Elf64_Phdr 
     size_t room;
     dynamic.entries = ITEM_AT(elf, segment->p_vaddr, Elf64_Dyn, &room);
     while (dynamic.count < room && dynamic.entries[dynamic.count].d_tag != DT_NULL)
-        if (++dynamic.count > (size_t)2 * MOST_NEEDED)
+        if (!is_within(arena, elf, ++dynamic.count, (size_t)2 * MOST_NEEDED, "entries in its dynamic section"))
             return false;
-    if (!read_tables(elf, dynamic))
+    if (!read_tables(arena, elf, dynamic))
         return false;
     for (const Elf64_Dyn *entry = dynamic.entries; entry < dynamic.entries + dynamic.count; entry++) {
         const char *text = elf_string(elf, entry->d_un.d_val);
-        if (entry->d_tag == DT_NEEDED && (!text || elf->needed.count >= MOST_NEEDED))
+        if (entry->d_tag == DT_NEEDED &&
+            (!text || !is_within(arena, elf, elf->needed.count + 1, MOST_NEEDED, "needed libraries")))
             return false;
         if (entry->d_tag == DT_NEEDED)
             PUSH(arena, elf->needed, text);
@@ -288,7 +306,7 @@ void elf_parse(struct arena *arena, struct elf *elf)
         return;
     if (dynamic && !read_dynamic(arena, elf, dynamic)) {
         elf->needed.count = 0;
-        refuse(elf, ELF_DAMAGED, "has a damaged dynamic section");
+        refuse(elf, ELF_DAMAGED, text_or(elf->trouble, "has a damaged dynamic section"));
     }
 }
 

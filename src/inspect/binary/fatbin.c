@@ -2,6 +2,7 @@
 #include "inspect/binary/fatbin.h"
 
 #include "base/file.h"
+#include "base/limit.h"
 #include "compat/libraries.h"
 
 #include <unistd.h>
@@ -65,7 +66,9 @@ static bool count_container(struct arena *arena, struct gpu_code *code, const st
     for (size_t i = 0; i < count; i++)
         PUSH(arena, set.images, images[i]);
     PUSH(arena, code->sets, set);
-    return code->sets.count <= MOST_SETS;
+    if (code->sets.count > MOST_SETS)
+        code->damage = text_format(arena, "has more than %d mixes of GPU code" THE_LIMIT, MOST_SETS);
+    return !code->damage;
 }
 
 /* The device link, and a source file without kernels, give small cubins that have no section of code. */
@@ -78,7 +81,7 @@ static bool is_empty_cubin(int descriptor, const struct entry_header *entry, uin
            memcmp(cubin, ELFMAG, SELFMAG) == 0 && !memmem(cubin, size, ".text.", strlen(".text."));
 }
 
-/* `count` is left at 0 for a container without kernels. */
+/* `count` is left at 0 for a container without kernels. `images` has room for one more than there may be. */
 static bool read_entries(int descriptor, uint64_t offset, uint64_t end, struct image *images, size_t *count)
 {
     for (bool has_cubin = false; offset < end;) {
@@ -94,7 +97,7 @@ static bool read_entries(int descriptor, uint64_t offset, uint64_t end, struct i
         offset += entry.header_size + entry.payload_size;
         if (entry.kind != KIND_PTX && entry.kind != KIND_CUBIN)
             continue;
-        if (entry.sm > 9999 || *count == MOST_IMAGES)
+        if (entry.sm > 9999)
             return false;
         bool is_ptx = entry.kind == KIND_PTX, known = false;
         struct image image = {
@@ -111,6 +114,8 @@ static bool read_entries(int descriptor, uint64_t offset, uint64_t end, struct i
             known |= same_image(&images[i], &image);
         if (!known)
             images[(*count)++] = image;
+        if (*count > MOST_IMAGES)
+            return false;
     }
     return true;
 }
@@ -134,10 +139,13 @@ static bool read_section(struct arena *arena, const struct elf *elf, int descrip
             container.header_size > end - offset || container.size > end - offset - container.header_size)
             return false;
         offset += container.header_size;
-        struct image images[MOST_IMAGES];
+        struct image images[MOST_IMAGES + 1];
         size_t count = 0;
-        if (!read_entries(descriptor, offset, offset + container.size, images, &count) ||
-            (count && !count_container(arena, code, images, count, text_is(name, "__nv_relfatbin"))))
+        bool is_sound = read_entries(descriptor, offset, offset + container.size, images, &count);
+        if (count > MOST_IMAGES)
+            code->damage =
+                text_format(arena, "has more than %d kinds of GPU code for one source file" THE_LIMIT, MOST_IMAGES);
+        if (!is_sound || (count && !count_container(arena, code, images, count, text_is(name, "__nv_relfatbin"))))
             return false;
         offset += container.size;
         padding = 0;
@@ -178,7 +186,7 @@ const struct gpu_code *elf_gpu_code(struct arena *arena, struct elf *elf)
     int descriptor = elf->descriptor >= 0 ? elf->descriptor : file_open(elf->path, &status);
     if (!read_section(arena, elf, descriptor, ".nv_fatbin", code) ||
         !read_section(arena, elf, descriptor, "__nv_relfatbin", code))
-        code->damage = "has damaged GPU code";
+        code->damage = text_or(code->damage, "has damaged GPU code");
     if (descriptor >= 0 && elf->descriptor < 0)
         close(descriptor);
 

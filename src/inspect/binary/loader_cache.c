@@ -7,6 +7,7 @@
 #define OLD_ENTRY 12
 #define NEW_HEADER 48
 #define NEW_ENTRY 24
+#define MOST_ENTRIES 1000000
 
 #if defined(__x86_64__)
 #define OWN_FLAGS 0x0303U
@@ -45,7 +46,7 @@ struct loader_cache loader_cache_parse(struct arena *arena, const unsigned char 
         count = word_at(bytes + base + strlen(NEW_MAGIC));
         entry_size = NEW_ENTRY;
     }
-    if (entries + count * entry_size > size)
+    if (count > MOST_ENTRIES || entries + count * entry_size > size)
         return cache;
     while (size && bytes[size - 1])
         size--; /* so that every string ends inside the file */

@@ -141,11 +141,15 @@ bool elf_next_import(const struct elf *elf, struct import_cursor *cursor, struct
     return false;
 }
 
-enum binding elf_import_binding(const struct elf *elf, const struct symbol *symbol)
+const unsigned char *elf_import_bindings(struct arena *arena, const struct elf *elf)
 {
-    for (size_t kind = 0; kind < COUNT(elf->tables.relocations); kind++)
-        for (size_t i = 0; i < elf->tables.relocation_counts[kind]; i++)
-            if (ELF64_R_SYM(elf->tables.relocations[kind][i].r_info) == symbol->index)
-                return kind == 0 || elf->binds_now ? BOUND_AT_LOAD : BOUND_AT_FIRST_CALL;
-    return BOUND_NEVER;
+    unsigned char *bindings = arena_alloc(arena, elf->tables.symbol_room, 1);
+    for (size_t kind = 0; kind < COUNT(elf->tables.relocations); kind++) {
+        for (size_t i = 0; i < elf->tables.relocation_counts[kind]; i++) {
+            size_t index = ELF64_R_SYM(elf->tables.relocations[kind][i].r_info);
+            if (index < elf->tables.symbol_room && bindings[index] == BOUND_NEVER)
+                bindings[index] = kind == 0 || elf->binds_now ? BOUND_AT_LOAD : BOUND_AT_FIRST_CALL;
+        }
+    }
+    return bindings;
 }

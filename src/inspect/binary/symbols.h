@@ -27,7 +27,7 @@ enum binding {
     BOUND_AT_FIRST_CALL,
     BOUND_AT_LOAD
 };
-/* When the loader looks this import up. It reads every relocation, so ask only about one that is missing. */
-enum binding elf_import_binding(const struct elf *elf, const struct symbol *symbol);
+/* When the loader looks each import up, by its `index`. It reads every relocation, so ask only once one is missing. */
+const unsigned char *elf_import_bindings(struct arena *arena, const struct elf *elf);
 
 #endif

@@ -119,6 +119,8 @@ void bind_symbols(struct process *process, struct library *user, libraries scope
 
     struct problem problem = {.kind = PROBLEM_SYMBOL, .need = need, .user = user, .at_first_call = lazily};
     struct import_cursor cursor = {0};
+    struct arena scratch = {0};
+    const unsigned char *bindings = NULL;
     for (struct symbol symbol; elf_next_import(elf, &cursor, &symbol);) {
         if (find_provider(arena, elf, scope, &symbol))
             continue;
@@ -126,7 +128,8 @@ void bind_symbols(struct process *process, struct library *user, libraries scope
         if (defined_elsewhere(process, scope, &symbol))
             continue;
         if (problem.symbols.count < SYMBOLS_KEPT) {
-            enum binding binding = elf_import_binding(elf, &symbol);
+            bindings = bindings ? bindings : elf_import_bindings(&scratch, elf);
+            enum binding binding = bindings[symbol.index];
             if (binding == BOUND_NEVER)
                 continue;
             problem.at_first_call &= binding == BOUND_AT_FIRST_CALL;
@@ -138,6 +141,7 @@ void bind_symbols(struct process *process, struct library *user, libraries scope
         else if (!problem.library && text_matches(symbol.name, "cu[A-Z]*"))
             problem.library = process_find(process, "libcuda.so.1");
     }
+    arena_free(&scratch);
     if (problem.symbol_count)
         PUSH(arena, process->component->problems, problem);
 }

@@ -7,9 +7,6 @@
 #include "inspect/loader/search.h"
 #include "inspect/machine/machine.h"
 
-/* Ends a hostile chain of libraries; PyTorch with CUDA has about a hundred. */
-#define MOST_LIBRARIES 8192
-
 struct component *component_new(struct arena *arena, enum component_kind kind, const char *name)
 {
     struct component *component = NEW(arena, struct component);
@@ -150,11 +147,15 @@ static struct library *request(const struct load *load, struct library *requeste
 static void load_dependencies(const struct load *load)
 {
     struct process *process = load->process;
-    for (size_t i = load->start.loaded; i < process->loaded.count && i < MOST_LIBRARIES; i++) {
+    for (size_t i = load->start.loaded; i < process->loaded.count; i++) {
         struct library *library = process->loaded.items[i];
-        if (is_sound(library))
-            EACH (name, library->elf->needed)
-                PUSH(process->scene->arena, library->needs, request(load, library, *name, false));
+        if (!is_sound(library))
+            continue;
+        EACH (name, library->elf->needed) {
+            if (process->component->libraries.count > MOST_LIBRARIES)
+                return;
+            PUSH(process->scene->arena, library->needs, request(load, library, *name, false));
+        }
     }
 }
 
@@ -181,7 +182,7 @@ static void bind_new_libraries(const struct load *load, libraries scope, bool la
         if ((*library)->is_global && (*library)->visit != process->visit)
             PUSH(process->scene->arena, scope, *library);
     /* With a library or a version missing, undefined symbols would only repeat that. */
-    bool complete = true;
+    bool complete = process->component->libraries.count <= MOST_LIBRARIES;
     EACH (library, scope)
         complete &= is_sound(*library) || (*library)->route == ROUTE_ELSEWHERE;
     for (size_t i = load->start.loaded; i < process->loaded.count; i++)

@@ -135,6 +135,9 @@ struct component {
 };
 typedef LIST(struct component *) components;
 
+/* For one component, found or not. PyTorch with CUDA has about a hundred. */
+#define MOST_LIBRARIES 8192
+
 struct process {
     const struct scene *scene;
     const struct system_loader *system;

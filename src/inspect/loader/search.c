@@ -7,6 +7,9 @@
 
 #include <ctype.h>
 
+/* A loader is searched from end to end for its folders, and is a few hundred kilobytes. */
+#define LARGEST_LOADER ((size_t)64 << 20)
+
 /* glibc keeps its default folders as a run of strings that each end in a slash. */
 static strings built_in_folders(struct arena *arena, const struct elf *loader)
 {
@@ -65,7 +68,7 @@ const struct system_loader *system_loader(struct store *store, const char *path)
     loader->path = path;
     loader->elf = store_elf(store, path);
     loader->cache_path = "/etc/ld.so.cache";
-    if (loader->elf->state == ELF_SOUND) {
+    if (loader->elf->state == ELF_SOUND && loader->elf->size <= LARGEST_LOADER) {
         const struct elf *elf = loader->elf;
         loader->folders = built_in_folders(arena, elf);
         loader->cache_path = built_in_cache(elf);

@@ -2,9 +2,12 @@
 #include "inspect/machine/profile.h"
 
 #include "base/file.h"
+#include "base/limit.h"
 #include "base/platform.h"
 
 #include <gnu/libc-version.h>
+
+#define MOST_DESCRIBED_CARDS 256
 
 static json_t *version_value(struct arena *arena, struct version version)
 {
@@ -73,6 +76,8 @@ static bool read_gpus(struct arena *arena, const json_t *list, struct machine *m
 {
     if (!json_is_array(list))
         return fail(error, "it has no list of \"gpus\"");
+    if (!within_count("it", json_array_size(list), MOST_DESCRIBED_CARDS, "cards", error))
+        return false;
     for (size_t i = 0; i < json_array_size(list); i++) {
         const json_t *entry = json_array_get(list, i);
         struct gpu gpu = gpu_unknown();

@@ -2,6 +2,7 @@
 #include "inspect/program/java.h"
 
 #include "base/file.h"
+#include "base/limit.h"
 #include "base/platform.h"
 #include "base/quote.h"
 #include "compat/libraries.h"
@@ -9,6 +10,7 @@
 #include "inspect/program/shell_words.h"
 
 #define MOST_JARS 5000
+#define LARGEST_TEXT MEBIBYTES(4) /* a pom.xml, or a file of options */
 #if defined(__x86_64__)
 #define OWN_PROCESSOR "*x86[-_]64* *amd64* *x64* *linux64*"
 #else
@@ -66,8 +68,13 @@ static void add_jar(const struct scene *scene, struct target *target, const char
     struct arena *arena = scene->arena;
     struct java *java = target->java;
     /* Java passes over an entry of the class path that is not there. */
-    if (java->jars.count >= MOST_JARS || (!is_main && !file_is_regular(path)))
+    if (!is_main && !file_is_regular(path))
         return;
+    if (java->jars.count >= MOST_JARS) {
+        strings_add(arena, &target->unchecked,
+                    text_format(arena, "the rest of the class path: it has more than %d jars" THE_LIMIT, MOST_JARS));
+        return;
+    }
     size_t mounts = scene->store->mounts.count;
     struct mount mount = *store_mount(scene->store, path, NULL);
     if (scene->store->mounts.count == mounts)
@@ -112,6 +119,11 @@ static void choose_backend(struct arena *arena, struct target *target, environme
                                           java->uses_cuda_backend ? java->cuda_backend : java->native_backend);
 }
 
+static const char *read_text(struct arena *arena, const char *path, struct error *error)
+{
+    return within_size(path, file_size(path), LARGEST_TEXT, error) ? file_read_text(arena, path, error) : NULL;
+}
+
 /* The launcher's words: those from variables first, and an @file's in its place. */
 static strings launcher_words(struct arena *arena, struct target *target, strings words, environment variables)
 {
@@ -119,12 +131,12 @@ static strings launcher_words(struct arena *arena, struct target *target, string
     strings_append(arena, &given, shell_split(arena, environment_get(variables, "JDK_JAVA_OPTIONS"), variables));
     strings_append(arena, &given, strings_from(words, 1));
     EACH (word, given) {
-        struct error unused;
-        const char *file = **word == '@' ? file_read_text(arena, *word + 1, &unused) : NULL;
+        struct error error;
+        const char *file = **word == '@' ? read_text(arena, *word + 1, &error) : NULL;
         if (file)
             strings_append(arena, &all, shell_split(arena, file, variables));
         else if (**word == '@')
-            PUSH(arena, target->unchecked, text_format(arena, "the options in %s", *word + 1));
+            PUSH(arena, target->unchecked, text_format(arena, "the options in %s (%s)", *word + 1, error.message));
         else
             PUSH(arena, all, *word);
     }
@@ -227,7 +239,7 @@ void java_from_pom(const struct scene *scene, struct target *target, const char 
 {
     struct arena *arena = scene->arena;
     struct error error;
-    const char *text = file_read_text(arena, path, &error);
+    const char *text = read_text(arena, path, &error);
     if (!text_has(text, "</project>")) {
         target_add_defect(arena, target,
                           (struct defect){DEFECT_DAMAGED, path_name(path),

@@ -3,11 +3,13 @@
 
 #include "base/file.h"
 #include "base/json.h"
+#include "base/limit.h"
 #include "base/quote.h"
 #include "base/secret.h"
 #include "inspect/machine/processes.h"
 
 #define ESCAPE_LENGTH 6 /* of \uNNNN */
+#define MOST_KERNEL_VARIABLES 2000
 
 static strings kernel_folders(const struct scene *scene)
 {
@@ -103,6 +105,12 @@ static void start_kernel(const struct scene *scene, struct target *target, const
                 text_format(arena, "in %s/kernel.json, \"env\" must be an object with each value in quotes", folder));
         return;
     }
+    struct error error;
+    if (!within_count(path_join(arena, folder, "kernel.json"), json_object_size(settings), MOST_KERNEL_VARIABLES,
+                      "variables", &error)) {
+        damaged(arena, target, text_copy(arena, error.message));
+        return;
+    }
     /* Jupyter starts a plain "python" with its own interpreter, which lies beside the kernels that it brought. */
     const char *share = strstr(folder, "/share/jupyter/kernels/");
     const char *own = share ? text_format(arena, "%.*s/bin/python3", (int)(share - folder), folder) : NULL;
@@ -186,9 +194,8 @@ static void make_strict(char *text)
     }
 }
 
-static json_t *read_notebook(struct arena *arena, const char *path, struct error *error)
+static json_t *parse_notebook(const char *path, char *text, struct error *error)
 {
-    char *text = file_read_text(arena, path, error);
     if (!text)
         return NULL;
     make_strict(text);
@@ -203,12 +210,14 @@ void kernel_from_notebook(const struct scene *scene, struct target *target, cons
 {
     struct arena *arena = scene->arena;
     struct error error;
-    if (file_size(path) > (int64_t)FILE_TEXT_LIMIT) {
+    bool fits = within_size("it", file_size(path), FILE_TEXT_LIMIT, &error);
+    char *text = fits ? file_read_text(arena, path, &error) : NULL;
+    if (!fits || (text && !json_is_within_limits("it", text, &error))) {
         PUSH(arena, target->unchecked,
-             text_format(arena, "%s, which is too large to read: give its kernel's name", path));
+             text_format(arena, "%s, which is too large to read: give its kernel's name (%s)", path, error.message));
         return;
     }
-    json_t *notebook = read_notebook(arena, path, &error);
+    json_t *notebook = parse_notebook(path, text, &error);
     if (!json_object_get(notebook, "cells") && !json_object_get(notebook, "worksheets")) {
         damaged(arena, target,
                 notebook ? text_format(arena, "%s is not a notebook: it has no cells", path)

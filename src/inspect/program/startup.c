@@ -2,12 +2,15 @@
 #include "inspect/program/startup.h"
 
 #include "base/file.h"
+#include "base/limit.h"
 #include "base/secret.h"
 #include "inspect/program/shell_words.h"
 
 #include <ctype.h>
 
-#define MOST_ASSIGNMENTS 2000
+#define LARGEST_FILE MEBIBYTES(1)
+#define MOST_ASSIGNMENTS 2000 /* each name that is exported or unset counts as one */
+#define MOST_ASSIGNED MEBIBYTES(8)
 
 struct reader {
     struct arena *arena;
@@ -19,7 +22,19 @@ struct reader {
     bool awaits_body; /* a function's name has been read, and not yet its { */
     bool tests_interactive;
     int branch_depth, tested_line;
+    size_t changes, assigned; /* the second in bytes: of each assignment's value and statement */
 };
+
+static bool is_within_limits(const struct reader *reader)
+{
+    return reader->changes <= MOST_ASSIGNMENTS && reader->assigned <= MOST_ASSIGNED;
+}
+
+static bool may_change(struct reader *reader)
+{
+    reader->changes++;
+    return is_within_limits(reader);
+}
 
 static size_t assigned_name(const char *word)
 {
@@ -51,11 +66,12 @@ static void assign(struct reader *reader, const struct statement *statement, con
         value.text = text_format(arena, "%s%s", text_or(previous, ""), value.text);
     if (exports || reader->exports_all)
         export_name(reader, name, statement->line, false);
-    reader->values = environment_with(arena, reader->values, name, value.text);
+    environment_set(arena, &reader->values, name, value.text);
+    const char *source = strings_join(arena, statement->words, " ");
+    reader->assigned += strlen(value.text) + strlen(source);
     PUSH(arena, reader->file->assignments,
-         {statement->line, name, value.text, strings_join(arena, statement->words, " "), previous,
-          strings_have(reader->exported, name), .escaped_dollar = value.escaped_dollar,
-          .after_guard = reader->file->guard_line != 0,
+         {statement->line, name, value.text, source, previous, strings_have(reader->exported, name),
+          .escaped_dollar = value.escaped_dollar, .after_guard = reader->file->guard_line != 0,
           .conditional = reader->branch_depth > 0 || reader->tested_line == statement->line});
 }
 
@@ -71,6 +87,7 @@ static void read_assignments(struct reader *reader, const struct statement *stat
         PUSH(reader->arena, reader->file->assignments,
              {statement->line, text_slice(reader->arena, rest.items[0], strcspn(rest.items[0], "=")), "",
               strings_join(reader->arena, statement->words, " "), .spaced = true});
+        reader->changes++;
         return;
     }
     /* Before a command, an assignment holds for that command alone. */
@@ -78,6 +95,8 @@ static void read_assignments(struct reader *reader, const struct statement *stat
         if (!declares && !assigned_name(*word))
             return;
     EACH (word, rest) {
+        if (!may_change(reader))
+            return;
         if (assigned_name(*word))
             assign(reader, statement, *word, exports);
         else if (exports && **word != '-')
@@ -126,8 +145,8 @@ static void read_statement(struct reader *reader, const struct statement *statem
         PUSH(arena, reader->file->skipped,
              text_format(arena, "line %d, `%.60s`", statement->line, strings_join(arena, shown, " ")));
     } else if (text_is(words.items[0], "unset")) {
-        EACH (name, words)
-            reader->values = environment_with(arena, reader->values, *name, NULL);
+        for (size_t i = 1; i < words.count && may_change(reader); i++)
+            environment_set(arena, &reader->values, words.items[i], NULL);
     } else if (text_is(words.items[0], "set") && words.count > 1 && text_matches(words.items[1], "[-+]a")) {
         reader->exports_all = words.items[1][0] == '-';
     } else {
@@ -160,9 +179,9 @@ static statements read_as_meant(struct arena *arena, struct startup_file *file)
 
 struct startup_file *startup_read(struct arena *arena, const char *path, environment start, struct error *error)
 {
-    if (!file_read_text(arena, path, error))
+    if (!within_size(path, file_size(path), LARGEST_FILE, error) || !file_read_text(arena, path, error))
         return NULL;
-    struct reader reader = {arena, NEW(arena, struct startup_file), start};
+    struct reader reader = {arena, NEW(arena, struct startup_file), environment_copy(arena, start)};
     reader.file->path = path;
     EACH (entry, start)
         PUSH(arena, reader.exported, text_slice(arena, *entry, strcspn(*entry, "=")));
@@ -174,14 +193,14 @@ struct startup_file *startup_read(struct arena *arena, const char *path, environ
     }
     EACH (statement, all) {
         read_statement(&reader, statement);
-        if (reader.file->assignments.count > MOST_ASSIGNMENTS) {
-            fail(error, "%s has more than %d assignments", path, MOST_ASSIGNMENTS);
-            return NULL;
-        }
+        if (!is_within_limits(&reader))
+            break;
     }
+    if (!within_count(path, reader.changes, MOST_ASSIGNMENTS, "assignments", error) ||
+        !within_size(text_format(arena, "what %s assigns", path), (int64_t)reader.assigned, MOST_ASSIGNED, error))
+        return NULL;
     EACH (name, reader.exported)
-        reader.file->exported =
-            environment_with(arena, reader.file->exported, *name, environment_get(reader.values, *name));
+        environment_set(arena, &reader.file->exported, *name, environment_get(reader.values, *name));
     return reader.file;
 }
 

@@ -1,5 +1,6 @@
 /* Loads a target into the model. */
 #include "base/file.h"
+#include "base/limit.h"
 #include "compat/libraries.h"
 #include "inspect/binary/fatbin.h"
 #include "inspect/loader/search.h"
@@ -25,6 +26,11 @@ static void read_gpu_code(const struct scene *scene, const struct target *target
 
 static void note_unread(const struct scene *scene, struct target_view *view)
 {
+    EACH (component, view->components)
+        if ((*component)->libraries.count > MOST_LIBRARIES)
+            PUSH(scene->arena, view->unchecked,
+                 text_format(scene->arena, "the rest of %s: it has more than %d libraries" THE_LIMIT,
+                             (*component)->name, MOST_LIBRARIES));
     EACH (component, view->components)
         EACH (library, (*component)->libraries)
             if ((*library)->elf && (*library)->elf->state == ELF_UNMAPPED)

@@ -1,11 +1,13 @@
 /* Works out an interpreter's prefix and sys.path as its own start-up would, and what the job imports. */
 #include "base/file.h"
+#include "base/limit.h"
 #include "inspect/program/target.h"
 
 #include <ctype.h>
 
 #define LONGEST_SCRIPT (1 << 20)
 #define MOST_SCRIPTS 32
+#define LARGEST_PATH_FILE MEBIBYTES(1)
 #define FRAMEWORKS "torch tensorflow jax cupy onnxruntime numba triton"
 
 /* What the command line says. */
@@ -80,16 +82,16 @@ struct path_builder {
     const struct scene *scene;
     struct target *target;
     struct python *python;
-    strings real_folders;
+    struct map real_folders;
 };
 
 static bool add_folder(struct path_builder *builder, const char *folder)
 {
     struct arena *arena = builder->scene->arena;
     const char *real = store_has_folder(builder->scene->store, folder) ? file_real_path(arena, folder) : NULL;
-    if (!real || strings_have(builder->real_folders, real))
+    if (!real || map_get(&builder->real_folders, real))
         return false;
-    PUSH(arena, builder->real_folders, real);
+    map_set(arena, &builder->real_folders, real, real);
     PUSH(arena, builder->python->sites, path_absolute(arena, folder));
     return true;
 }
@@ -115,12 +117,16 @@ static void add_site(struct path_builder *builder, const char *site)
         return;
     strings names = store_list(builder->scene->store, site);
     EACH (name, names) {
-        struct error unused;
-        strings lines = text_words(arena,
-                                   text_ends(*name, ".pth") && **name != '.'
-                                       ? file_read_text(arena, path_join(arena, site, *name), &unused)
-                                       : NULL,
-                                   "\n");
+        if (!text_ends(*name, ".pth") || **name == '.')
+            continue;
+        struct error error;
+        const char *path = path_join(arena, site, *name);
+        if (!within_size(path, file_size(path), LARGEST_PATH_FILE, &error)) {
+            PUSH(arena, builder->target->unchecked,
+                 text_format(arena, "the folders in a .pth file: %s", error.message));
+            continue;
+        }
+        strings lines = text_words(arena, file_read_text(arena, path, &error), "\n");
         EACH (line, lines) {
             if (text_matches(*line, "import?_*editable*"))
                 read_editable_finder(builder, site, *line);

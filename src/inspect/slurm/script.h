@@ -45,6 +45,10 @@ struct batch_script {
     LIST(struct batch_request) parts; /* at least one */
 };
 
+#define LARGEST_BATCH_SCRIPT ((size_t)16 << 20) /* SLURM's own limit is 4 MB, unless a site raises it */
+/* Whether a user's script has few enough lines, words and directives to be read. */
+bool batch_script_is_within_limits(const char *name, const char *text, struct error *error);
+
 /* `options` are the words that sbatch gets before the script's name. `release` is the cluster's, or 0. Any bytes will
  * do for `text`, which has a NUL after them. */
 struct batch_script *batch_script_read(struct arena *arena, const char *text, size_t length, strings options,

@@ -21,6 +21,8 @@ struct walk {
     const char *doubt;         /* about the variables or the programs, from some earlier line on */
     const char *modules_doubt; /* the same, where it bears on which modules there are */
     int depth;                 /* of `source` */
+    size_t words_read;         /* in the script and all that it sources */
+    size_t files_sourced;
 
     /* The statement at hand. */
     int line;

@@ -6,6 +6,7 @@
 
 #define DEEPEST_SOURCE 3
 #define LARGEST_SOURCE 65536
+#define MOST_SOURCED 100
 /* The shell that submits has read these, and the job inherits what they export. */
 #define STARTUP_FILES                                                                                      \
     "*/.bashrc */.bash_profile */.profile */.zshrc /etc/profile /etc/bash*rc /etc/profile.d/* */init/*sh " \
@@ -160,7 +161,9 @@ static void follow_source(struct walk *walk)
         path = text_or(file_find_program(arena, name, text_or(environment_get(walk->exported, "PATH"), "")), path);
     walk->has_module_function |= !text_matches(path, "*/bin/activate */conda.sh");
     const char *above = path ? path_tidy(arena, path_folder(arena, path_folder(arena, path))) : NULL;
-    const char *text = path && file_size(path) < LARGEST_SOURCE ? file_read(arena, path, NULL) : NULL;
+    bool is_followed = file_is_regular(path) && file_size(path) <= LARGEST_SOURCE && walk->depth < DEEPEST_SOURCE &&
+                       walk->files_sourced < MOST_SOURCED;
+    const char *text = is_followed ? file_read(arena, path, NULL) : NULL;
     if (path && !file_exists(path)) {
         walk->is_tolerated |= text_matches(path, STARTUP_FILES);
         walk_add_missing_path(walk, GAP_FILE, 1);
@@ -178,7 +181,8 @@ static void follow_source(struct walk *walk)
         walk->conda = path_join(arena, path_folder(arena, above), "bin/conda");
     } else if (text_matches(path, STARTUP_FILES)) {
         return;
-    } else if (text && walk->depth < DEEPEST_SOURCE) {
+    } else if (text) {
+        walk->files_sourced++;
         walk->depth++;
         walk_text(walk, text);
         walk->depth--;

@@ -1,8 +1,10 @@
 /* Takes a script apart into simple commands, and tells which of them are sure to run. */
+#include "base/limit.h"
 #include "inspect/slurm/walk.h"
 
 /* A script of thousands of generated commands must not make the check slow. */
 #define MOST_STATEMENTS 2000
+#define MOST_WORDS 100000
 
 /* "<your script>" as a command's last word is a syntax error. Elsewhere it is two redirections that nobody means. */
 static bool find_placeholder(struct walk *walk, const struct statement *statement)
@@ -114,10 +116,10 @@ static int take_brackets(struct walk *walk, struct nesting *nesting, strings *wo
 static statements rejoin(struct arena *arena, statements split)
 {
     statements all = {0};
+    bool opens_test = false, closes_test = false; /* of the last statement, with what has been joined to it */
     EACH (statement, split) {
         struct statement *last = all.count ? &all.items[all.count - 1] : NULL;
-        bool is_in_test =
-            last && *last->end != '\n' && strings_have(last->words, "[[") && !strings_have(last->words, "]]");
+        bool is_in_test = last && *last->end != '\n' && opens_test && !closes_test;
         bool is_redirection =
             last && (text_starts(last->end, "&>") || text_matches(text_slice(arena, last->end - 1, 2), "[<>]& >|"));
         if (is_in_test || is_redirection) {
@@ -125,7 +127,10 @@ static statements rejoin(struct arena *arena, statements split)
             last->end = statement->end;
         } else {
             PUSH(arena, all, *statement);
+            opens_test = closes_test = false;
         }
+        opens_test |= strings_have(statement->words, "[[");
+        closes_test |= strings_have(statement->words, "]]");
     }
     return all;
 }
@@ -151,8 +156,13 @@ void walk_text(struct walk *walk, const char *text)
     for (size_t i = 0; i < all.count && !walk->has_ended; i++) {
         const struct statement *statement = &all.items[i];
         walk->line = walk->depth ? walk->line : statement->line;
-        if (i == MOST_STATEMENTS) {
-            walk_lose_track(walk, "all from here on, in so long a script");
+        bool had_room = walk->words_read <= MOST_WORDS;
+        if (i == MOST_STATEMENTS || (walk->words_read += statement->words.count) > MOST_WORDS) {
+            if (had_room)
+                walk_lose_track(
+                    walk, text_format(walk->arena,
+                                      "all from here on, in so long a script (%d commands or %d words" THE_LIMIT ")",
+                                      MOST_STATEMENTS, MOST_WORDS));
             break;
         }
         strings words = statement->words;

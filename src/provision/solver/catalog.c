@@ -2,7 +2,9 @@
 #include "provision/solver/catalog.h"
 
 #include "base/file.h"
+#include "base/limit.h"
 
+#define LARGEST_TABLE MEBIBYTES(1)
 #define TABLE_FORMAT "1"
 #define NEEDED_COLUMNS "package versions variant"
 /* Their words are ours, and so letter case means nothing. */
@@ -74,6 +76,8 @@ static bool read_row(struct arena *arena, struct catalog *catalog, strings headi
 
 static bool read_table(struct arena *arena, struct catalog *catalog, const char *path, struct error *error)
 {
+    if (!within_size(path, file_size(path), LARGEST_TABLE, error))
+        return false;
     const char *text = file_read_text(arena, path, error);
     strings lines = text_typed_lines(arena, text), headings = {0};
     for (size_t i = 0; i < lines.count; i++) {

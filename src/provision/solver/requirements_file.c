@@ -2,10 +2,21 @@
 #include "provision/solver/requirement.h"
 
 #include "base/file.h"
+#include "base/limit.h"
 
 #include <ctype.h>
 
 #define SPACES " \t"
+#define MOST_FILES 256
+#define MOST_BYTES MEBIBYTES(8)
+#define MOST_REQUIREMENTS 10000
+
+/* Of a file and all that it includes. One that is included twice counts twice. */
+struct totals {
+    const char *subject;
+    size_t files;
+    int64_t bytes;
+};
 
 struct reading {
     struct arena *arena;
@@ -14,6 +25,7 @@ struct reading {
     const char *path, *real_path, *origin;
     bool as_constraints;
     const struct reading *outer; /* the file that named this one */
+    struct totals *totals;
 };
 
 enum option_kind {
@@ -97,7 +109,7 @@ static bool add_requirement(const struct reading *reading, const char *text, boo
     requirement_list *list =
         reading->as_constraints ? &reading->requirements->constraints : &reading->requirements->wanted;
     PUSH(reading->arena, *list, requirement);
-    return true;
+    return within_count(reading->totals->subject, list->count, MOST_REQUIREMENTS, "requirements", error);
 }
 
 static bool read_requirement_line(const struct reading *reading, const char *line, struct error *error)
@@ -133,7 +145,8 @@ static bool apply_option(const struct reading *reading, const struct option *opt
                                 reading->variables,
                                 beside,
                                 .as_constraints = option->kind == OPTION_CONSTRAINTS,
-                                .outer = reading};
+                                .outer = reading,
+                                .totals = reading->totals};
         return read_file(&inner, error);
     }
     if (option->kind == OPTION_LINKS && !text_has(value, "://"))
@@ -172,6 +185,11 @@ static bool read_file(struct reading *reading, struct error *error)
 {
     struct arena *arena = reading->arena;
     struct error why;
+    struct totals *totals = reading->totals;
+    if (!within_count(totals->subject, ++totals->files, MOST_FILES, "files", error) ||
+        !within_size(totals->subject, file_size(reading->path), MOST_BYTES, error) ||
+        !within_size(totals->subject, totals->bytes += file_size(reading->path), MOST_BYTES, error))
+        return false;
     const char *text = file_read_text(arena, reading->path, &why);
     if (!text)
         return reading->outer ? fail(error, "%s: %s", reading->outer->origin, why.message)
@@ -208,5 +226,8 @@ static bool read_file(struct reading *reading, struct error *error)
 bool requirements_read(struct arena *arena, struct requirements *requirements, const char *path, bool as_constraints,
                        environment variables, struct error *error)
 {
-    return read_file(&(struct reading){arena, requirements, variables, path, .as_constraints = as_constraints}, error);
+    struct totals totals = {text_format(arena, "%s, with what it includes,", path)};
+    return read_file(
+        &(struct reading){arena, requirements, variables, path, .as_constraints = as_constraints, .totals = &totals},
+        error);
 }

@@ -21,13 +21,14 @@ static void judge_gpu_code(struct arena *arena, const struct gpu_code *code)
     }
 }
 
-static void bind_imports(const struct elf *elf)
+static void bind_imports(struct arena *arena, const struct elf *elf)
 {
+    const unsigned char *bindings = elf_import_bindings(arena, elf);
     struct import_cursor cursor = {0};
     for (struct symbol symbol; elf_next_import(elf, &cursor, &symbol);) {
         const Elf64_Sym *found = elf_find_symbol(elf, &symbol);
         REQUIRE(!found || text_is(elf_string(elf, found->st_name), symbol.name));
-        (void)elf_import_binding(elf, &symbol);
+        REQUIRE(bindings[symbol.index] <= BOUND_AT_LOAD);
     }
     /* The names that the seeds define, with no version and with each that the file knows. */
     static const char *const names[] = {"first", "second", "shared"};
@@ -59,7 +60,7 @@ void fuzz_elf(struct input input)
         (void)elf_defines_version(&elf, need->name);
     }
     (void)elf_newest_version(&elf, "ONE_");
-    bind_imports(&elf);
+    bind_imports(input.arena, &elf);
     if (elf_has_gpu_code(&elf)) {
         elf.descriptor = fuzz_descriptor(input);
         judge_gpu_code(input.arena, elf_gpu_code(input.arena, &elf));
