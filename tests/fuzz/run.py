@@ -50,7 +50,8 @@ def fuzz(program: Path, target: str, work: Path, seconds: float) -> Outcome:
     command = [str(program), *LIMITS, f"-dict={HERE}/dictionaries/{target}.dict", "-print_final_stats=1"]
     command += [f"-artifact_prefix={work}/faults/", str(work / "corpus"), *([str(stored)] if stored.exists() else [])]
     variables = {"PATH": os.environ["PATH"], "TMPDIR": "/dev/shm", "BERTH_FUZZ_TARGET": target}
-    variables["UBSAN_OPTIONS"] = "print_stacktrace=1"
+    # Noting where each block was allocated takes much of the time. Running a fault's file alone shows that.
+    variables |= {"UBSAN_OPTIONS": "print_stacktrace=1", "ASAN_OPTIONS": "malloc_context_size=2"}
     # Inputs name files, so the fuzzer sees none of the machine's devices, and can write only its own results.
     sandbox = Sandbox(["--ro-bind", "/", "/", "--dev", "/dev", "--bind", "/proc", "/proc", "--bind", *[str(work)] * 2])
     with open(work / "log", "w") as log:

@@ -4,6 +4,7 @@
 #include "base/child.h"
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/limit.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -17,7 +18,7 @@
 #define ANSWER_CHANGERS                                                                                        \
     "SQUEUE_* SINFO_* SCONTROL_* SACCT_* SACCTMGR_* SCANCEL_* SPRIO_* SLURM_TIME_FORMAT=* SLURM_BITSTR_LEN=* " \
     "SLURM_CLUSTERS=* SLURM_DEBUG=* SLURM_DEBUG_FLAGS=* SLURM_JSON=* SLURM_YAML=* SLURM_TOPO_LEN=* LC_ALL=*"
-#define LONGEST_ANSWER ((size_t)256 << 20)
+#define LONGEST_ANSWER MEBIBYTES(128)
 
 enum stream {
     STREAM_INPUT,
@@ -222,7 +223,12 @@ static void finish_if_over(struct arena *arena, struct running *running)
         close_stream(&running->streams[stream]);
     call->output = buffer_text(&running->printed[STREAM_OUTPUT]);
     call->complaint = buffer_text(&running->printed[STREAM_COMPLAINT]);
-    if (is_late && text_has(call->complaint, "retrying in 1sec"))
+    if (running->printed[STREAM_OUTPUT].length >= LONGEST_ANSWER ||
+        running->printed[STREAM_COMPLAINT].length >= LONGEST_ANSWER)
+        end_as(
+            call, SLURM_SILENT,
+            text_format(arena, "%s printed more than %zu MiB" THE_LIMIT, call->words.items[0], LONGEST_ANSWER >> 20));
+    else if (is_late && text_has(call->complaint, "retrying in 1sec"))
         end_as(call, SLURM_UNCONFIGURED, text_format(arena, "SLURM has no configuration (%s)", gist_of(arena, call)));
     else if (is_late)
         end_as(call, SLURM_SILENT,

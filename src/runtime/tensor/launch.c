@@ -60,7 +60,8 @@ static berth_status read_code(const char *path, char **code, size_t *size)
             *size += fread(larger + *size, 1, room - *size, file);
             larger[*size] = '\0';
         } else {
-            status = RUNTIME_FAIL(BERTH_ERROR_FILE, "%s is too large to be a kernel", path);
+            status = RUNTIME_FAIL(BERTH_ERROR_FILE, "%s is too large to be a kernel: the limit is %s", path,
+                                  SIZE_TEXT(LARGEST_CODE));
         }
     }
     if (!file || ferror(file))

@@ -57,12 +57,20 @@ static berth_status check_size(FILE *file, const struct npy_header *header)
     return is_short ? cut_short(header) : BERTH_OK;
 }
 
-static struct tensor *load(struct call *call, FILE *file, unsigned char *piece)
+static unsigned char *new_piece(struct call *call, size_t whole_size)
+{
+    unsigned char *piece = malloc(whole_size > PIECE_BYTES ? PIECE_BYTES : whole_size ? whole_size : 1);
+    CALL_DO(call, piece ? BERTH_OK : NO_HOST_MEMORY("its elements"));
+    return piece;
+}
+
+static struct tensor *load(struct call *call, FILE *file)
 {
     struct npy_header header;
     if (!CALL_DO(call, npy_read_header(file, &header)) || !CALL_DO(call, check_size(file, &header)))
         return NULL;
     struct tensor *tensor = tensor_allocated(call, header.type, &header.shape);
+    unsigned char *piece = call_ok(call) ? new_piece(call, tensor_bytes(tensor)) : NULL;
     for (size_t at = 0; call_ok(call) && at < (size_t)tensor->count; at += PIECE_ELEMENTS) {
         size_t left = (size_t)tensor->count - at, count = left < PIECE_ELEMENTS ? left : PIECE_ELEMENTS;
         if (fread(piece, header.element_size, count, file) != count)
@@ -70,6 +78,7 @@ static struct tensor *load(struct call *call, FILE *file, unsigned char *piece)
         if (CALL_DO(call, widen_piece(&header, piece, count)))
             tensor_write(call, tensor, at * type_size(header.type), piece, count * type_size(header.type));
     }
+    free(piece);
     if (!call_ok(call) || !header.by_columns)
         return tensor;
     int64_t stride = 1;
@@ -85,16 +94,14 @@ berth_tensor berth_load(const char *path)
     struct call call = call_begin(__func__);
     if (!CALL_NEEDS(&call, path, "the path is NULL"))
         return call_give(&call, NULL);
-    unsigned char *piece = malloc(PIECE_BYTES);
-    FILE *file = piece ? fopen(path, "rbe") : NULL;
+    FILE *file = fopen(path, "rbe");
     struct tensor *tensor = NULL;
     if (file) {
-        tensor = load(&call, file, piece);
+        tensor = load(&call, file);
         fclose(file);
     } else {
-        call.status = piece ? RUNTIME_FAIL(BERTH_ERROR_FILE, "%s", strerror(errno)) : NO_HOST_MEMORY("its elements");
+        call.status = RUNTIME_FAIL(BERTH_ERROR_FILE, "%s", strerror(errno));
     }
-    free(piece);
     if (!call_ok(&call))
         runtime_set_error("cannot read %s: %s", path, berth_last_error());
     return call_give(&call, tensor);
@@ -141,8 +148,8 @@ static void close_destination(struct call *call, struct destination *destination
 
 static void save(struct call *call, const struct tensor *tensor, FILE *file)
 {
-    unsigned char *piece = malloc(PIECE_BYTES);
-    if (CALL_DO(call, piece ? BERTH_OK : NO_HOST_MEMORY("its elements")))
+    unsigned char *piece = new_piece(call, tensor_bytes(tensor));
+    if (piece)
         npy_write_header(file, tensor->type, &tensor->shape);
     for (size_t at = 0; call_ok(call) && at < tensor_bytes(tensor); at += PIECE_BYTES) {
         size_t left = tensor_bytes(tensor) - at, size = left < PIECE_BYTES ? left : PIECE_BYTES;
