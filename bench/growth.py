@@ -87,8 +87,9 @@ def packages(trial: Trial, count: int) -> list[str]:
 
 
 def libraries(trial: Trial, count: int) -> list[str]:
-    """Each needs two more, and the last ones need the first."""
-    sample = library("libSELF0.so", ["work"], needs={"libLEFT0.so": ["other"], "libRIGHT.so": []}, runpath="$ORIGIN")
+    """Each needs two more, and one that all have in common."""
+    needs: dict[str, list[str]] = {"libLEFT0.so": [], "libRIGHT.so": [], "lib00000.so": ["other"]}
+    sample = library("libSELF0.so", ["work"], needs=needs, runpath="$ORIGIN")
     for number in range(1, count + 1):
         content = sample
         for name, other in ((b"SELF0", number), (b"LEFT0", 2 * number), (b"RIGHT", 2 * number + 1)):

@@ -15,21 +15,33 @@
 #define LINE_SHOWN 160
 #define UNSEEN_SHOWN 5
 #define OVERLAP 512
+#define LARGEST_LOG MEBIBYTES(1024)
 
 struct log {
     char bytes[4096];
     size_t at, length;
+    size_t total;
 };
 
 /* Whether any bytes are left. Then all those of the next character are at hand. */
 static bool fill(struct log *log)
 {
-    if (log->length - log->at < ENCODING_LONGEST && !feof(stdin) && !ferror(stdin)) {
+    if (log->length - log->at < ENCODING_LONGEST && !feof(stdin) && !ferror(stdin) && log->total <= LARGEST_LOG) {
         memmove(log->bytes, log->bytes + log->at, log->length -= log->at);
-        log->length += fread(log->bytes + log->length, 1, sizeof(log->bytes) - log->length, stdin);
+        size_t got = fread(log->bytes + log->length, 1, sizeof(log->bytes) - log->length, stdin);
+        log->length += got;
+        log->total += got;
         log->at = 0;
     }
     return log->at < log->length;
+}
+
+/* A log whose writer was cut off on a network may have a hole of gigabytes. */
+static void skip_zeros(struct log *log)
+{
+    static const char zeros[64];
+    while (log->length - log->at >= sizeof(zeros) && memcmp(log->bytes + log->at, zeros, sizeof(zeros)) == 0)
+        log->at += sizeof(zeros);
 }
 
 /* The program that unpacks it, or NULL. */
@@ -43,8 +55,8 @@ static const char *unpacker_of(const struct log *log)
     return NULL;
 }
 
-/* A long line is read in pieces that overlap, so that a log of any size takes no more memory than one piece. */
-static bool read_log(struct explanation *explanation, struct error *error)
+/* A long line is read in pieces that overlap, so that a log takes no more memory than one piece. */
+static bool read_log(struct explanation *explanation, struct output *output, struct error *error)
 {
     struct log log = {0};
     char line[4096];
@@ -56,6 +68,8 @@ static bool read_log(struct explanation *explanation, struct error *error)
         uint32_t code = '\n';
         if ((has_more = fill(&log)))
             log.at += encoding_read(encoding, log.bytes + log.at, log.length - log.at, &code);
+        if (!code)
+            skip_zeros(&log);
         bool ends = code == '\n' || code == '\r';
         if (!ends && code && code != 0xfeff) /* without its NULs, UTF-16 that was added to another log reads too */
             length += utf8_write(line + length, code);
@@ -66,6 +80,8 @@ static bool read_log(struct explanation *explanation, struct error *error)
         memmove(line, line + length - kept, kept);
         length = kept;
     }
+    if (!within_size("the log", (int64_t)log.total, LARGEST_LOG, error))
+        tell(output, "%s, so only its start was read; `tail` gives its end", error->message);
     return !ferror(stdin) || fail(error, "cannot read the log: %s", strerror(errno));
 }
 
@@ -149,7 +165,7 @@ static int read_question(struct invocation *invocation, struct explanation *expl
     bool from_stdin = text_is(text, "-") || (!invocation->operands.count && !isatty(STDIN_FILENO));
     if (from_stdin) {
         struct error error;
-        if (!read_log(explanation, &error))
+        if (!read_log(explanation, invocation->output, &error))
             return refuse(invocation->output, EXIT_FAULT, "%s", error.message);
     } else if (!*text) {
         return refuse(invocation->output, EXIT_USAGE,

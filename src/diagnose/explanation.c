@@ -7,8 +7,8 @@
 #include <stdlib.h>
 
 #define LONGEST_LINE 4096
-#define START_LENGTH 4 /* every pattern has this many letters before its first "*" */
-#define START_HASH_BITS 16
+#define CLUE_LENGTH 4 /* every pattern has this many letters before its first "*" */
+#define CLUE_HASH_BITS 13
 
 bool message_is_harmless(const struct message *message)
 {
@@ -89,7 +89,9 @@ static const struct row *row_of_number_in(const char *line)
 {
     static const char *const markers[] = {"error ",    "error: ", "error=",   "error code ", "error code: ",
                                           "returned ", "error (", "failed: ", "err=",        "code="};
-    for (size_t i = 0; (strstr(line, "cuda") || strstr(line, "cuinit")) && i < COUNT(markers); i++) {
+    if (!strstr(line, "cuda") && !strstr(line, "cuinit"))
+        return NULL;
+    for (size_t i = 0; i < COUNT(markers); i++) {
         for (const char *number = line; (number = text_after(number, markers[i]));) {
             const char *end = number + strspn(number, "0123456789");
             /* After a logger's ERROR comes a date, a time or a progress bar. */
@@ -128,7 +130,7 @@ static void copy_plain(char *plain, char *lower, const char *line)
 {
     size_t length = 0;
     while (*line && length < LONGEST_LINE) {
-        if (*line > ' ' && *line <= '~') {
+        if (isalnum((unsigned char)*line)) {
             plain[length++] = *line++;
             continue;
         }
@@ -152,39 +154,47 @@ static void copy_plain(char *plain, char *lower, const char *line)
         lower[i] = (char)tolower((unsigned char)plain[i]);
 }
 
-static size_t hash_of_start(const char *text)
+static size_t hash_of_clue(const char *text)
 {
-    uint32_t start;
-    memcpy(&start, text, START_LENGTH);
-    return start * 0x9e3779b1U >> (32 - START_HASH_BITS);
+    uint32_t clue;
+    memcpy(&clue, text, CLUE_LENGTH);
+    return clue * 0x9e3779b1U >> (32 - CLUE_HASH_BITS);
 }
 
-/* Most lines of a log have nowhere the first letters of any message, and need not be tried against each. */
-static bool may_match(const char *line)
+static uint64_t bit_of_row(const struct row *row)
 {
-    static bool starts[1 << START_HASH_BITS], is_ready;
-    if (!is_ready) {
-        starts[hash_of_start("cuda")] = starts[hash_of_start("cuinit")] = is_ready = true;
-        EACH (row, table_messages)
-            for (const char *pattern = cell(row, "text"); pattern; pattern = text_after(pattern, " | "))
-                starts[hash_of_start(pattern)] = true;
+    return (uint64_t)1 << (row - table_messages.items) % 64;
+}
+
+/* A pattern's clue is its last letters before any "*". Only the rows whose clues a line has are tried against it. */
+static uint64_t likely_rows(const char *line)
+{
+    static uint64_t rows_of_clues[1 << CLUE_HASH_BITS];
+    static bool is_ready;
+    for (size_t i = 0; !is_ready && i < table_messages.count; i++) {
+        const struct row *row = &table_messages.items[i];
+        for (const char *pattern = cell(row, "text"); pattern; pattern = text_after(pattern, " | ")) {
+            const char *end = pattern + strcspn(pattern, "*|");
+            rows_of_clues[hash_of_clue(end - (*end == '|') - CLUE_LENGTH)] |= bit_of_row(row);
+        }
     }
-    for (size_t at = 0, length = strlen(line); at + START_LENGTH <= length; at++)
-        if (starts[hash_of_start(line + at)])
-            return true;
-    return false;
+    is_ready = true;
+    uint64_t rows = 0;
+    for (size_t at = 0, length = strlen(line); at + CLUE_LENGTH <= length; at++)
+        rows |= rows_of_clues[hash_of_clue(line + at)];
+    return rows;
 }
 
 bool explanation_read_line(struct explanation *explanation, const char *line)
 {
     char plain[LONGEST_LINE + 1], lower[LONGEST_LINE + 1];
     copy_plain(plain, lower, line);
-    if (!may_match(lower))
-        return false;
+    uint64_t likely = likely_rows(lower);
     const struct row *found = NULL;
-    EACH (row, table_messages)
-        if (!found && match_in(lower, cell(row, "text")))
-            found = row;
+    for (size_t i = 0; likely && !found && i < table_messages.count; i++) {
+        const struct row *row = &table_messages.items[i];
+        found = (likely & bit_of_row(row)) && match_in(lower, cell(row, "text")) ? row : NULL;
+    }
     found = found ? found : row_of_number_in(lower);
     if (found)
         add_message(explanation, found, plain);

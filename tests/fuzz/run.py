@@ -48,6 +48,7 @@ def fuzz(program: Path, target: str, work: Path, seconds: float) -> Outcome:
         (work / f"corpus/seed-{number}").write_bytes(seed)
     stored = HERE / "corpus" / target
     command = [str(program), *LIMITS, f"-dict={HERE}/dictionaries/{target}.dict", "-print_final_stats=1"]
+    command.append("-entropic_scale_per_exec_time=1")
     command += [f"-artifact_prefix={work}/faults/", str(work / "corpus"), *([str(stored)] if stored.exists() else [])]
     variables = {"PATH": os.environ["PATH"], "TMPDIR": "/dev/shm", "BERTH_FUZZ_TARGET": target}
     # Noting where each block was allocated takes much of the time. Running a fault's file alone shows that.

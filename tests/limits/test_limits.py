@@ -139,7 +139,7 @@ def test_a_long_script_is_followed_in_part(capped, body):
 CROWDS = {
     "a test with many terms": START + "[[ a" + " || a" * 30000,
     "many redirections": START + "echo" + " >&2" * 30000,
-    "late directives": START + "true\n" + "#SBATCH -t 5\n#SBATCH -t 6\n" * 2000,
+    "late directives": START + "true\n" * 102 + "#SBATCH -t 5\n#SBATCH -t 6\n" * 2000,
     "substitutions": START + "echo " + '"$(' * 20000,
     "defaults": START + "echo " + "${A:-" * 2000,
 }
@@ -152,9 +152,11 @@ def test_a_crowded_script_is_judged(capped, text):
 
 
 def test_what_multiplies_within_the_limits_ends_at_the_cap_on_memory(capped):
-    """Each finding quotes the first command."""
-    capped.write("job.sh", START + "echo " + "a" * 4 * MIB + "\n" + "#SBATCH -t 6\n" * 1000)
-    outcome = capped.run(*CHECK, memory=1200 * MIB).expect(1)
+    """Each folder above a member has a name of its own."""
+    with zipfile.ZipFile(capped.folder / "a.jar", "w") as archive:
+        for number in range(300):
+            archive.writestr(f"{number}{'/a' * 2040}", "")
+    outcome = capped.run(*DOCTOR, "a.jar", memory=1200 * MIB).expect(1)
     assert_names(outcome.err, "more than 1024 MiB of memory to analyse")
 
 
@@ -184,7 +186,7 @@ def stretched(content):
 def test_huge_tables_in_a_sparse_library(capped):
     flags = ["-Wl,--hash-style=sysv,-z,noseparate-code"]
     sound = library("liba.so", ["work"], undefined=["lost"], flags=flags)
-    capped.write("liba.so", stretched(with_dynamic_value(sound, 2, HUGE // 2)), HUGE)
+    capped.write("liba.so", stretched(with_dynamic_value(sound, 2, HUGE // 4)), HUGE)
     assert_names(capped.says(*DOCTOR, "./liba.so"), "more than 8000000 relocations")
     tables = subprocess.check_output(["readelf", "-d", capped.write("liba.so", sound)], text=True)
     at = int(re.search(r"\(HASH\) +0x(\w+)", tables)[1], 16) + 4

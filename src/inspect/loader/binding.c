@@ -67,19 +67,24 @@ static bool scope_has(libraries scope, const struct elf *elf)
 }
 
 /* A file that was satisfied once is satisfied wherever the same providers are in reach. */
-static bool known_to_bind(const struct elf *elf, libraries scope)
+static bool known_to_bind(const struct elf *elf, libraries needs, libraries scope)
 {
     EACH (provider, elf->providers)
-        if (!scope_has(scope, *provider))
+        if (!scope_has(needs, *provider) && !scope_has(scope, *provider))
             return false;
     return elf->providers_known;
 }
 
-static bool find_provider(struct arena *arena, struct elf *user, libraries scope, const struct symbol *symbol)
+static bool has_provider(const struct elf *user, const struct symbol *symbol)
 {
     EACH (provider, user->providers)
         if (elf_find_symbol(*provider, symbol))
             return true;
+    return false;
+}
+
+static bool find_provider(struct arena *arena, struct elf *user, libraries scope, const struct symbol *symbol)
+{
     EACH (library, scope) {
         if ((*library)->elf && (*library)->elf != user && elf_find_symbol((*library)->elf, symbol)) {
             PUSH(arena, user->providers, (*library)->elf);
@@ -112,7 +117,9 @@ void bind_symbols(struct process *process, struct library *user, libraries scope
 {
     struct arena *arena = process->scene->arena;
     struct elf *elf = user->elf;
-    if (known_to_bind(elf, scope))
+    /* A part of the scope, and as a rule the only part that need be searched. */
+    libraries needs = {user->needs.items, user->needs.count};
+    if (known_to_bind(elf, needs, scope))
         return;
     elf->providers.count = 0;
     elf->providers_known = true;
@@ -122,7 +129,8 @@ void bind_symbols(struct process *process, struct library *user, libraries scope
     struct arena scratch = {0};
     const unsigned char *bindings = NULL;
     for (struct symbol symbol; elf_next_import(elf, &cursor, &symbol);) {
-        if (find_provider(arena, elf, scope, &symbol))
+        if (has_provider(elf, &symbol) || find_provider(arena, elf, needs, &symbol) ||
+            find_provider(arena, elf, scope, &symbol))
             continue;
         elf->providers_known = false;
         if (defined_elsewhere(process, scope, &symbol))

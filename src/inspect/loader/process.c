@@ -20,15 +20,30 @@ static bool is_sound(const struct library *library)
     return library->elf && library->elf->state == ELF_SOUND;
 }
 
+static struct library *if_loaded(const struct process *process, struct library *library)
+{
+    return library && library->place < process->loaded.count && process->loaded.items[library->place] == library
+               ? library
+               : NULL;
+}
+
 struct library *process_find(const struct process *process, const char *name)
 {
-    EACH (entry, process->loaded) {
-        struct library *library = *entry;
-        if (text_is(library->name, name) || strings_have(library->aliases, name) ||
-            (is_sound(library) && text_is(library->elf->soname, name)))
-            return library;
-    }
-    return NULL;
+    return name ? if_loaded(process, map_get(&process->by_name, name)) : NULL;
+}
+
+/* Of those that answer to one name, the first that was loaded is found. */
+static void add_name(struct process *process, struct library *library, const char *name)
+{
+    const struct library *rival = process_find(process, name);
+    if (name && (!rival || rival->place > library->place))
+        map_set(process->scene->arena, &process->by_name, name, library);
+}
+
+static struct library *loaded_from(const struct process *process, const struct elf *elf)
+{
+    struct library *library = elf ? if_loaded(process, map_get(&process->by_file, elf->path)) : NULL;
+    return library && library->elf == elf ? library : NULL;
 }
 
 static void add_problem(struct process *process, enum problem_kind kind, struct library *library, enum need need)
@@ -46,7 +61,12 @@ static void add_library(struct process *process, struct library *library)
         return;
     if (!library->origin)
         library->origin = path_folder(arena, path_absolute(arena, library->path));
+    library->place = process->loaded.count;
     PUSH(arena, process->loaded, library);
+    add_name(process, library, library->name);
+    add_name(process, library, is_sound(library) ? library->elf->soname : NULL);
+    if (library->elf && !loaded_from(process, library->elf))
+        map_set(arena, &process->by_file, library->elf->path, library);
 }
 
 /* On the machine being planned for, the driver's libraries count as present. A stub or a compat copy that the
@@ -126,11 +146,10 @@ static struct library *request(const struct load *load, struct library *requeste
     search_library(process, library);
     prefer_driver_elsewhere(process, library);
 
-    EACH (loaded, process->loaded) {
-        if (library->elf && (*loaded)->elf == library->elf) {
-            strings_add(process->scene->arena, &(*loaded)->aliases, name);
-            return *loaded;
-        }
+    struct library *same = loaded_from(process, library->elf);
+    if (same) {
+        add_name(process, same, name);
+        return same;
     }
     /* A library is missed only once. As a preload it could be done without, which says nothing of this request. */
     for (size_t i = load->start.libraries; !library->path && i < process->component->libraries.count; i++) {

@@ -63,7 +63,7 @@ struct library {
     strings hidden;              /* other files of its name, further along the search; see list_hidden_copies */
     const struct gpu_code *code; /* NULL where it has none, or is one of NVIDIA's */
 
-    strings aliases; /* other names by which the same file was found */
+    size_t place; /* in the process's `loaded`, for as long as it is there */
     const char *origin;
     bool is_global;
     unsigned visit;
@@ -144,6 +144,7 @@ struct process {
     const struct private_glibc *glibc; /* or NULL */
     struct library *program;           /* NULL for a process that stands for any program */
     libraries loaded;                  /* in load order */
+    struct map by_name, by_file;       /* these may lead to a library that has been unloaded since */
     struct component *component;       /* that is being loaded: new libraries and problems go to it */
     /* Patterns for what the host of a plug-in brings, where that host is not modelled. */
     const char *assumed_symbols, *assumed_libraries;

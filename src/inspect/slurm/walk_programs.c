@@ -13,6 +13,7 @@
     "disown times dirs history bg fg unalias enable compgen complete caller setopt unsetopt"
 /* Nor do these, where only their output is wanted. */
 #define PRINTERS HARMLESS " (* <* cd sed expr dirname basename realpath readlink mktemp getent find"
+#define LONGEST_PRINTER 15
 /* They may change a program before it starts. */
 #define BUILDERS "make cmake ninja nvcc gcc g++ cc c++ clang* mpicc* mvn gradle* cargo pip pip3"
 #define SYSTEM_TOOLS \
@@ -182,8 +183,11 @@ void walk_substitutions(struct walk *walk, const char *word)
     for (const char *at = word; (at = strpbrk(at, "(`")); at++) {
         const char *name = at + 1 + strspn(at + 1, " \t\n");
         bool opens = *at == '`' ? isalpha((unsigned char)*name) : at > word && at[-1] == '$';
-        if (opens && !text_matches(text_slice(walk->arena, name, strcspn(name, " \t\n;|)`")), PRINTERS))
-            walk->may_have_files = true;
+        if (!opens)
+            continue;
+        char *start = text_slice(walk->arena, name, strnlen(name, LONGEST_PRINTER + 1));
+        start[strcspn(start, " \t\n;|)`")] = '\0';
+        walk->may_have_files |= !text_matches(start, PRINTERS);
     }
 }
 

@@ -146,7 +146,11 @@ void walk_add_missing_path(struct walk *walk, enum gap_kind kind, size_t word)
 
 void walk_lose_track(struct walk *walk, const char *what)
 {
-    PUSH(walk->arena, walk->body->unchecked, text_format(walk->arena, "line %d: %s", walk->line, what));
+    strings *notes = &walk->body->unchecked;
+    const char *note = text_format(walk->arena, "line %d: %s", walk->line, what);
+    /* All that a sourced file does counts as one line's. */
+    if (!notes->count || !text_is(notes->items[notes->count - 1], note))
+        PUSH(walk->arena, *notes, note);
     if (!walk->doubt)
         walk->doubt = text_format(walk->arena, "berth cannot follow line %d", walk->line);
 }
