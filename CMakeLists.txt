@@ -28,7 +28,7 @@ elseif(BERTH_SANITIZE_THREADS)
   set(BERTH_SANITIZE_FLAGS -fsanitize=thread)
 endif()
 if(BERTH_FUZZ)
-  list(APPEND BERTH_SANITIZE_FLAGS -fsanitize=fuzzer-no-link)
+  list(APPEND BERTH_SANITIZE_FLAGS -fsanitize=fuzzer-no-link -O1 -Wno-unknown-warning-option)
 endif()
 
 # `make` has installed what is missing by now, but pip comes straight here.

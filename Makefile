@@ -4,7 +4,7 @@ CMAKE_FLAGS ?=
 TEST_FLAGS ?=
 PREFIX ?= /usr/local
 
-.PHONY: all install dist run test test-threads test-dist test-gpu test-real lint reference promises bench clean with-tests prebuilt
+.PHONY: all install dist run test test-threads test-dist test-gpu test-real fuzz lint reference promises bench clean with-tests prebuilt
 
 all:
 	@scripts/setup build
@@ -44,6 +44,12 @@ test-gpu: prebuilt
 test-real: with-tests
 	@scripts/fetch-components
 	@scripts/test "$(BUILD)" real $(TEST_FLAGS)
+
+# FUZZ_FLAGS names targets, or gives --seconds.
+fuzz:
+	@scripts/setup fuzz
+	@CC=clang scripts/build "$(BUILD)-fuzz" -DBERTH_TESTS=ON -DBERTH_FUZZ=ON $(CMAKE_FLAGS) fuzzer
+	python3 tests/fuzz/run.py "$(BUILD)-fuzz/tests/fuzz/fuzzer" "$(BUILD)-fuzz/work" $(FUZZ_FLAGS)
 
 lint:
 	@scripts/setup lint

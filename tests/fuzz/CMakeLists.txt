@@ -12,7 +12,7 @@ test_program(replay "replay.c;fuzz.c;${sources}" .)
 # Never linked here, but compiled so that it cannot rot.
 add_library(fuzzer_entry OBJECT fuzzer.c)
 target_link_libraries(fuzzer_entry PRIVATE berth_common)
-file(GLOB folders CONFIGURE_DEPENDS corpus/*)
+file(GLOB folders CONFIGURE_DEPENDS corpus/[a-z]*)
 foreach(folder ${folders})
   get_filename_component(name ${folder} NAME)
   add_test(NAME replay_${name} COMMAND replay ${name} ${folder})

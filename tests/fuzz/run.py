@@ -66,9 +66,7 @@ def fuzz(program: Path, target: str, work: Path, seconds: float) -> Outcome:
             fuzzer.wait()
         time.sleep(0.2)
     said = (work / "log").read_text(errors="replace")
-    runs, edges = (
-        int([0, *re.findall(pattern, said)][-1]) for pattern in (r"executed_units: (\d+)", r" cov: (\d+) ")
-    )
+    runs, edges = (int([0, *re.findall(pattern, said)][-1]) for pattern in (r"executed_units: (\d+)", r" cov: (\d+) "))
     return Outcome(used, runs, edges, fuzzer.returncode != 0)
 
 
@@ -87,7 +85,10 @@ def main() -> int:
         seconds = given.seconds or (CHIEF_SECONDS if target in CHIEF_TARGETS else OTHER_SECONDS)
         outcome = fuzz(given.program.resolve(), target, work, seconds)
         verdict = f"FAULT: see {work}/log" if outcome.faulted else "no fault"
-        print(f"{target:14} {outcome.seconds:4.0f} s {outcome.runs:10} runs {outcome.edges:5} edges  {verdict}", flush=True)
+        print(
+            f"{target:14} {outcome.seconds:4.0f} s {outcome.runs:10} runs {outcome.edges:5} edges  {verdict}",
+            flush=True,
+        )
         status |= outcome.faulted
     return status
 

@@ -13,7 +13,11 @@ from support import binaries, fatbin, python_layout
 from support import stats_records as records
 
 # Without these the linker pads a file of 2 kB to 14 kB.
-SMALL = ["-s", "-Wl,-z,noseparate-code,-z,norelro,-z,max-page-size=16,--build-id=none", "-fno-asynchronous-unwind-tables"]
+SMALL = [
+    "-s",
+    "-Wl,-z,noseparate-code,-z,norelro,-z,max-page-size=16,--build-id=none",
+    "-fno-asynchronous-unwind-tables",
+]
 
 
 def elf() -> list[bytes]:
@@ -159,9 +163,12 @@ def java_files() -> list[bytes]:
 def notebook() -> list[bytes]:
     cell = {"cell_type": "code", "source": ["import torch\n"], "outputs": [float("nan"), "\ud800"]}
     book = json.dumps({"cells": [cell], "metadata": {"kernelspec": {"name": "work"}}})
-    commands = ["env -u A B=1 timeout 5 start {connection_file}", "conda run -n work nice -n 5 torchrun --nproc_per_node=2"]
+    commands = [
+        "env -u A B=1 timeout 5 start {connection_file}",
+        "conda run -n work nice -n 5 torchrun --nproc_per_node=2",
+    ]
     kernels = [json.dumps({"argv": command.split(), "env": {"LD_LIBRARY_PATH": "${HOME}/lib"}}) for command in commands]
-    return [f"{book}\f{kernel}\f#!/usr/bin/env -S sh -e\nexec python3 \"$0\" \"$@\"\n".encode() for kernel in kernels]
+    return [f'{book}\f{kernel}\f#!/usr/bin/env -S sh -e\nexec python3 "$0" "$@"\n'.encode() for kernel in kernels]
 
 
 BATCH_SCRIPTS = texts(
@@ -214,7 +221,9 @@ SLURM_REPLIES = texts(
     " AllocTRES=cpu=2,gres/gpu=1\nNodeName=g2 CPUTot=8 RealMemory=9000 Gres=gpu:8 GresUsed=gpu:1 State=IDLE\n\f"
     "04:00:00|gres/gpu=2,mem=62.50G|cpu=16||short|DenyOnLimit|node=2|cpu=1\n\f"
     "2-00:00:00|cpu=64||gres/gpu=8|lab||short|short\n\f"
-    + "17_3|18|TIMEOUT|QOSMaxGRESPerUser|g1|g1|job|ada|/|gpu|1:00|2:00|gres/gpu=1|N/A|N/A|1|0:15|0|2025-01-01T00:00:00".replace("|", "\x1f")
+    + "17_3|18|TIMEOUT|QOSMaxGRESPerUser|g1|g1|job|ada|/|gpu|1:00|2:00|gres/gpu=1|N/A|N/A|1|0:15|0|2025-01-01T00:00:00".replace(
+        "|", "\x1f"
+    )
     + "\x1e\n\f17|CANCELLED by 1000|g[1-2]|1:0\n"
 )
 REQUIREMENTS = texts(
@@ -223,8 +232,8 @@ REQUIREMENTS = texts(
     "jax==0.4.30+cuda12 \\\n  --hash=sha256:0a1b\n-e ./mine[dev]\nlib @ git+https://code.example/lib#egg=lib\n\fcuda=12.4"
 )
 VALUES = texts(
-    *"1.5GiB 250ms 1-02:03:04 32G 2-8:2 0-15:4,20%2 n[01-03,7]x[1-2],login gpu:a100:4(S:0-1),mps:400".split(),
-    *"%x-%4j.out 535.104.05 2.6.0rc1.post2+cu124 ~=2.4,!=2.5.* 1,0 GPU-0a1,MIG-3d sm_86".split(),
+    *["1.5GiB", "250ms", "1-02:03:04", "32G", "2-8:2", "0-15:4,20%2", "n[01-03,7]x[1-2],login", "gpu:a100:4(S:0-1),mps:400"],
+    *["%x-%4j.out", "535.104.05", "2.6.0rc1.post2+cu124", "~=2.4,!=2.5.*", "1,0", "GPU-0a1,MIG-3d", "sm_86"],
 )
 SHELL_WORDS = texts("a\\ b \"${HOME:-'c'}/$USER\" $(d (e) # f\n) ~/g:~ <(h) 2>&1 `i` <<EOF\nj\nEOF\n$((1 << 2))")
 LOGS = texts(

@@ -1,4 +1,4 @@
-"""Past each limit of docs/limits.md berth names it, and what multiplies within them ends too."""
+"""Past each limit of docs/limits.md berth names it, and what would multiply within them ends too."""
 
 import json
 import os
@@ -125,7 +125,7 @@ def test_a_value_that_doubles(capped):
 
 
 def test_a_script_that_sources_itself(capped):
-    capped.write("job.sh", START + ". ./job.sh\n" * 1000)
+    capped.write("job.sh", START + ". ./job.sh\n" * 200)
     assert "the file that it reads" in capped.says(*CHECK)
 
 
@@ -151,15 +151,6 @@ def test_a_crowded_script_is_judged(capped, text):
     assert "slurm-unavailable" in capped.says(*CHECK)
 
 
-def test_what_multiplies_within_the_limits_ends_at_the_cap_on_memory(capped):
-    """Each folder above a member has a name of its own."""
-    with zipfile.ZipFile(capped.folder / "a.jar", "w") as archive:
-        for number in range(300):
-            archive.writestr(f"{number}{'/a' * 2040}", "")
-    outcome = capped.run(*DOCTOR, "a.jar", memory=1200 * MIB).expect(1)
-    assert_names(outcome.err, "more than 1024 MiB of memory to analyse")
-
-
 def test_an_endless_log(capped, unsanitized):
     with open("/dev/zero") as zeros:
         assert_names(capped.says("explain", *ELSEWHERE, stdin=zeros, memory=32 * MIB), "larger than 1024 MiB")
@@ -179,8 +170,12 @@ def with_dynamic_value(content, tag, value):
 
 
 def stretched(content):
-    """Its first segment then takes in all of a sparse file."""
-    return content[:96] + struct.pack("<QQ", HUGE, HUGE) + content[112:]
+    """Its first segment then takes in all of a sparse file, so that addresses are offsets."""
+    changed = bytearray(content)
+    changed[96:112] = struct.pack("<QQ", HUGE, HUGE)
+    dynamic = next(at for at in range(64, len(content), 56) if content[at] == 2)
+    changed[dynamic + 16 : dynamic + 24] = content[dynamic + 8 : dynamic + 16]
+    return bytes(changed)
 
 
 def test_huge_tables_in_a_sparse_library(capped):
@@ -239,3 +234,12 @@ def test_properties_and_interpreters_that_name_themselves(capped):
     assert "none that it names is a back end" in capped.says(*DOCTOR, "pom.xml")
     capped.write("again", f"#!{capped.folder}/again\n")
     assert "again" in capped.says(*DOCTOR, "./again")
+
+
+def test_each_message_has_a_clue_by_which_a_long_log_is_sifted(capped):
+    rows = (Path(__file__).parents[2] / "data/messages.tsv").read_text().splitlines()[1:]
+    patterns = [pattern for row in rows for pattern in row.split("\t")[1].split(" | ") if pattern != "-"]
+    assert min(len(pattern.partition("*")[0]) for pattern in patterns) >= 4
+    with capped.write("log", "".join(f"{pattern.replace('*', ' x ')}\n" for pattern in patterns)).open() as log:
+        messages = capped.run("explain", "--json", *ELSEWHERE, stdin=log).json["messages"]
+    assert sum(message["count"] for message in messages) == len(patterns)

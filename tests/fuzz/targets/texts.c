@@ -87,11 +87,10 @@ void fuzz_shell_words(struct input input)
     fuzz_read_all(shell_split(arena, text, variables));
     fuzz_read(shell_expand(arena, text, variables, "?").text);
     /* Quoted, any text is one word that expands to itself. */
-    statements all = shell_statements(arena, quote_shell(arena, text));
+    statements all = shell_statements(arena, (input.size % 2 ? quote_shell : quote_posix)(arena, text));
     REQUIRE(all.count == 1 && all.items[0].words.count == 1);
     REQUIRE(text_is(shell_expand(arena, all.items[0].words.items[0], variables, "?").text, text));
-    const char *quoted[] = {quote_bash(arena, text), quote_directive(arena, text), quote_fish(arena, text),
-                            quote_tcl(arena, text)};
+    const char *quoted[] = {quote_directive(arena, text), quote_fish(arena, text), quote_tcl(arena, text)};
     fuzz_read_all((strings){quoted, COUNT(quoted)});
 }
 
