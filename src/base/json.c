@@ -35,32 +35,30 @@ json_t *json_reading(int64_t value)
 
 bool json_is_within_limits(const char *subject, const char *text, struct error *error)
 {
-    size_t values = 1, containers = 0, depth = 0, deepest = 0;
+    size_t values = 1, containers = 0;
     for (bool in_string = false; *text; text++) {
         in_string ^= *text == '"';
-        if (in_string) {
-            text += *text == '\\' && text[1];
-        } else if (*text == '[' || *text == '{') {
-            containers++;
-            deepest += ++depth > deepest;
-        } else {
-            values += *text == ',';
-            depth -= depth && (*text == ']' || *text == '}');
-        }
+        text += in_string && *text == '\\' && text[1];
+        containers += !in_string && (*text == '[' || *text == '{');
+        values += !in_string && *text == ',';
     }
-    return within_count(subject, deepest, DEEPEST, "levels of nesting", error) &&
-           within_count(subject, containers, MOST_CONTAINERS, "lists and objects", error) &&
+    return within_count(subject, containers, MOST_CONTAINERS, "lists and objects", error) &&
            within_count(subject, values, MOST_VALUES, "values", error);
+}
+
+json_t *json_parse(const char *subject, const char *text, size_t flags, struct error *error)
+{
+    json_error_t where;
+    json_t *document = json_loads(text, JSON_ALLOW_NUL | flags, &where);
+    if (!document && json_error_code(&where) == json_error_stack_overflow)
+        fail(error, "%s has more than %d levels of nesting" THE_LIMIT, subject, DEEPEST);
+    else if (!document)
+        fail(error, "%s is not valid JSON: line %d: %s", subject, where.line, where.text);
+    return document;
 }
 
 json_t *json_read_file(struct arena *arena, const char *path, struct error *error)
 {
     const char *text = file_read_text(arena, path, error);
-    if (!text || !json_is_within_limits(path, text, error))
-        return NULL;
-    json_error_t where;
-    json_t *document = json_loads(text, JSON_ALLOW_NUL, &where);
-    if (!document)
-        fail(error, "%s is not valid JSON: line %d: %s", path, where.line, where.text);
-    return document;
+    return text && json_is_within_limits(path, text, error) ? json_parse(path, text, 0, error) : NULL;
 }

@@ -13,6 +13,8 @@ json_t *json_texts(strings texts);
 json_t *json_reading(int64_t value);
 /* Whether the text has few enough values to be parsed: each takes a hundred times the memory of its text. */
 bool json_is_within_limits(const char *subject, const char *text, struct error *error);
+/* `flags` are Jansson's. The caller owns the result; NULL on failure. */
+json_t *json_parse(const char *subject, const char *text, size_t flags, struct error *error);
 /* Reads a file that a person may have saved. The caller owns the result; NULL on failure. */
 json_t *json_read_file(struct arena *arena, const char *path, struct error *error);
 

@@ -1,8 +1,18 @@
 /* The order of the rules, and the commands that several of them suggest. */
 #include "diagnose/rules.h"
 
+#include "base/limit.h"
 #include "base/path.h"
 #include "base/quote.h"
+
+/* A file that is beyond a limit would be no better for being fetched again. */
+static void advise_on_limits(struct report *report)
+{
+    EACH (finding, report->findings)
+        if ((*finding)->fault == FAULT_FILE_DAMAGED && text_has((*finding)->summary, THE_LIMIT))
+            (*finding)->fix =
+                (struct fix){"If the file is sound, split it or make it smaller: berth cannot check it as it is."};
+}
 
 struct report diagnose(const struct facts *facts)
 {
@@ -17,6 +27,7 @@ struct report diagnose(const struct facts *facts)
     diagnose_glibc(facts, &report);
     for (size_t i = 0; facts->target && i < COUNT(for_target); i++)
         for_target[i](facts, &report);
+    advise_on_limits(&report);
     report_sort(&report);
     return report;
 }

@@ -213,6 +213,7 @@ cat <<-'EOF'
     "\ufeffexport CUDA_HOME = \u201c/opt\u201d\r\nexport PATH='/opt/bin\r\n",
     "\udcff\udcfeA\0=\0b\0\n\0",
 )
+QUEUED = "17_3|18|TIMEOUT|Resources|g1|g1|job|ada|/|gpu|1:00|2:00|gres/gpu=1|N/A|N/A|1|0:15|0|2025-01-01T00:00:00"
 SLURM_REPLIES = texts(
     "ClusterName = lab\nGresTypes = gpu\nSelectType = select/cons_tres\nSelectTypeParameters = CR_CORE_MEMORY\n"
     "SLURM_VERSION = 22.05.8\nAccountingStorageEnforce = associations,limits,qos\nDefMemPerCPU = 100\n\f"
@@ -221,9 +222,7 @@ SLURM_REPLIES = texts(
     " AllocTRES=cpu=2,gres/gpu=1\nNodeName=g2 CPUTot=8 RealMemory=9000 Gres=gpu:8 GresUsed=gpu:1 State=IDLE\n\f"
     "04:00:00|gres/gpu=2,mem=62.50G|cpu=16||short|DenyOnLimit|node=2|cpu=1\n\f"
     "2-00:00:00|cpu=64||gres/gpu=8|lab||short|short\n\f"
-    + "17_3|18|TIMEOUT|QOSMaxGRESPerUser|g1|g1|job|ada|/|gpu|1:00|2:00|gres/gpu=1|N/A|N/A|1|0:15|0|2025-01-01T00:00:00".replace(
-        "|", "\x1f"
-    )
+    + QUEUED.replace("|", "\x1f")
     + "\x1e\n\f17|CANCELLED by 1000|g[1-2]|1:0\n"
 )
 REQUIREMENTS = texts(
@@ -232,8 +231,8 @@ REQUIREMENTS = texts(
     "jax==0.4.30+cuda12 \\\n  --hash=sha256:0a1b\n-e ./mine[dev]\nlib @ git+https://code.example/lib#egg=lib\n\fcuda=12.4"
 )
 VALUES = texts(
-    *["1.5GiB", "250ms", "1-02:03:04", "32G", "2-8:2", "0-15:4,20%2", "n[01-03,7]x[1-2],login", "gpu:a100:4(S:0-1),mps:400"],
-    *["%x-%4j.out", "535.104.05", "2.6.0rc1.post2+cu124", "~=2.4,!=2.5.*", "1,0", "GPU-0a1,MIG-3d", "sm_86"],
+    *("1.5GiB", "250ms", "1-02:03:04", "32G", "2-8:2", "0-15:4,20%2", "n[01-03,7]x[1-2],login", "%x-%4j.out"),
+    *("gpu:a100:4(S:0-1),mps:400", "535.104.05", "2.6.0rc1.post2+cu124", "~=2.4,!=2.5.*", "GPU-0a1,MIG-3d", "sm_86"),
 )
 SHELL_WORDS = texts("a\\ b \"${HOME:-'c'}/$USER\" $(d (e) # f\n) ~/g:~ <(h) 2>&1 `i` <<EOF\nj\nEOF\n$((1 << 2))")
 LOGS = texts(
@@ -246,7 +245,7 @@ SETTINGS = texts(
     "threads = 4\n# mine\npartition = gpu\n"
 )
 PROFILES = texts(
-    '{"format": 1, "glibc": "2.17", "wsl": false, "driver": {"version": "535.104.05", "cuda": "12.2", "module": "open"},'
+    '{"format": 1, "glibc": "2.17", "wsl": true, "driver": {"version": "535.104.05", "cuda": "12.2", "module": "open"},'
     ' "gpus": [{"name": "A100", "sm": 80, "memory": 85899345920, "uuid": "GPU-0a", "brand": 2}, {"sm": null}]}'
 )
 

@@ -121,7 +121,8 @@ def test_includes_that_double_or_loop(capped):
 
 def test_a_value_that_doubles(capped):
     capped.write(".bashrc", "A=0123456789\n" + "A=$A$A\n" * 1000)
-    assert_names(capped.says(*DOCTOR, ".bashrc"), "larger than 8 MiB")
+    assert_names(capped.says(*DOCTOR, ".bashrc"), "larger than 16 MiB")
+    assert "fix: If the file is sound" in capped.says(*DOCTOR, ".bashrc")
 
 
 def test_a_script_that_sources_itself(capped):

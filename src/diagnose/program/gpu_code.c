@@ -291,7 +291,7 @@ static void check_damage(const struct subject *subject)
         struct finding *found =
             report_about(subject->report, subject->component, SEVERITY_ERROR, FAULT_FILE_DAMAGED, NEED_GPU);
         finding_summary(found, "%s %s", path_name((*library)->name), (*library)->code->damage);
-        finding_evidence(found, "the fatbin headers in %s do not add up", (*library)->path);
+        finding_evidence(found, "the fatbin headers in %s cannot be read to their end", (*library)->path);
     }
 }
 

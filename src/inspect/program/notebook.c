@@ -194,18 +194,6 @@ static void make_strict(char *text)
     }
 }
 
-static json_t *parse_notebook(const char *path, char *text, struct error *error)
-{
-    if (!text)
-        return NULL;
-    make_strict(text);
-    json_error_t where;
-    json_t *notebook = json_loads(text, JSON_ALLOW_NUL | JSON_DECODE_INT_AS_REAL, &where);
-    if (!notebook)
-        fail(error, "%s is not valid JSON: line %d: %s", path, where.line, where.text);
-    return notebook;
-}
-
 void kernel_from_notebook(const struct scene *scene, struct target *target, const char *path)
 {
     struct arena *arena = scene->arena;
@@ -217,7 +205,9 @@ void kernel_from_notebook(const struct scene *scene, struct target *target, cons
              text_format(arena, "%s, which is too large to read: give its kernel's name (%s)", path, error.message));
         return;
     }
-    json_t *notebook = parse_notebook(path, text, &error);
+    if (text)
+        make_strict(text);
+    json_t *notebook = text ? json_parse(path, text, JSON_DECODE_INT_AS_REAL, &error) : NULL;
     if (!json_object_get(notebook, "cells") && !json_object_get(notebook, "worksheets")) {
         damaged(arena, target,
                 notebook ? text_format(arena, "%s is not a notebook: it has no cells", path)

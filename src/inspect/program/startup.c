@@ -10,7 +10,7 @@
 
 #define LARGEST_FILE MEBIBYTES(1)
 #define MOST_ASSIGNMENTS 2000 /* each name that is exported or unset counts as one */
-#define MOST_ASSIGNED MEBIBYTES(8)
+#define MOST_ASSIGNED MEBIBYTES(16)
 
 struct reader {
     struct arena *arena;
