@@ -2,6 +2,10 @@
 #include "base/file.h"
 #include "cli/command.h"
 
+/* berth reads these, or sets them for a job, though they are no settings. */
+#define OTHER_VARIABLES \
+    "BERTH_LEASE BERTH_ACTIVE_ENV BERTH_TORCH_INDEX BERTH_WARN_SIGNAL BERTH_NOTICE BERTH_TRACE_* BERTH_TEST_*"
+
 static void print_json(const struct invocation *invocation)
 {
     const struct settings *settings = &invocation->settings;
@@ -29,8 +33,7 @@ static void warn_of_unknown_variables(const struct invocation *invocation)
         PUSH(invocation->arena, known, setting_variable(invocation->arena, id));
     EACH (entry, invocation->variables) {
         const char *name = text_slice(invocation->arena, *entry, strcspn(*entry, "="));
-        if (text_starts(name, "BERTH_") && !strings_have(known, name) &&
-            !text_matches(name, "BERTH_LEASE BERTH_TEST_*"))
+        if (text_starts(name, "BERTH_") && !strings_have(known, name) && !text_matches(name, OTHER_VARIABLES))
             tell(invocation->output, "%s is not a setting, and is ignored; did you mean %s?", name,
                  strings_nearest(known, name));
     }

@@ -101,7 +101,7 @@ def test_commands_and_flags(tables):
     hold("commands", found)
 
 
-def test_settings_and_variables(tables):
+def test_settings_and_variables(tables, berth_path):
     sources = [*PROJECT.glob("src/**/*.[ch]"), *PROJECT.glob("python/berth/*.py")]
     named = {name for source in sources for name in re.findall(r'"(BERTH_[A-Z_]+)"', source.read_text())}
     variables = {name for name in named if not re.fullmatch(INNER_VARIABLES, name)}
@@ -109,6 +109,8 @@ def test_settings_and_variables(tables):
     hold("settings", {**dict.fromkeys(variables, ()), **{one["name"]: [one["variable"]] for one in tables["settings"]}})
     page = (PROJECT / "docs/settings.md").read_text()
     assert [name for name in variables if f"`{name}`" not in page] == [], "describe it in scripts/reference/text"
+    said = subprocess.run([berth_path, "config"], env=dict.fromkeys(variables, "1"), capture_output=True, text=True)
+    assert "is not a setting" not in said.stderr
 
 
 def test_the_ids_of_findings_and_conclusions(tables):
