@@ -7,6 +7,8 @@ from pathlib import Path
 
 import pytest
 
+from support.releases import check_manual
+
 PROJECT = Path(__file__).resolve().parents[2]
 VECTOR_ADD = PROJECT / "examples/vector_add.c"
 RIGHT = "0 of the sums are wrong"
@@ -36,6 +38,10 @@ def test_make_install_hands_the_prefix_on_whole(here, tmp_path):
 
 def test_the_command_is_installed(here, prefix):
     assert "berth" in here(prefix / "bin/berth", "--version").expect().out
+
+
+def test_the_man_pages_and_the_completions_are_installed(prefix):
+    check_manual(prefix)
 
 
 def test_vector_add_builds_with_pkg_config_alone(here, prefix, tmp_path):

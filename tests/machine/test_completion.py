@@ -11,7 +11,7 @@ from support.rig import HOME, WORK
 
 SCRIPTS = Path(__file__).resolve().parents[2] / "share/completions"
 BASH_COMPLETION = "/usr/share/bash-completion/bash_completion"
-ENVIRONMENTS = ("workshop", "wonder")
+ENVIRONMENTS = ("workshop", "wonder", "my $x=é's")
 
 # Each line is typed, Tab is pressed, and the shell must then hand berth these words.
 CASES = {
@@ -25,6 +25,10 @@ CASES = {
     "env export x --as k": ["env", "export", "x", "--as", "kernel"],
     "explain wrong-l": ["explain", "wrong-libcuda"],
     "run --env work": ["run", "--env", "workshop"],
+    "run --env my": ["run", "--env", "my $x=é's"],
+    'run --env "my': ["run", "--env", "my $x=é's"],
+    "run --env my\\ \\$": ["run", "--env", "my $x=é's"],
+    "doctor --machine ~/sta": ["doctor", "--machine", f"{HOME}/start"],
     "run --env fol": ["run", "--env", "folder/"],
     "env remove --dry-run won": ["env", "remove", "--dry-run", "wonder"],
     "doctor --gpu GTX\\ TI": ["doctor", "--gpu", "GTX TITAN X"],
@@ -91,7 +95,8 @@ def test_the_tab_key(desk, name):
     command, start = SHELLS[name]
     if not shutil.which(command[0]) or (name == "bash-completion" and not Path(BASH_COMPLETION).exists()):
         pytest.skip(f"{name} is not installed")
-    desk.files.write(f"{HOME}/{'.zshrc' if command[0] == 'zsh' else 'start'}", start)
+    for file in (".zshrc", "start"):
+        desk.files.write(f"{HOME}/{file}", start)
     desk.files.copy(SCRIPTS / "berth.zsh", f"{HOME}/zsh/_berth")
     if name == "bash-completion":
         desk.files.copy(SCRIPTS / "berth.bash", f"{HOME}/.local/share/bash-completion/completions/berth")
@@ -106,6 +111,12 @@ def test_the_tab_key(desk, name):
         shell.expect("words<")
         got[line] = shell.expect("|>").split("|")
     assert got == cases
+
+    # Completing runs nothing that the line holds. Ctrl-U then drops the line.
+    shell.expect("ready:")
+    shell.type("berth run --env $(touch ran) --backend=c\t\x15berth done\n")
+    shell.expect("words<done|>")
+    assert not desk.files.path(f"{WORK}/ran").exists()
 
 
 def test_every_command_flag_and_choice_is_offered(berth_path):
@@ -134,12 +145,19 @@ def test_every_command_flag_and_choice_is_offered(berth_path):
         (["submit", "-D", ""], ["<folders>"]),
         (["submit", "--gres", ""], []),
         (["env", "add", "wonder", "wo"], []),
-        (["env", "export", ""], ["wonder", "workshop", "<folders>"]),
+        (["env", "export", ""], [*sorted(ENVIRONMENTS), "<folders>"]),
         (["no-such", ""], []),
     ],
 )
 def test_what_is_offered(desk, words, wanted):
     assert offers(desk, *words) == wanted
+
+
+@pytest.mark.parametrize("line", ["driver plan --source", "env export x --as", "env create x torch --installer"])
+def test_a_wrong_value_is_answered_with_the_words_that_are_offered(rig, line):
+    said = rig.berth(*line.split(), "nonsense").expect(2).err
+    choices = offers(rig, *line.split(), "")
+    assert len(choices) >= 4 and all(choice in said for choice in choices), said
 
 
 def test_completion_needs_no_home_no_driver_and_no_sound_settings(rig):

@@ -92,10 +92,25 @@ def elf_files(folder: Path) -> list[Path]:
     return [file for file in files if file.read_bytes().startswith(b"\x7fELF")]
 
 
+def check_manual(prefix: Path) -> None:
+    """The man pages and the completions lie where man and each shell look for them."""
+    share = PROJECT / "share"
+    places = {str(page.relative_to(share)): page for page in share.glob("man/*/*")}
+    places["bash-completion/completions/berth"] = share / "completions/berth.bash"
+    places["zsh/site-functions/_berth"] = share / "completions/berth.zsh"
+    places["fish/vendor_completions.d/berth.fish"] = share / "completions/berth.fish"
+    for place, source in places.items():
+        assert (prefix / "share" / place).read_bytes() == source.read_bytes()
+    if shutil.which("man"):
+        found = output_of("env", "-u", "MANPATH", "man", "-w", "berth-run", PATH=f"{prefix}/bin:/usr/bin:/bin")
+        assert found == f"{prefix}/share/man/man1/berth-run.1"
+
+
 def check_installed(prefix: Path) -> None:
     """What must hold of the Python package, however it was built."""
     python, command = prefix / "bin/python", prefix / "bin/berth"
     assert command.read_bytes().startswith(b"\x7fELF"), "the command must start without Python"
+    check_manual(prefix)
     code = "import berth, importlib.metadata as m; print(berth.__version__, m.version('berth-gpu'))"
     version, recorded = output_of(python, "-c", code).split()
     assert version == recorded
