@@ -91,7 +91,8 @@ def desk(make_rig):
 
 
 @pytest.mark.parametrize("name", SHELLS)
-def test_the_tab_key(desk, name):
+def test_the_tab_key(desk, name, unsanitized):
+    """The shells start berth hundreds of times, which is slow under the sanitizers."""
     command, start = SHELLS[name]
     if not shutil.which(command[0]) or (name == "bash-completion" and not Path(BASH_COMPLETION).exists()):
         pytest.skip(f"{name} is not installed")
@@ -119,7 +120,7 @@ def test_the_tab_key(desk, name):
     assert not desk.files.path(f"{WORK}/ran").exists()
 
 
-def test_every_command_flag_and_choice_is_offered(berth_path):
+def test_every_command_flag_and_choice_is_offered(berth_path, unsanitized):
     def offered(*words):
         text = subprocess.check_output([berth_path, "completion", "--offers", "1", "--", *words], text=True)
         return [line.split("\t")[1] for line in text.splitlines() if line.startswith("word\t")]
