@@ -1,4 +1,4 @@
-/* cuDNN 8 and 9, by our own prototypes of the convolution and pooling calls that both have. */
+/* cuDNN 8.6 to 9, by our own prototypes of the convolution and pooling calls that all have. */
 #ifndef BERTH_DYNLIB_CUDNN_H
 #define BERTH_DYNLIB_CUDNN_H
 

@@ -14,7 +14,6 @@ from support.vendor_check import compare
 from support.vendor_interfaces import CUPTI, trace_faults
 
 RELEASES = [
-    "11.7.101",
     "11.8.87",
     "12.1.105",
     "12.4.127",

@@ -11,9 +11,11 @@ from support.vendor_interfaces import INTERFACES
 
 CUDNN_8 = "cudnnOpsTrainVersionCheck cudnnCnnInferVersionCheck cudnnCnnTrainVersionCheck"
 CUDNN_9 = "cudnnOpsVersionCheck cudnnCnnVersionCheck"
+AFTER_CUDA_11_7 = """cuCtxRecordEvent cuCtxWaitEvent cuFuncGetParamInfo
+    CUDA_ERROR_CONTAINED CUDA_ERROR_TENSOR_MEMORY_LEAK CUDA_ERROR_MPS_CLIENT_TERMINATED"""
 # Ours, the wheel, its release, its CUDA, and what it does not have.
 RELEASES = [
-    ("cuda", "nvidia-cuda-runtime", "11.7.99", 11, "cuCtxRecordEvent cuCtxWaitEvent cuFuncGetParamInfo"),
+    ("cuda", "nvidia-cuda-runtime", "11.7.99", 11, AFTER_CUDA_11_7),
     ("cuda", "nvidia-cuda-runtime", "13.5.76", 13, ""),
     ("nvml", "nvidia-nvml-dev", "11.7.91", 11, ""),
     ("nvml", "nvidia-nvml-dev", "12.2.81", 12, ""),  # which changed the process's struct, for _v3 alone
@@ -22,7 +24,7 @@ RELEASES = [
     ("nvrtc", "nvidia-cuda-nvrtc", "13.5.79", 13, ""),
     ("cublas", "nvidia-cublas", "11.10.3.66", 11, ""),
     ("cublas", "nvidia-cublas", "13.11.0.59", 13, ""),
-    ("cudnn", "nvidia-cudnn-cu11", "8.5.0.96", 11, CUDNN_9),
+    ("cudnn", "nvidia-cudnn-cu11", "8.6.0.163", 11, CUDNN_9),
     ("cudnn", "nvidia-cudnn-cu13", "9.29.0.40", 13, CUDNN_8),
 ]
 

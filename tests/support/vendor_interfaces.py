@@ -110,7 +110,7 @@ CUPTI = Interface(
     # cupti.h itself wants OpenGL's headers too.
     "".join(
         f"#include <{name}.h>\n"
-        for name in ["cuda", "cupti_version", "cupti_activity", "cupti_driver_cbid", "cupti_profiler_target"]
+        for name in ["stdbool", "cuda", "cupti_version", "cupti_activity", "cupti_driver_cbid", "cupti_profiler_target"]
     ),
     {
         **CONTEXT,
