@@ -5,6 +5,7 @@
 #include "base/platform.h"
 
 #include <stdalign.h>
+#include <unistd.h>
 
 #if defined(__x86_64__)
 #define OWN_MACHINE EM_X86_64
@@ -138,6 +139,11 @@ static bool read_segments(struct arena *arena, struct elf *elf, const Elf64_Phdr
             return refuse(elf, ELF_DAMAGED,
                           text_format(arena, "is cut short: it has %zu bytes and needs at least %llu", elf->size,
                                       (unsigned long long)segment->p_offset + segment->p_filesz));
+        /* Many aarch64 machines have pages of 64 KiB, and tools that rewrite a file may count on 4. */
+        if (segment->p_type == PT_LOAD && (segment->p_vaddr - segment->p_offset) % (unsigned)getpagesize())
+            return refuse(
+                elf, ELF_DAMAGED,
+                text_format(arena, "is not laid out for this machine's pages of %d KiB", getpagesize() >> 10));
         loads += segment->p_type == PT_LOAD;
         if (segment->p_type == PT_DYNAMIC)
             *dynamic = segment;

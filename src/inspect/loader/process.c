@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "compat/libraries.h"
 #include "inspect/loader/binding.h"
+#include "inspect/loader/configuration.h"
 #include "inspect/loader/search.h"
 #include "inspect/machine/machine.h"
 
@@ -226,10 +227,9 @@ struct library *process_open(struct process *process, struct library *caller, co
     return library;
 }
 
-static void load_preloads(const struct load *load, const char *list, const char *via)
+static void load_preloads(const struct load *load, strings names, const char *via)
 {
     struct process *process = load->process;
-    strings names = text_words(process->scene->arena, list, ": \t\n");
     EACH (name, names) {
         /* The loader complains of a preload that it cannot open, and goes on without it. */
         struct load optional = {process, process_mark(process), NEED_SOME, true};
@@ -287,8 +287,8 @@ struct process *process_start_under(const struct scene *scene, struct component 
     const char *loader = process->system->path;
     check_file(process, add_by_path(&load, path_name(loader), loader, "the program's loader"), NEED_START, true);
     if (!process->secure)
-        load_preloads(&load, environment_get(scene->variables, "LD_PRELOAD"), "LD_PRELOAD");
-    load_preloads(&load, store_text(scene->store, "/etc/ld.so.preload"), "/etc/ld.so.preload");
+        load_preloads(&load, text_words(arena, environment_get(scene->variables, "LD_PRELOAD"), ": "), "LD_PRELOAD");
+    load_preloads(&load, configured_preloads(scene->store), "/etc/ld.so.preload");
     if (!path)
         request(&load, NULL, "libc.so.6", false);
     load_dependencies(&load);

@@ -333,16 +333,3 @@ void search_hidden_copies(const struct process *process, struct library *library
         }
     }
 }
-
-strings configured_folders(struct store *store)
-{
-    strings folders = {0}, files = store_match(store, "/etc", "ld.so.conf.d/*.conf");
-    PUSH(store->arena, files, "/etc/ld.so.conf");
-    EACH (file, files) {
-        strings lines = text_words(store->arena, store_text(store, *file), "\r\n");
-        EACH (line, lines)
-            if (**line == '/')
-                PUSH(store->arena, folders, text_trim(store->arena, *line));
-    }
-    return folders;
-}

@@ -34,8 +34,6 @@ place_list search_places(const struct process *process, const struct library *re
 void search_library(const struct process *process, struct library *library);
 /* Sets the `hidden` of a library that was found. */
 void search_hidden_copies(const struct process *process, struct library *library);
-/* The folders that /etc/ld.so.conf names. The cache knows them only if ldconfig has run since. */
-strings configured_folders(struct store *store);
 /* The folders of an RPATH or RUNPATH, with $ORIGIN and $LIB filled in. */
 strings search_folders(const struct process *process, const char *list, const char *separators, const char *origin);
 /* What a running process has under this name, or will load for a repair, before any import; or NULL. */

@@ -3,6 +3,7 @@
 
 #include "base/file.h"
 #include "compat/libraries.h"
+#include "inspect/loader/configuration.h"
 #include "inspect/loader/search.h"
 #include "inspect/machine/machine.h"
 

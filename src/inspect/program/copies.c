@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "base/platform.h"
 #include "compat/libraries.h"
+#include "inspect/loader/configuration.h"
 #include "inspect/loader/search.h"
 #include "inspect/program/loading.h"
 #include "inspect/program/startup.h"
@@ -31,6 +32,9 @@ static const char *const in_home[] = {"cuda*", "cudnn*", ".local", "miniconda*",
 static const char *const under_root[] = {"lib64",
                                          "lib",
                                          ("targets/" PROCESSOR "-linux/lib"),
+#if defined(__aarch64__)
+                                         "targets/sbsa-linux/lib", /* for servers; the other is Jetson's */
+#endif
                                          "extras/CUPTI/lib64",
                                          "nvvm/lib64",
                                          "lib/python3*/site-packages/nvidia/*/lib"};

@@ -2,6 +2,7 @@
  * made from it links to the script, and so does every venv made from that one. */
 #include "base/file.h"
 #include "base/platform.h"
+#include "inspect/loader/configuration.h"
 #include "inspect/loader/search.h"
 #include "inspect/python/private_glibc.h"
 #include "inspect/python/python.h"
