@@ -4,7 +4,7 @@ CMAKE_FLAGS ?=
 TEST_FLAGS ?=
 PREFIX ?= /usr/local
 
-.PHONY: all install dist run test test-threads test-dist test-gpu test-real fuzz lint reference promises bench clean with-tests prebuilt
+.PHONY: all install dist run test test-threads test-aarch64 test-aarch64-quick test-dist test-gpu test-real fuzz lint reference promises bench clean with-tests prebuilt
 
 all:
 	@scripts/setup build
@@ -37,6 +37,12 @@ test-threads:
 test-dist: dist
 	@scripts/setup dist
 	@scripts/test "$(BUILD)-dist" dist --junitxml="$(BUILD)-dist/results/pytest.xml" $(TEST_FLAGS)
+
+test-aarch64:
+	@scripts/test-aarch64 "$(BUILD)-aarch64" $(CMAKE_FLAGS)
+
+test-aarch64-quick:
+	@scripts/test-aarch64 --quick "$(BUILD)-aarch64-quick" $(CMAKE_FLAGS)
 
 test-gpu: prebuilt
 	@scripts/test "$(BUILD)" gpu $(TEST_FLAGS)

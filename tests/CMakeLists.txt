@@ -1,4 +1,14 @@
 # The pretend driver, the unit tests (ctest) and the small programs that the other tests drive.
+# An emulator takes many times as long.
+if(CMAKE_CROSSCOMPILING)
+  set(slowness 10)
+  add_compile_definitions(UNDER_EMULATOR)
+else()
+  set(slowness 1)
+endif()
+math(EXPR unit_seconds "300 * ${slowness}")
+math(EXPR harness_seconds "600 * ${slowness}")
+
 add_subdirectory(support/pretend)
 add_subdirectory(harness)
 
@@ -34,7 +44,11 @@ foreach(source ${unit_tests})
   add_dependencies(${name} pretend_driver)
   add_test(NAME ${name} COMMAND ${name})
   # A unit test that opens the driver gets the pretend one, on a machine with a real card too.
-  set_tests_properties(${name} PROPERTIES TIMEOUT 300
+  set_tests_properties(${name} PROPERTIES TIMEOUT ${unit_seconds}
                                           ENVIRONMENT LD_LIBRARY_PATH=${CMAKE_CURRENT_BINARY_DIR}/pretend/lib64)
 endforeach()
 target_compile_definitions(test_kernel_names PRIVATE KNOWN_NAMES="${CMAKE_CURRENT_SOURCE_DIR}/unit/kernel-names.tsv")
+if(CMAKE_CROSSCOMPILING)
+  # qemu 7 keeps a record of each page that was ever mapped, which here would fill all memory.
+  set_property(TEST test_driver_failures APPEND PROPERTY ENVIRONMENT QEMU_RESERVED_VA=32G)
+endif()

@@ -8,7 +8,7 @@ add_dependencies(harness pretend_driver)
 function(harness_test name variables)
   add_test(NAME harness_${name} COMMAND harness --quick ${ARGN})
   list(APPEND variables LD_LIBRARY_PATH=${PROJECT_BINARY_DIR}/tests/pretend/lib64)
-  set_tests_properties(harness_${name} PROPERTIES TIMEOUT 600 ENVIRONMENT "${variables}")
+  set_tests_properties(harness_${name} PROPERTIES TIMEOUT ${harness_seconds} ENVIRONMENT "${variables}")
 endfunction()
 
 # harness_card_test(SM MULTIPROCESSORS [ARGUMENT...]) runs on a pretend card. Few multiprocessors make small cases take

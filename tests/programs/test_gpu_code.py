@@ -1,6 +1,5 @@
 """A program's cubins and PTX against the cards and the driver. The expected results were measured on a real H200."""
 
-import os
 import shutil
 import subprocess
 
@@ -102,7 +101,6 @@ def test_compression(judge, compression, driver, expected):
     assert faults(judge(with_code(container("sm_70", compression=compression)), "V100", driver=driver)) == expected
 
 
-@pytest.mark.skipif(os.uname().machine != "x86_64", reason="a static runtime's version is read from x86-64 code")
 @pytest.mark.parametrize(
     ("cuda", "driver", "expected"),
     [("13.0", R535, [OLD_DRIVER]), ("12.9", R535, []), ("13.2", R580, []), ("12.4", R580, [])],

@@ -8,6 +8,7 @@ main, uses all that the file takes: so a program prints "ran" only if the whole 
 from __future__ import annotations
 
 import functools
+import os
 import subprocess
 import tempfile
 from collections.abc import Mapping, Sequence
@@ -15,6 +16,7 @@ from pathlib import Path
 from typing import Union
 
 Needs = Union[Mapping[str, Sequence[str]], Sequence[str]]
+COMPILER = os.environ.get("BERTH_TEST_COMPILER", "cc")
 
 
 def _name(symbol: str) -> str:
@@ -40,7 +42,7 @@ def _compile(source: str, flags: tuple[str, ...], files: tuple[tuple[str, bytes]
     with tempfile.TemporaryDirectory() as folder:
         for name, content in files:
             Path(folder, name).write_bytes(content)
-        command = ["cc", "-pipe", "-w", "-fno-builtin", "-o", "out", "-x", "c", "-", "-x", "none", *flags]
+        command = [COMPILER, "-pipe", "-w", "-fno-builtin", "-o", "out", "-x", "c", "-", "-x", "none", *flags]
         done = subprocess.run(command, input=source, cwd=folder, text=True, capture_output=True)
         assert done.returncode == 0, done.stderr
         return Path(folder, "out").read_bytes()

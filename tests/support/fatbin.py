@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 import struct
 
@@ -38,8 +39,12 @@ def linked(*targets: str, ptx: str = "8.0", compression: int = 0) -> bytes:
     return container(*cubins) + container(*targets, ptx=ptx, compression=compression)
 
 
-def static_runtime(cuda: str) -> str:
-    """C source with the bytes by which a statically linked CUDA runtime gives its version on x86-64."""
+def static_runtime(cuda: str, processor: str = os.uname().machine) -> str:
+    """C source with the bytes by which a statically linked CUDA runtime gives its version."""
     major, minor = map(int, cuda.split("."))
-    code = b"\xc7\x07" + struct.pack("<I", 1000 * major + 10 * minor) + b"\x31\xc0\xc3"
+    version = 1000 * major + 10 * minor
+    if processor == "aarch64":
+        code = struct.pack("<4I", 0x52800002 | version << 5, 0x52800000, 0xB9000022, 0xD65F03C0)
+    else:
+        code = b"\xc7\x07" + struct.pack("<I", version) + b"\x31\xc0\xc3"
     return rf'__asm__(".pushsection .text\n.byte {",".join(map(str, code))}\n.balign 4\n.popsection");'

@@ -196,6 +196,10 @@ static int check_in_child(berth_tensor inherited)
 static void the_child_of_a_fork_gets_errors_and_can_use_the_cpu(void **state)
 {
     (void)state;
+#ifdef UNDER_EMULATOR
+    if (!on_gpu())
+        skip(); /* qemu 7 aborts when the child of a process with threads starts one */
+#endif
     open_context("");
     berth_tensor tensor = plus(NUMBERS(1), 2);
     double sum = 0;

@@ -156,7 +156,25 @@ static bool read_section(struct arena *arena, const struct elf *elf, int descrip
 }
 
 /* The static runtime has no version string, but its cudaRuntimeGetVersion stores 1000 * major + 10 * minor and
- * returns 0. On x86-64 that is C7 07 <version> 31 C0 C3. */
+ * returns 0. `stored_version` reads the four bytes before the rest of that code. */
+#if defined(__x86_64__)
+#define AFTER_VERSION "\0\0\x31\xc0\xc3" /* of mov dword [rdi], VERSION; xor eax, eax; ret */
+
+static int stored_version(const unsigned char *code)
+{
+    return code[0] == 0xc7 && code[1] == 0x07 ? code[2] | code[3] << 8 : 0;
+}
+#else
+#define AFTER_VERSION "\0\0\x80\x52\x22\0\0\xb9\xc0\x03\x5f\xd6" /* mov w0, 0; str w2, [x1]; ret */
+
+static int stored_version(const unsigned char *code)
+{
+    uint32_t word;
+    memcpy(&word, code, sizeof(word));
+    return (word & 0xffe0001f) == 0x52800002 ? (int)(word >> 5 & 0xffff) : 0; /* mov w2, VERSION */
+}
+#endif
+
 static struct version static_runtime(const struct elf *elf)
 {
     const Elf64_Shdr *text = elf_section(elf, ".text");
@@ -164,8 +182,9 @@ static struct version static_runtime(const struct elf *elf)
     if (!start || text->sh_size > MOST_CODE_SEARCHED)
         return (struct version){0};
     const unsigned char *end = start + text->sh_size;
-    for (const unsigned char *at = start; (at = memmem(at, (size_t)(end - at), "\0\0\x31\xc0\xc3", 5)); at++) {
-        int value = at - start >= 4 && at[-4] == 0xc7 && at[-3] == 0x07 ? at[-2] | at[-1] << 8 : 0;
+    for (const unsigned char *at = start;
+         (at = memmem(at, (size_t)(end - at), AFTER_VERSION, sizeof(AFTER_VERSION) - 1)); at++) {
+        int value = at - start >= 4 ? stored_version(at - 4) : 0;
         if (value >= 7000 && value <= 20990 && value % 10 == 0 && value % 1000 <= 100)
             return VERSION(value / 1000, value % 1000 / 10);
     }

@@ -13,8 +13,10 @@
 #define LARGEST_TEXT MEBIBYTES(4) /* a pom.xml, or a file of options */
 #if defined(__x86_64__)
 #define OWN_PROCESSOR "*x86[-_]64* *amd64* *x64* *linux64*"
+#define OWN_CLASSIFIER "linux-x86_64"
 #else
 #define OWN_PROCESSOR "*aarch64* *arm64* *aarch_64*"
+#define OWN_CLASSIFIER "linux-arm64"
 #endif
 /* These match whole words of a path, so that libalarm.so is not taken for ARM's. */
 #define OTHER_SYSTEM "android* *bsd sunos solaris aix dragonfly musl* alpine darwin mac macos* osx windows"
@@ -230,7 +232,7 @@ static void add_fetched_jars(const struct scene *scene, struct target *target, c
     const char *home = text_or(environment_get(scene->variables, "HOME"), "/");
     const char *folder =
         text_format(scene->arena, "%s/.m2/repository/org/nd4j/%s/%s", home, backend, text_or(version, "none"));
-    strings jars = store_match(scene->store, folder, "*linux-" PROCESSOR ".jar");
+    strings jars = store_match(scene->store, folder, "*" OWN_CLASSIFIER ".jar");
     EACH (jar, jars)
         add_jar(scene, target, *jar, false);
 }
