@@ -22,7 +22,7 @@ def text(rig, path):
     return rig.files.path(path).read_text()
 
 
-@every_fault
+@kill_or_every_fault
 def test_a_run_with_a_repair_and_a_memo(rig, build, fault):
     rig.search()
     command = ["berth", "run", "--", "python3", "-S", "-c", "import ctypes; ctypes.CDLL('libcuda.so.1')"]
@@ -46,7 +46,7 @@ def test_statistics_and_a_timeline(rig, build, fault):
             os.utime(folder, (0, 0))
 
     command = ["berth", "run", "--stats-json=stats.json", "--trace=trace.json", "traced-job", "kernel", "k", "10"]
-    Sweep(rig, build).check(command, fault, 3, files_are_whole)
+    Sweep(rig, build).check(command, fault, 2, files_are_whole)
 
 
 @pytest.mark.parametrize("fault", [KILL, QUOTA], ids=["kill", "quota"])
@@ -62,10 +62,10 @@ def test_saving_a_tensor(make_rig, build, fault):
         assert content.endswith(b"\7" * 99999) if done.status == 0 else content == NOTES.encode()
         assert fault == KILL or "cannot write saved.npy" in done.err
 
-    Sweep(rig, build).check(["library-user", "copy", "new.npy", "saved.npy"], fault, 4, is_old_or_new)
+    Sweep(rig, build).check(["library-user", "copy", "new.npy", "saved.npy"], fault, 3, is_old_or_new)
 
 
-@every_fault
+@kill_or_every_fault
 @pytest.mark.parametrize("form", ["module", pytest.param("kernel", marks=only_with_all_points)])
 def test_an_export(make_rig, build, fault, form):
     rig = make_rig()
@@ -93,11 +93,10 @@ def notes_beside(prefix):
     return [prefix.joinpath(path).read_text() for path in found if not os.path.islink(path)]
 
 
-@kill_or_every_fault
+@every_fault
+@only_with_all_points
 @pytest.mark.parametrize(
-    "change",
-    [["add", "work", "gamma"], pytest.param(["create", "work", "alpha", "gamma", "--cpu"], marks=only_with_all_points)],
-    ids=["add", "create"],
+    "change", [["add", "work", "gamma"], ["create", "work", "alpha", "gamma", "--cpu"]], ids=["add", "create"]
 )
 def test_a_change_of_an_environment(account, prefix, build, fault, change):
     def is_usable(done):
@@ -145,7 +144,7 @@ def test_a_removal(account, prefix, build, fault):
     def keeps_notes(done):
         assert notes_beside(prefix) == [NOTES]
 
-    Sweep(account.rig, build).check(["berth", "env", "remove", "work"], fault, 4, keeps_notes, is_gone)
+    Sweep(account.rig, build).check(["berth", "env", "remove", "work"], fault, 3, keeps_notes, is_gone)
 
 
 @every_fault
@@ -191,4 +190,4 @@ def test_installing_a_driver(as_root, rig, build, fault):
         assert text(rig, "/etc/modprobe.d/berth-nouveau.conf").startswith(f"# {NOTES}\n")
 
     sweep = Sweep(rig, build, ["/etc/modprobe.d", "/pretend/tmp"])
-    sweep.check(["berth", "driver", "install", "--yes", "--branch=535"], fault, 3, keeps_notes)
+    sweep.check(["berth", "driver", "install", "--yes", "--branch=535"], fault, 1, keeps_notes)

@@ -17,7 +17,6 @@ COMMANDS = [
     "explain no-gpu",
     "status --watch",
     "machine",
-    "verify",
     "run --dry-run -- true",
     "env list",
     "env export work --as shell",
@@ -38,14 +37,14 @@ def test_output_that_is_lost_is_a_failure(make_rig):
     make_named(rig, "work", generation="0123abcd")
     for command in COMMANDS:
         assert "cannot write the output: No space left" in shell(rig, f"berth {command} >/dev/full").expect(1).err
-    for command in ("doctor", "status --watch", "env list"):
+    for command in ("verify", "status --watch"):
         assert "No space left" in shell(rig, f"berth {command} --json >/dev/full").expect(1).err
         assert not shell(rig, f"exec berth {command} >&9").expect(-signal.SIGPIPE).err
 
 
 def test_closed_streams_are_as_dev_null(rig):
     make_named(rig, "work", generation="0123abcd")
-    brief = [f"berth {command} <&- >&- 2>&-" for command in COMMANDS if command not in ("status --watch", "verify")]
+    brief = [f"berth {command} <&- >&- 2>&-" for command in COMMANDS if command != "status --watch"]
     shell(rig, " && ".join(brief)).expect()
     shell(rig, "berth env export work --as module --output out <&- >&- 2>&-").expect()
     assert rig.files.path(f"{WORK}/out").read_text() == rig.berth("env", "export", "work", "--as", "module").out

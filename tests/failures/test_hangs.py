@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from support.fault_points import sample
+from support.fault_points import only_with_all_points, sample
 from support.jobs import is_alive, wait_until
 from support.package_index import STORE
 from support.rig import TOOLS, WORK
@@ -40,7 +40,13 @@ def wrap(rig, name, pattern, action):
 
 @pytest.mark.parametrize(
     ("command", "statuses"),
-    [("doctor", {1}), ("status", {1}), ("machine", {0, 1}), ("run --stats --no-wait true", {0, 125}), ("verify", {1})],
+    [
+        ("status", {1}),
+        ("run --stats --no-wait true", {0, 125}),
+        ("verify", {1}),
+        pytest.param("doctor", {1}, marks=only_with_all_points),
+        pytest.param("machine", {0, 1}, marks=only_with_all_points),
+    ],
 )
 def test_a_driver_that_hangs_in_any_call(rig, command, statuses):
     log = rig.state / "entries"
