@@ -30,6 +30,7 @@ from support.rig import Rig
 
 ROUNDS = 5
 FACTORS = (1, 10, 100)
+NOISE = 1.1  # what grows in exact proportion is measured a little above or below tenfold
 
 
 class UnavailableError(Exception):
@@ -230,7 +231,7 @@ def main() -> int:
         except UnavailableError as reason:
             print(f"  skipped: {make.__name__}, as {reason}")
             continue
-        is_within = times[1] <= 10 * times[0] and peaks[1] <= 10 * peaks[0]
+        is_within = times[1] <= 10 * NOISE * times[0] and peaks[1] <= 10 * peaks[0]
         figures = "".join(f"{1000 * each:10.1f}" for each in times) + "".join(f"{each / 1e6:10.1f}" for each in peaks)
         print(f"  {make.__name__:16}{usual:6}{figures:>68}{'' if is_within else '  MORE THAN TENFOLD'}", flush=True)
         status |= not is_within

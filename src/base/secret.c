@@ -61,10 +61,10 @@ static bool names_proxy(const char *name, size_t length)
 /* The length of "user:password" or "token" at the start of a URL's authority, or 0. */
 static size_t credentials_length(const char *authority)
 {
-    size_t word = strcspn(authority, " \t\n\"'"), host = strcspn(authority, "/"), colon = strcspn(authority, ":");
+    size_t host = strcspn(authority, "/"), colon = strcspn(authority, ":/");
     /* People leave a slash in a password unescaped. What follows the colon is then no port number. */
     bool password = colon < host && colon + 1 + strspn(authority + colon + 1, "0123456789") != host;
-    const char *at = memrchr(authority, '@', password || word < host ? word : host);
+    const char *at = memrchr(authority, '@', strcspn(authority, password ? " \t\n\"'" : " \t\n\"'/"));
     size_t length = at ? (size_t)(at - authority) : 0;
     return colon < length || length >= SHORTEST_TOKEN ? length : 0;
 }

@@ -93,7 +93,7 @@ LARGE_COUNTS = {
     "values": ("profile.json", lambda n: "[" + "0," * n, PROFILE, 5 * 10**6, "values"),
     "lines": ("job.sh", lambda n: START + "\n" * n, CHECK, 500000, "lines"),
     "words": ("job.sh", lambda n: START + "a;" * n, CHECK, 10**6, "words"),
-    "bytes": ("job.sh", lambda n: START + "#SBATCH -J " + "a" * n, CHECK, MIB, "bytes of directives"),
+    "bytes": ("job.sh", lambda n: START + "#SBATCH -J " + "a" * n, CHECK, 131072, "bytes of directives"),
 }
 
 
@@ -136,12 +136,30 @@ def test_a_long_script_is_followed_in_part(capped, body):
     assert_names(capped.says(*CHECK), "2000 commands or 100000 words")
 
 
+def test_a_long_value_is_searched_for_passwords_once(capped):
+    capped.write(".bashrc", "export A=" + "://" * 300000 + "ada:word@index.example\n")
+    assert "password-in-file" in capped.says(*DOCTOR, ".bashrc")
+
+
+def test_a_script_with_many_variables(capped):
+    capped.write("job.sh", START + "export" + numbered(" A@=1", 4100))
+    assert_names(capped.says(*CHECK), "more than 4000 variables")
+
+
+def test_many_dependencies_with_properties(capped):
+    unused = numbered("<dependency><artifactId>${a@}</artifactId></dependency>", 30000)
+    used = "<dependency><artifactId>${b}</artifactId></dependency><b>nd4j-native</b><b>other</b>"
+    capped.write("pom.xml", f"<project>{unused}{used}</project>")
+    assert "would use nd4j-native" in capped.says(*DOCTOR, "pom.xml")
+
+
 # Each has thousands of what once took time or memory for every pair.
 CROWDS = {
     "a test with many terms": START + "[[ a" + " || a" * 30000,
     "many redirections": START + "echo" + " >&2" * 30000,
     "late directives": START + "true\n" * 102 + "#SBATCH -t 5\n#SBATCH -t 6\n" * 2000,
     "substitutions": START + "echo " + '"$(' * 20000,
+    "unset variables": START + "echo " + numbered("$A@", 50000),
     "defaults": START + "echo " + "${A:-" * 2000,
 }
 

@@ -207,22 +207,34 @@ static const char *without_parts(struct arena *arena, const char *text, const ch
     return kept.bytes;
 }
 
-static const char *written_text(struct arena *arena, const char *within, const char *name)
+/* Where the content of the first element of each name starts. */
+static struct map elements_of(struct arena *arena, const char *pom)
 {
-    const char *start = text_after(within, text_format(arena, "<%s>", name));
-    size_t length = start ? strcspn(start, "<") : 0;
-    return start && length <= LONGEST_POM_VALUE ? text_trim(arena, text_slice(arena, start, length)) : NULL;
+    struct map elements = {0};
+    for (const char *tag = pom; (tag = text_after(tag, "<"));) {
+        size_t length = strcspn(tag, "<>");
+        const char *name = text_slice(arena, tag, length);
+        if (tag[length] == '>' && !map_get(&elements, name))
+            map_set(arena, &elements, name, tag + length + 1);
+    }
+    return elements;
+}
+
+static const char *written_text(struct arena *arena, const char *start)
+{
+    const char *end = start ? memchr(start, '<', strnlen(start, LONGEST_POM_VALUE + 1)) : NULL;
+    return end ? text_trim(arena, text_slice(arena, start, (size_t)(end - start))) : NULL;
 }
 
 /* The first such element's text, with the ${properties} of `pom` filled in. */
-static const char *element_text(struct arena *arena, const char *within, const char *name, const char *pom)
+static const char *element_text(struct arena *arena, const char *within, const char *name, const struct map *pom)
 {
-    const char *text = written_text(arena, within, name), *use;
+    const char *text = written_text(arena, text_after(within, text_format(arena, "<%s>", name))), *use;
     for (int i = 0; i < MOST_POM_PROPERTIES && (use = text_after(text, "${")) && strlen(text) <= LONGEST_POM_VALUE;
          i++) {
         const char *property = text_slice(arena, use, strcspn(use, "}"));
         text = text_replace(arena, text, text_format(arena, "${%s}", property),
-                            text_or(written_text(arena, pom, property), ""));
+                            text_or(written_text(arena, map_get(pom, property)), ""));
     }
     return text;
 }
@@ -255,14 +267,15 @@ void java_from_pom(const struct scene *scene, struct target *target, const char 
     const char *declared = without_parts(arena, pom, "<dependencyManagement>", "</dependencyManagement>");
     declared = without_parts(arena, without_parts(arena, declared, "<exclusions>", "</exclusions>"), "<profiles>",
                              "</profiles>");
+    struct map elements = elements_of(arena, pom);
     for (const char *start = declared; (start = text_after(start, "<dependency>"));) {
         const char *end = strstr(start, "</dependency>"),
                    *dependency = text_slice(arena, start, end ? (size_t)(end - start) : 0);
-        const char *artifact = text_or(element_text(arena, dependency, "artifactId", pom), "");
+        const char *artifact = text_or(element_text(arena, dependency, "artifactId", &elements), "");
         note_backend(arena, java, artifact);
-        version = text_starts(artifact, "nd4j-cuda-") ? element_text(arena, dependency, "version", pom) : version;
-        java->brings_cuda |=
-            text_has(artifact, "redist") || text_has(element_text(arena, dependency, "classifier", pom), "redist");
+        version = text_starts(artifact, "nd4j-cuda-") ? element_text(arena, dependency, "version", &elements) : version;
+        java->brings_cuda |= text_has(artifact, "redist") ||
+                             text_has(element_text(arena, dependency, "classifier", &elements), "redist");
         if (!end)
             break;
         start = end;

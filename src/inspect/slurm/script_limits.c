@@ -7,7 +7,7 @@
 #define MOST_LINES 500000
 #define MOST_WORDS 1000000
 #define MOST_DIRECTIVE_WORDS 4096
-#define MOST_DIRECTIVE_BYTES MEBIBYTES(1)
+#define MOST_DIRECTIVE_BYTES 131072
 #define MOST_PARTS 128 /* as SLURM has it */
 /* sbatch reads some directives this many commands on. Later ones are the text of other scripts. */
 #define COMMANDS_AMONG_DIRECTIVES 101

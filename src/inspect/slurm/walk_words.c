@@ -1,20 +1,24 @@
 /* Words, variables and paths on the way through a script. */
 #include "base/file.h"
+#include "base/limit.h"
 #include "base/secret.h"
 #include "inspect/slurm/paths.h"
 #include "inspect/slurm/walk.h"
 
+#define MOST_VARIABLES 4000 /* that the script adds */
+#define MOST_USES_IN_A_WORD 200
 #define NAME_LETTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_"
 
 /* A variable that is not set here may be set on the node, by SLURM or by the site. A search path is just empty. */
 const char *walk_expand(struct walk *walk, const char *word)
 {
     environment variables = walk->variables;
+    size_t uses = 0;
     for (const char *at = word; (at = strchr(at, '$')); at++) {
         const char *name = at + 1 + (at[1] == '{');
         size_t length = strspn(name, NAME_LETTERS);
         const char *whole = text_slice(walk->arena, name, length);
-        if (!length && *name && strchr("@*#?$!", *name))
+        if (++uses > MOST_USES_IN_A_WORD || (!length && *name && strchr("@*#?$!", *name)))
             return WALK_UNKNOWN;
         bool has_default = at[1] == '{' && name[length] != '}' && !text_starts(whole, "SLURM");
         if (length && !has_default && !text_matches(whole, "*PATH *FLAGS LD_*") && !environment_get(variables, whole))
@@ -89,6 +93,13 @@ void walk_take_words(struct walk *walk, strings written)
 
 void walk_set(struct walk *walk, const char *name, const char *value, bool exports)
 {
+    if (walk->variables.count > walk->start->variables.count + MOST_VARIABLES) {
+        walk_lose_track(walk, text_format(walk->arena, "what it sets: the script has more than %d variables" THE_LIMIT,
+                                          MOST_VARIABLES));
+        return;
+    }
+    if (!value && !environment_get(walk->variables, name) && !environment_get(walk->exported, name))
+        return;
     if (walk->is_conditional && value && !text_is(value, environment_get(walk->variables, name)))
         value = text_ends(name, "PATH") ? text_format(walk->arena, "%s:" WALK_UNKNOWN, value) : WALK_UNKNOWN;
     walk->variables = environment_with(walk->arena, walk->variables, name, value);
