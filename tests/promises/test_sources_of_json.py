@@ -3,7 +3,7 @@
 import json
 import re
 
-from support.promises import FORMATS, LISTED, PROJECT, keys_of, read_list
+from support.promises import FORMATS, LISTED, PROJECT, hold, keys_of, read_list
 
 
 def literal_keys(source):
@@ -27,3 +27,14 @@ def test_every_key_in_the_sources_is_listed_or_in_a_sample():
     found = {(path.name, key) for path in sources for key in literal_keys(path.read_text())}
     assert len(found) > 300
     assert sorted(pair for pair in found if pair[1] not in known) == [], "add an outcome that has it"
+
+
+def test_the_figures_of_verify():
+    """Some need a real card, or one that computes wrongly."""
+    source = "".join(path.read_text() for path in PROJECT.glob("src/verify/*.c") if path.name != "report.c")
+    calls = re.findall(r'\breport_(figure|count|reading)\(\s*[^,()]+,\s*"(\w+)"', source)
+    assert len(calls) == len(re.findall(r"\breport_(?:figure|count|reading)\(", source))
+    hold(
+        "json/verify-figures",
+        {f"checks[].{key}": ["<number>" if kind == "figure" else "<integer>"] for kind, key in calls},
+    )
