@@ -13,6 +13,7 @@ all:
 # Through the environment, so that any folder name arrives whole. Some shells leave a ~ after = as it is.
 install: export INSTALL_PREFIX = $(value PREFIX)
 install: all
+	@case $$INSTALL_PREFIX in *\\*) echo "CMake takes a backslash in PREFIX for a slash: choose another folder" >&2; exit 1;; esac
 	@cmake --install "$(BUILD)" --prefix "$$(case $$INSTALL_PREFIX in \~/*) printf %s "$$HOME$${INSTALL_PREFIX#?}";; *) printf %s "$$INSTALL_PREFIX";; esac)"
 
 # The tarball, the Debian package and the wheel, for glibc 2.17 and later.

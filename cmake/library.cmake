@@ -12,12 +12,14 @@ add_custom_target(libberth_object DEPENDS libberth.o)
 
 add_library(libberth SHARED ${PROJECT_BINARY_DIR}/libberth.o)
 target_link_libraries(libberth PRIVATE berth_common Threads::Threads m ${CMAKE_DL_LIBS})
+# A copy, so that no link option holds the checkout's path: a comma or a $ in it would not reach the linker.
+configure_file(cmake/libberth.map libberth.map COPYONLY)
 # Its fork handlers and its threads' variables must outlast a dlclose.
-target_link_options(libberth PRIVATE -Wl,--version-script=${PROJECT_SOURCE_DIR}/cmake/libberth.map -Wl,-z,nodelete
+target_link_options(libberth PRIVATE -Wl,--version-script=libberth.map -Wl,-z,nodelete
                     -Wl,--as-needed -Wl,--no-undefined)
 set_target_properties(libberth PROPERTIES OUTPUT_NAME berth LINKER_LANGUAGE C VERSION ${PROJECT_VERSION} SOVERSION 0
                                           LIBRARY_OUTPUT_DIRECTORY lib
-                                          LINK_DEPENDS ${PROJECT_SOURCE_DIR}/cmake/libberth.map)
+                                          LINK_DEPENDS ${PROJECT_BINARY_DIR}/libberth.map)
 
 add_library(libberth_static STATIC ${PROJECT_BINARY_DIR}/libberth.o)
 target_include_directories(libberth_static INTERFACE include)

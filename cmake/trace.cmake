@@ -7,10 +7,11 @@ target_include_directories(injected PRIVATE src)
 # Without a PLT, its call of _exit could come back to it through the program's.
 target_compile_options(injected PRIVATE -fno-sanitize=all -fplt -ffunction-sections)
 target_link_libraries(injected PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
-target_link_options(injected PRIVATE -fno-sanitize=all -s -Wl,--version-script=${PROJECT_SOURCE_DIR}/cmake/trace.map
+configure_file(cmake/trace.map trace.map COPYONLY)
+target_link_options(injected PRIVATE -fno-sanitize=all -s -Wl,--version-script=trace.map
                     -Wl,-z,nodelete -Wl,-z,now -Wl,--gc-sections -Wl,--no-undefined)
 set_target_properties(injected PROPERTIES OUTPUT_NAME berth-trace LIBRARY_OUTPUT_DIRECTORY trace
-                                          LINK_DEPENDS ${PROJECT_SOURCE_DIR}/cmake/trace.map)
+                                          LINK_DEPENDS ${PROJECT_BINARY_DIR}/trace.map)
 
 add_custom_command(
   OUTPUT trace/injected_library.c
