@@ -1,6 +1,7 @@
 """Where the command, the library and the header lie within the package."""
 
 import os
+import re
 
 from ._errors import Error
 
@@ -20,6 +21,15 @@ def unusable(path: str, verb: str, cause: object) -> Error:
     if os.statvfs(path).f_flag & os.ST_NOEXEC:
         cause = "its file system is mounted noexec; install berth-gpu on another"
     return Error(f"cannot {verb} {path}: {cause}")
+
+
+def loadable(name: str) -> str:
+    """The same for a library that this process opens."""
+    path = bundled(name)
+    token = re.search(r"\$\{?(ORIGIN|LIB|PLATFORM)\b", path)
+    if token:
+        raise Error(f"cannot load {path}: the loader would expand ${token[1]}. Install berth in another folder.")
+    return path
 
 
 def get_command() -> str:

@@ -14,7 +14,7 @@ from typing import Any
 from . import _HOME
 from ._errors import Error
 from ._failures import FILE, KINDS, OUT_OF_MEMORY, ArgumentError, file_failure
-from ._files import bundled, get_library, unusable
+from ._files import get_library, loadable, unusable
 
 MAX_RANK = 8
 ALL_AXES = 1000
@@ -38,7 +38,7 @@ class Visit(ctypes.Structure):
     _fields_ = (("context", c_uint64), ("cuda_context", c_void_p))
 
 
-BINDING = bundled("lib/libberth-python.so")
+BINDING = loadable("lib/libberth-python.so")
 try:
     library = ctypes.CDLL(get_library())
 except OSError as refusal:

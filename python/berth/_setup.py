@@ -61,7 +61,8 @@ def _load(files: Sequence[str]) -> None:
 
 def _add_names(links: Sequence[str]) -> None:
     """See opener.c. It is closed again, or the next call would get this one's folder."""
-    with tempfile.TemporaryDirectory(prefix="berth-") as folder:
+    is_expanded = set("$:") & set(tempfile.gettempdir())  # by the loader
+    with tempfile.TemporaryDirectory(prefix="berth-", dir="/tmp" if is_expanded else None) as folder:
         os.symlink(bundled("lib/libberth-opener.so"), f"{folder}/opener.so")
         os.symlink(os.path.dirname(links[0]), f"{folder}/links")
         opener = ctypes.CDLL(f"{folder}/opener.so")

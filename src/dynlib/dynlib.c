@@ -2,6 +2,8 @@
 #include "dynlib/dynlib.h"
 
 #include <dlfcn.h>
+#include <fcntl.h>
+#include <stdio.h>
 #include <string.h>
 
 bool dynlib_open(const char *library, const struct dynlib_symbol *symbols, size_t count, void *functions,
@@ -29,8 +31,13 @@ bool dynlib_is_loaded(const char *name)
 
 bool dynlib_pin(const char *const *paths, size_t count, struct error *error)
 {
-    for (size_t i = 0; i < count; i++)
-        if (!dynlib_open(paths[i], NULL, 0, NULL, error))
+    for (size_t i = 0; i < count; i++) {
+        /* The loader would expand $LIB in a folder's name. The descriptor stays, or the next would get this name. */
+        int file = strchr(paths[i], '$') ? open(paths[i], O_RDONLY | O_CLOEXEC) : -1;
+        char by_number[32];
+        snprintf(by_number, sizeof(by_number), "/proc/self/fd/%d", file);
+        if (!dynlib_open(file < 0 ? paths[i] : by_number, NULL, 0, NULL, error))
             return false;
+    }
     return true;
 }
