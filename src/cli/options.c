@@ -1,6 +1,8 @@
 /* The command line. A flag is never abbreviated: that would break scripts whenever one is added. */
 #include "cli/command.h"
 
+#define PATH_VALUES "FILE DIR FOLDER *PATH* PROFILE MANIFEST ARCHIVE TARGET ENV*"
+
 static const char *placeholder(const struct setting *setting)
 {
     switch (setting->type) {
@@ -95,6 +97,13 @@ static const char *meant(strings names, const char *name)
     return strings_nearest(names, name);
 }
 
+/* No shell expands the ~ of --prefix=~/work, and a folder of that name is easy to make and dangerous to remove. */
+static const char *with_home(const struct invocation *invocation, const char *path)
+{
+    const char *home = environment_get(invocation->variables, "HOME");
+    return text_starts(home, "/") ? text_format(invocation->arena, "%s%s", home, path + 1) : path;
+}
+
 /* Takes the option at words[*at], and its value. */
 static bool take_option(const struct command *command, strings words, size_t *at, struct invocation *invocation,
                         struct error *error)
@@ -119,6 +128,8 @@ static bool take_option(const struct command *command, strings words, size_t *at
         value = words.items[++*at];
     if (option->value && !value)
         return fail(error, "--%s needs a value: --%s %s", name, name, option->value);
+    if (text_starts(value, "~/") && (text_matches(option->value, PATH_VALUES) || text_is(name, "env")))
+        value = with_home(invocation, value);
     if (id != SETTING_COUNT && setting_table[id].type == TYPE_TEXT)
         PUSH(arena, invocation->options, {option->name, value});
     if (id != SETTING_COUNT)

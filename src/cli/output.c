@@ -194,16 +194,29 @@ strings row_of(struct arena *arena, const char *const *cells)
     return row;
 }
 
+/* A character counts as one column. */
+static int width_of(const struct output *output, const char *cell)
+{
+    int width = 0;
+    for (const char *at = printable(output, output->arena, cell); *at; at++)
+        width += ((unsigned char)*at & 0xc0) != 0x80;
+    return width;
+}
+
 void say_table(struct output *output, rows table)
 {
     int *widths = arena_alloc(output->arena, table.count ? table.items[0].count : 0, sizeof(int));
-    EACH (row, table)
-        for (size_t i = 0; row->count > 1 && i < row->count; i++)
-            widths[i] = (int)strlen(row->items[i]) > widths[i] ? (int)strlen(row->items[i]) : widths[i];
+    EACH (row, table) {
+        for (size_t i = 0; row->count > 1 && i < row->count; i++) {
+            int width = width_of(output, row->items[i]);
+            widths[i] = width > widths[i] ? width : widths[i];
+        }
+    }
     EACH (row, table) {
         struct buffer line = {.arena = output->arena};
         for (size_t i = 0; i < row->count; i++)
-            buffer_format(&line, "%-*s", i + 1 < row->count ? widths[i] + 2 : 0, row->items[i]);
+            buffer_format(&line, "%s%*s", row->items[i],
+                          i + 1 < row->count ? widths[i] + 2 - width_of(output, row->items[i]) : 0, "");
         while (line.length && line.bytes[line.length - 1] == ' ')
             line.length--;
         say_in(output, row == table.items ? STYLE_BOLD : STYLE_PLAIN, "%.*s", (int)line.length, buffer_text(&line));
