@@ -68,6 +68,21 @@ char *path_tidy(struct arena *arena, const char *path)
     return tidy;
 }
 
+const char *path_loader_obstacle(const char *path)
+{
+    static const char *const obstacles[][2] = {
+        {"*:*", "a colon"},
+        {"*;*", "a semicolon"},
+        {"*$ORIGIN *$ORIGIN[!A-Za-z0-9_]* *${ORIGIN}*", "$ORIGIN"},
+        {"*$LIB *$LIB[!A-Za-z0-9_]* *${LIB}*", "$LIB"},
+        {"*$PLATFORM *$PLATFORM[!A-Za-z0-9_]* *${PLATFORM}*", "$PLATFORM"},
+    };
+    for (size_t i = 0; i < COUNT(obstacles); i++)
+        if (text_matches(path, obstacles[i][0]))
+            return obstacles[i][1];
+    return NULL;
+}
+
 const char *path_inside(const char *path, const char *folder)
 {
     if (!text_starts(path, folder))

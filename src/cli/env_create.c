@@ -142,6 +142,8 @@ static int change(struct invocation *invocation, bool adds)
     if (adds ? !store_find(arena, invocation->variables, name, &place, error)
              : !store_place(arena, invocation->variables, name, option_value(invocation, "prefix"), &place, error))
         return refuse(output, EXIT_USAGE, "%s", error->message);
+    if (!adds && !text_is_printable(place.link))
+        return refuse(output, EXIT_FAULT, "%s " UNPRINTABLE_PATH "; choose another folder with --prefix", place.link);
     runner_catch_signals();
     making.runner->patience = setting_seconds(&invocation->settings, SETTING_STALL_TIMEOUT);
     making.runner->variables = with_writable_cache(arena, making.runner->variables);

@@ -2,6 +2,7 @@
 #include "cli/env_order.h"
 
 #include "base/file.h"
+#include "base/quote.h"
 #include "base/secret.h"
 #include "cli/env_health.h"
 #include "inspect/machine/profile.h"
@@ -42,6 +43,23 @@ static bool read_requirements(const struct invocation *invocation, struct requir
     EACH (option, requirements->options)
         hide_credentials(invocation, *option);
     hide_credentials(invocation, option_value(invocation, "torch-index"));
+    return true;
+}
+
+static bool check_paths(struct arena *arena, const struct order *order, struct error *error)
+{
+    const char *const given[] = {order->toolkit, order->cudnn, order->private_glibc, order->bundle};
+    strings texts = {0};
+    for (size_t i = 0; i < COUNT(given); i++)
+        if (given[i])
+            PUSH(arena, texts, path_absolute(arena, given[i]));
+    EACH (requirement, order->requirements.wanted)
+        if (requirement->url)
+            PUSH(arena, texts, requirement->url);
+    strings_append(arena, &texts, order->requirements.options);
+    EACH (text, texts)
+        if (!text_is_printable(*text))
+            return fail(error, "%s " UNPRINTABLE_PATH, *text);
     return true;
 }
 
@@ -161,11 +179,14 @@ bool order_read(const struct invocation *invocation, const char *base, struct or
     const char *path = base ? base : offline ? order->bundle : option_value(invocation, "from");
     if (path && (offline || file_is_folder(path)))
         path = path_join(arena, path, MANIFEST_FILE);
-    if (!read_requirements(invocation, &order->requirements, error) ||
+    if (!read_requirements(invocation, &order->requirements, error) || !check_paths(arena, order, error) ||
         (path && !read_earlier(invocation, path, order, error)))
         return false;
     if (!order->requirements.wanted.count && (base ? !option_value(invocation, "module") : !path))
-        return fail(error, "name the packages after the environment: berth env %s NAME torch", base ? "add" : "create");
+        return option_value(invocation, "requirement")
+                   ? fail(error, "%s names no package", option_value(invocation, "requirement"))
+                   : fail(error, "name the packages after the environment: berth env %s NAME torch",
+                          base ? "add" : "create");
     if (!(order->machine = read_machine(invocation, order, path, error)))
         return false;
     if (!order->is_for_cpu)

@@ -161,6 +161,13 @@ const char *partition_script(struct arena *arena, const struct fetch *fetch, str
 {
     struct buffer text = {.arena = arena};
     int64_t limit = fetch->partition->max_minutes, nodes = fetch->partition->min_nodes;
+    if (!text_is_printable(fetch->path)) {
+        fail(error,
+             "a batch script's directive cannot name %s, which has a control code or is not UTF-8; set XDG_DATA_HOME "
+             "to another folder",
+             fetch->path);
+        return NULL;
+    }
     buffer_format(&text, "#!/bin/sh\n# Written by `berth machine`, to fetch the profile of a node.\n");
     write_directive(&text, "job-name", PARTITION_JOB_NAME);
     write_directive(&text, "partition", fetch->partition->name);

@@ -1,6 +1,7 @@
 /* Finds the installers a place that they can write. */
 #include "provision/install/caches.h"
 
+#include "base/quote.h"
 #include "check/private_folder.h"
 #include "provision/store/tree.h"
 
@@ -10,6 +11,8 @@
 
 static bool can_be_written(struct arena *arena, const char *folder)
 {
+    if (!text_is_printable(folder)) /* uv puts the path into Python's code */
+        return false;
     while (!file_exists(folder) && !text_is(folder, "/"))
         folder = path_folder(arena, folder);
     return file_is_folder(folder) && access(folder, W_OK | X_OK) == 0;

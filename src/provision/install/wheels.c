@@ -61,6 +61,8 @@ bool wheels_run(const struct wheel_tool *tool, struct step *step, requirement_li
 
     struct buffer lines = {.arena = arena};
     EACH (requirement, requirements) {
+        if (tool->uv && text_matches(requirement->url, "/*#*"))
+            return fail(error, "uv ends a path at a #: move %s, or give --installer pip", requirement->url);
         if (requirement->hashes.count || address_has_secret(arena, requirement->text))
             buffer_format(&lines, "%s\n", line_without_secret(arena, requirement, step));
         else if (requirement->editable && tool->transfer != TRANSFER_DOWNLOAD)

@@ -1,6 +1,7 @@
 /* What the exports share. */
 #include "provision/use/export.h"
 
+#include "base/path.h"
 #include "base/quote.h"
 #include "base/secret.h"
 
@@ -33,6 +34,12 @@ bool export_flatten(struct export_job *job, struct error *error)
         return false;
     activation->settings = fit_to_write(job, activation->settings);
     activation->firsts = fit_to_write(job, activation->firsts);
+    EACH (first, activation->firsts)
+        if (text_is(first->name, "LD_LIBRARY_PATH") && path_loader_obstacle(first->value))
+            PUSH(job->arena, job->notes,
+                 text_format(job->arena,
+                             "the loader will not search %s, which has %s in it; `berth run --env` gets round that",
+                             first->value, path_loader_obstacle(first->value)));
     return true;
 }
 

@@ -117,8 +117,7 @@ bool export_shell(struct export_job *job, struct error *error)
 static const char *quote_lmod(struct arena *arena, const char *value, bool is_path)
 {
     if (is_path)
-        value = text_replace(arena, text_replace(arena, text_replace(arena, value, "\\", "\\\\"), "\"", "\\\""), "\n",
-                             "\\n");
+        value = text_replace(arena, text_replace(arena, value, "\\", "\\\\"), "\"", "\\\"");
     struct buffer ascii = {.arena = arena};
     for (const char *text = quote_tcl(arena, value); *text;) {
         uint32_t code = 0;
@@ -137,6 +136,8 @@ static void write_change(struct export_job *job, const char *command, const stru
 {
     const char *usual = quote_tcl(job->arena, change->value);
     const char *for_lmod = quote_lmod(job->arena, change->value, text_is(command, "prepend-path"));
+    if (strpbrk(change->value, "\xf0\xf1\xf2\xf3\xf4"))
+        strings_add(job->arena, &job->notes, "Lmod garbles an emoji or any character beyond U+FFFF in this file");
     /* Lmod puts this variable between double quotes on a shell's command line, for every later modulefile. */
     if (text_is(change->name, "LD_LIBRARY_PATH") && strpbrk(change->value, "\"$`")) {
         ADD("if {[info commands myPuts] eq \"\"} {\n    %s %s %s\n}\n", command, change->name, usual);
@@ -151,10 +152,19 @@ static void write_change(struct export_job *job, const char *command, const stru
     }
 }
 
+/* Both programs hand a line break in a path to the shell, which runs what follows it. */
+static bool check_paths(const struct export_job *job, struct error *error)
+{
+    EACH (first, job->activation.firsts)
+        if (!text_is_printable(first->value))
+            return fail(error, "a modulefile cannot name %s, which has a control code or is not UTF-8", first->value);
+    return true;
+}
+
 bool export_module(struct export_job *job, struct error *error)
 {
     struct arena *arena = job->arena;
-    if (!export_flatten(job, error))
+    if (!export_flatten(job, error) || !check_paths(job, error))
         return false;
     ADD("#%%Module1.0\n");
     export_comment(job, EXPORT_HEADING ", for Lmod and Environment Modules.");
@@ -174,6 +184,10 @@ bool export_module(struct export_job *job, struct error *error)
     if (job->path) {
         PUSH(arena, job->usage, text_format(arena, "module use %s", quote_shell(arena, path_folder(arena, job->path))));
         PUSH(arena, job->usage, text_format(arena, "module load %s", quote_shell(arena, path_name(job->path))));
+        if (quote_posix(arena, job->path) != job->path || strchr(job->path, ':'))
+            PUSH(arena, job->notes,
+                 "Lmod and Environment Modules may not load a file whose path has a space, a colon, a $ or letters "
+                 "beyond ASCII");
     }
     return true;
 }
