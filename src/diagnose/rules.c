@@ -48,6 +48,13 @@ void suggest_driver_plan(struct finding *found)
     found->fix.needs_root = true; /* for the steps that it prints */
 }
 
+void suggest_plain_folder(struct finding *found, const char *folder, const char *list, const char *obstacle)
+{
+    finding_fix(found, "rename %s, or link to it: %s cannot hold a path with %s", folder, list, obstacle);
+    found->fix.command = NULL;
+    found->fix.needs_root = false;
+}
+
 const char *command_without_entry(const struct facts *facts, const char *variable, const char *entry)
 {
     struct arena *arena = facts->scene->arena;

@@ -29,6 +29,8 @@ void diagnose_own_libcuda(const struct facts *facts, const struct driver_file *f
 const char *system_install_command(const struct facts *facts, const char *debian, const char *red_hat);
 /* Makes the fix's command the one that prints this distribution's steps. */
 void suggest_driver_plan(struct finding *found);
+/* For a folder that `list` cannot name. `obstacle` is like "a colon". */
+void suggest_plain_folder(struct finding *found, const char *folder, const char *list, const char *obstacle);
 /* The command that takes an entry out of a variable such as LD_LIBRARY_PATH. */
 const char *command_without_entry(const struct facts *facts, const char *variable, const char *entry);
 

@@ -173,6 +173,8 @@ static struct finding *report_not_searched(const struct facts *facts, const stru
         finding_evidence(found, "that folder has no link named %s", library->name);
     finding_fix(found, "have ldconfig learn of that folder, and make its links");
     finding_command(found, "echo %s | sudo tee -a /etc/ld.so.conf.d/nvidia.conf && sudo ldconfig", folder);
+    if (strpbrk(path_folder(report->arena, path), "#=\n"))
+        suggest_plain_folder(found, path_folder(report->arena, path), "ld.so.conf", "#, = or a line break");
     repair_with_driver(facts, found, install);
     found->repair->preload = NULL;
     return found;

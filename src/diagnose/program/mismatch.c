@@ -52,16 +52,20 @@ static void suggest_unshadowing(const struct trouble *trouble, struct finding *f
 {
     const struct library *library = trouble->problem->library;
     const char *folder = path_folder(trouble->arena, library->path);
-    trouble_evidence(found, "%s would serve", trouble->problem->copy->path);
+    const char *copy = trouble->problem->copy->path,
+               *obstacle = strchr(copy, ' ') ? "a space" : path_loader_obstacle(copy);
+    trouble_evidence(found, "%s would serve", copy);
     trouble_repair_with_copy(trouble, found);
     if (trouble->component->imported_after) {
         finding_fix(found, "import %s before %s", trouble->component->name, trouble->component->imported_after);
     } else if (library->route == ROUTE_LIBRARY_PATH) {
         finding_fix(found, "take %s off LD_LIBRARY_PATH, or unload the module that put it there", folder);
         finding_command(found, "%s", command_without_entry(trouble->facts, "LD_LIBRARY_PATH", folder));
+    } else if (obstacle) {
+        suggest_plain_folder(found, path_folder(trouble->arena, copy), "LD_PRELOAD", obstacle);
     } else {
         finding_fix(found, "load the right copy first");
-        finding_command(found, "export LD_PRELOAD=%s", quote_shell(trouble->arena, trouble->problem->copy->path));
+        finding_command(found, "export LD_PRELOAD=%s", quote_shell(trouble->arena, copy));
     }
 }
 

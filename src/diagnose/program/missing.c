@@ -24,15 +24,19 @@ static void report_not_searched(struct trouble *trouble)
     if (!trouble->is_first) {
         /* NVIDIA's wheels for CUDA 12 have a folder each. */
         const char *entry = quote_shell(trouble->arena, folder);
-        if (!bare && !text_has(found->fix.command, entry))
+        if (!bare && path_loader_obstacle(folder))
+            suggest_plain_folder(found, folder, "LD_LIBRARY_PATH", path_loader_obstacle(folder));
+        else if (!bare && found->fix.command && !text_has(found->fix.command, entry))
             found->fix.command = text_replace(trouble->arena, found->fix.command, REST_OF_PATH,
                                               text_format(trouble->arena, ":%s" REST_OF_PATH, entry));
         return;
     }
     finding_fix(found, bare ? "give it the bare name too" : "put its folder on LD_LIBRARY_PATH");
     if (bare)
-        finding_command(found, "ln -s %s %s", quote_shell(trouble->arena, path_name(copy->path)),
-                        quote_shell(trouble->arena, path_join(trouble->arena, folder, trouble->name)));
+        finding_command(found, "ln -s %s %s", quote_path(trouble->arena, path_name(copy->path)),
+                        quote_path(trouble->arena, path_join(trouble->arena, folder, trouble->name)));
+    else if (path_loader_obstacle(folder))
+        suggest_plain_folder(found, folder, "LD_LIBRARY_PATH", path_loader_obstacle(folder));
     else
         finding_command(found, "export LD_LIBRARY_PATH=%s" REST_OF_PATH, quote_shell(trouble->arena, folder));
 

@@ -83,8 +83,10 @@ static void check_stray(const struct batch_facts *facts, struct batch_verdict *v
     finding_summary(found, "sbatch refuses the word %s, which belongs to no option", directive->written);
     finding_evidence(found, "a value ends at a space unless it is in quotes, and a comment starts with #");
     if (option) {
-        finding_fix(found, "start the option with plain hyphens");
-        mend_span(found, directive->start, directive->end, option);
+        bool has_space = text_starts(directive->written, NO_BREAK_SPACE);
+        finding_fix(found, has_space ? "put a plain space in place of the no-break space before it"
+                                     : "start the option with plain hyphens");
+        mend_span(found, directive->start, directive->end, text_format(arena, "%s%s", has_space ? " " : "", option));
     } else if (line && before && before->option && before->value &&
                text_matches(before->option->name, "job-name comment output error chdir input")) {
         struct directive whole = *before;

@@ -44,6 +44,11 @@ static struct location locate(struct store *store, const char *path)
     return (struct location){NULL, path};
 }
 
+bool store_is_in_archive(struct store *store, const char *path)
+{
+    return locate(store, path).path != path;
+}
+
 static struct elf *new_elf(struct store *store, const char *path, enum elf_state state, const char *trouble)
 {
     struct elf *elf = NEW(store->arena, struct elf);

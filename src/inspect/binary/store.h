@@ -34,6 +34,7 @@ strings store_match(struct store *store, const char *folder, const char *pattern
 
 /* The archive then appears as the folder "PATH!". */
 const struct mount *store_mount(struct store *store, const char *path, const char *under);
+bool store_is_in_archive(struct store *store, const char *path);
 /* Closes the members that were unpacked. The arena frees the rest. */
 void store_close_members(struct store *store);
 

@@ -153,7 +153,8 @@ static bool serves(const struct finder *finder, const struct problem *problem, c
                    const char *path)
 {
     const struct elf *elf = store_elf(finder->scene->store, path);
-    if (elf->state != ELF_SOUND || elf == library->elf || !elf->is_dynamic || elf->on_noexec_mount || strchr(path, '!'))
+    if (elf->state != ELF_SOUND || elf == library->elf || !elf->is_dynamic || elf->on_noexec_mount ||
+        store_is_in_archive(finder->scene->store, path))
         return false;
     /* One version never goes under another's name. A bare name has no version. */
     bool bare = text_ends(library->name, ".so") && text_starts(elf->soname, library->name);

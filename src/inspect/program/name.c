@@ -108,7 +108,8 @@ static void from_file(const struct scene *scene, struct target *target, const ch
     size_t length = 0;
     const char *name = text_lower(arena, path_name(path)), *head = file_read_start(arena, path, 256, &length);
     bool is_text = head && length && (strlen(head) == length || encoding_wide_name(head, length)) && *head != ELFMAG0;
-    bool is_script = text_starts(head, "#!") || (is_text && !is_library_name(name) && !text_ends(name, ".py"));
+    bool is_script = text_starts(head, "#!") || text_starts(head, BYTE_ORDER_MARK "#!") ||
+                     (is_text && !is_library_name(name) && !text_ends(name, ".py"));
     bool is_sourced = (text_matches(name, STARTUP_FILES) && (is_text || !length)) ||
                       (text_ends(name, ".sh") && is_text && !text_starts(head, "#!") && !file_is_program(path));
     if (!head)
