@@ -12,6 +12,7 @@ import re
 import signal
 import subprocess
 import sys
+import threading
 import time
 from dataclasses import dataclass
 from pathlib import Path
@@ -25,6 +26,9 @@ from support.sandbox import Sandbox  # noqa: E402
 CHIEF_TARGETS = ("elf", "fatbin", "loader_cache", "batch_script", "startup_file", "npy", "leases")
 CHIEF_SECONDS, OTHER_SECONDS = 600, 120
 LIMITS = ["-max_len=8192", "-timeout=20", "-rss_limit_mb=2048", "-malloc_limit_mb=512"]
+INTERRUPTED = 72  # libFuzzer's exit status
+
+stopping = threading.Event()
 
 
 @dataclass
@@ -61,13 +65,13 @@ def fuzz(program: Path, target: str, work: Path, seconds: float) -> Outcome:
     used = 0.0
     while fuzzer.poll() is None:
         used = processor_seconds(fuzzer.pid)
-        if used >= seconds:
+        if used >= seconds or stopping.is_set():
             fuzzer.send_signal(signal.SIGUSR1)
             fuzzer.wait()
         time.sleep(0.2)
     said = (work / "log").read_text(errors="replace")
     runs, edges = (int([0, *re.findall(pattern, said)][-1]) for pattern in (r"executed_units: (\d+)", r" cov: (\d+) "))
-    return Outcome(used, runs, edges, fuzzer.returncode != 0)
+    return Outcome(used, runs, edges, fuzzer.returncode not in (0, INTERRUPTED))
 
 
 def main() -> int:
@@ -79,6 +83,8 @@ def main() -> int:
     given = parser.parse_intermixed_args()
     if unknown := set(given.targets) - set(SEEDS):
         parser.error(f"there is no target {', '.join(sorted(unknown))}")
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: stopping.set())
     status = 0
     for target in given.targets or SEEDS:
         work = given.work.resolve() / target
@@ -90,6 +96,8 @@ def main() -> int:
             flush=True,
         )
         status |= outcome.faulted
+        if stopping.is_set():
+            return 1
     return status
 
 

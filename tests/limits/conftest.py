@@ -12,8 +12,8 @@ MEMORY = 256 << 20
 
 
 class Capped:
-    def __init__(self, berth, folder, is_sanitized):
-        self.berth, self.folder, self.is_sanitized = berth, folder, is_sanitized
+    def __init__(self, berth, folder):
+        self.berth, self.folder = berth, folder
         self.env = {"HOME": str(folder), "PATH": f"{folder}/bin"}
 
     def write(self, name, content=b"", size=None):
@@ -29,13 +29,9 @@ class Capped:
     def run(self, *arguments, stdin=subprocess.DEVNULL, memory=MEMORY):
         def cap():
             resource.setrlimit(resource.RLIMIT_CPU, (SECONDS, SECONDS))
-            if not self.is_sanitized:
-                resource.setrlimit(resource.RLIMIT_DATA, (memory, memory))
+            resource.setrlimit(resource.RLIMIT_DATA, (memory, memory))
 
-        # The sanitizer reserves terabytes, so it keeps the cap itself, with room for its own records.
-        env = {**self.env, "ASAN_OPTIONS": f"exitcode=86:hard_rss_limit_mb={4 * memory >> 20}"}
-        env["UBSAN_OPTIONS"] = "exitcode=86"
-        options = {"cwd": self.folder, "env": env, "stdin": stdin, "preexec_fn": cap, "timeout": 300}
+        options = {"cwd": self.folder, "env": self.env, "stdin": stdin, "preexec_fn": cap, "timeout": 300}
         done = subprocess.run([self.berth, *arguments], capture_output=True, text=True, errors="replace", **options)
         outcome = Outcome(done.returncode, done.stdout, done.stderr)
         assert outcome.status in (0, 1, 2) and "berth: out of memory" not in outcome.err, str(outcome)[:2000]
@@ -48,5 +44,5 @@ class Capped:
 
 
 @pytest.fixture
-def capped(build, berth_path, tmp_path):
-    return Capped(berth_path, tmp_path, "BERTH_SANITIZE:BOOL=ON" in (build / "CMakeCache.txt").read_text())
+def capped(berth_path, tmp_path, unsanitized):
+    return Capped(berth_path, tmp_path)

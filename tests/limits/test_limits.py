@@ -170,7 +170,7 @@ def test_a_crowded_script_is_judged(capped, text):
     assert "slurm-unavailable" in capped.says(*CHECK)
 
 
-def test_an_endless_log(capped, unsanitized):
+def test_an_endless_log(capped):
     with open("/dev/zero") as zeros:
         assert_names(capped.says("explain", *ELSEWHERE, stdin=zeros, memory=32 * MIB), "larger than 1024 MiB")
 
