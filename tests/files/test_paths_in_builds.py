@@ -9,7 +9,7 @@ import pytest
 PROJECT = Path(__file__).parents[2]
 
 
-@pytest.mark.parametrize("name", [*'"#[]\\;', "a\nb", "a:b"])
+@pytest.mark.parametrize("name", [*'"#[]\\;', "a\nb", "a:b", "$(a)"])
 def test_a_checkout_where_cmake_cannot_build_is_refused(tmp_path, name):
     shutil.copytree(PROJECT / "scripts", tmp_path / name / "scripts")
     done = subprocess.run(["scripts/build", "build"], cwd=tmp_path / name, capture_output=True, text=True)

@@ -10,7 +10,7 @@ PROJECT = Path(__file__).parents[2]
 
 
 def test_all_is_built_and_installed(tmp_path):
-    checkout = tmp_path / (PRINTABLE.translate(dict.fromkeys(b'"#[]\\')) + "\udce9")
+    checkout = tmp_path / (PRINTABLE.replace("$(", "(").translate(dict.fromkeys(b'"#[]\\')) + "\udce9")
     shutil.copytree(PROJECT, checkout, ignore=shutil.ignore_patterns(".git", "build-*"))
     shutil.rmtree(checkout / "build", ignore_errors=True)
     make = ["make", "install", "CMAKE_FLAGS=-DCMAKE_BUILD_TYPE=None", f"PREFIX={checkout}/prefix"]
