@@ -1,14 +1,15 @@
 """What a reader of the walk-throughs has at hand: berth's release, and an index with PyTorch."""
 
+import gzip
 import importlib.util
 import re
 import shutil
 import subprocess
-import tarfile
 
 import pytest
 
 from support.package_index import served_index, wheel
+from support.pages import PROJECT
 
 
 @pytest.fixture(scope="session")
@@ -23,8 +24,8 @@ def tarball(build, release, tmp_path_factory):
     folder = tmp_path_factory.mktemp("tarball")
     top = folder / f"berth-{release}"
     subprocess.run(["cmake", "--install", build, "--prefix", top], capture_output=True, check=True)
-    with tarfile.open(f"{top}.tar.gz", "w:gz", compresslevel=0) as archive:
-        archive.add(top, top.name)
+    packed = subprocess.run([PROJECT / "scripts/pack-tarball", top], capture_output=True, check=True).stdout
+    (folder / f"{top.name}.tar.gz").write_bytes(gzip.compress(packed, compresslevel=0))
     shutil.rmtree(top)
     return folder / f"{top.name}.tar.gz"
 
