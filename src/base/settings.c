@@ -99,7 +99,8 @@ bool setting_find(struct arena *arena, const char *key, const char *origin, enum
     strings names = {0};
     for (size_t i = 0; i < end; i++)
         PUSH(arena, names, setting_table[i].name);
-    return fail(error, "%s: unknown key '%s'; did you mean '%s'?", origin, key, strings_nearest(names, name));
+    return fail(error, "%s: unknown key '%s'%s", origin, key,
+                text_guess(arena, names, name, "; `man 5 berth-config` lists the keys"));
 }
 
 const char *setting_variable(struct arena *arena, enum setting_id id)
@@ -137,8 +138,8 @@ static bool check_value(struct arena *arena, const struct setting *setting, cons
     long long count;
     switch (setting->type) {
     case TYPE_CHOICE:
-        return fail(error, "'%s' is not one of %s; did you mean '%s'?", *text, strings_join(arena, words, ", "),
-                    strings_nearest(words, lower));
+        return fail(error, "'%s' is not one of %s%s", *text, strings_join(arena, words, ", "),
+                    text_guess(arena, words, lower, ""));
     case TYPE_SWITCH:
         if (!text_matches(lower, "on off true false yes no 1 0"))
             return fail(error, "'%s' is neither on nor off", *text);

@@ -251,6 +251,23 @@ const char *strings_nearest(strings choices, const char *word)
     return nearest;
 }
 
+const char *strings_meant(strings choices, const char *word)
+{
+    const char *nearest = strings_nearest(choices, word);
+    if (!nearest)
+        return NULL;
+    bool word_is_longer = strlen(word) > strlen(nearest);
+    const char *longer = word_is_longer ? word : nearest, *shorter = word_is_longer ? nearest : word;
+    bool is_part = strlen(shorter) >= 3 && text_has(longer, shorter);
+    return is_part || 5 * edit_distance(word, nearest) <= 2 * strlen(longer) ? nearest : NULL;
+}
+
+const char *text_guess(struct arena *arena, strings choices, const char *word, const char *otherwise)
+{
+    const char *meant = strings_meant(choices, word);
+    return meant ? text_format(arena, "; did you mean '%s'?", meant) : otherwise;
+}
+
 void buffer_add(struct buffer *buffer, const char *bytes, size_t length)
 {
     if (buffer->length + length >= buffer->capacity) {

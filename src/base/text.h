@@ -57,6 +57,10 @@ strings strings_from(strings list, size_t first);
 char **strings_vector(struct arena *arena, strings list);
 /* The choice that the fewest edits turn `word` into. */
 const char *strings_nearest(strings choices, const char *word);
+/* The nearest choice if `word` could be a slip for it, and otherwise NULL: "delete" is no slip for "create". */
+const char *strings_meant(strings choices, const char *word);
+/* The end of a refusal: "; did you mean 'CHOICE'?", or `otherwise` where none is near. */
+const char *text_guess(struct arena *arena, strings choices, const char *word, const char *otherwise);
 
 /* Text that grows. Start from {.arena = arena}. */
 struct buffer {

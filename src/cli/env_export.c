@@ -21,8 +21,8 @@ static bool check_choice(struct arena *arena, const char *option, const char *va
                          struct error *error)
 {
     strings known = text_words(arena, choices, " ");
-    return strings_have(known, value) || fail(error, "--%s: '%s' is none of %s; did you mean '%s'?", option, value,
-                                              strings_join(arena, known, ", "), strings_nearest(known, value));
+    return strings_have(known, value) || fail(error, "--%s: '%s' is none of %s%s", option, value,
+                                              strings_join(arena, known, ", "), text_guess(arena, known, value, ""));
 }
 
 static const struct form *read_form(const struct invocation *invocation, const char **dialect, struct error *error)

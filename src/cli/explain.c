@@ -186,8 +186,8 @@ static int read_question(struct invocation *invocation, struct explanation *expl
     for (size_t i = 0; i < FAULT_COUNT; i++)
         PUSH(invocation->arena, ids, fault_kinds[i].id);
     if (text_matches(text, "[a-z]*-*") && !strchr(text, ' '))
-        return refuse(invocation->output, EXIT_USAGE, "unknown finding '%s'; did you mean '%s'?", text,
-                      strings_nearest(ids, text));
+        return refuse(invocation->output, EXIT_USAGE, "unknown finding '%s'%s", text,
+                      text_guess(invocation->arena, ids, text, "; `man berth-findings` lists them"));
     return refuse(invocation->output, EXIT_FAULT, "%s; `berth doctor -- COMMAND` checks the job itself",
                   from_stdin ? "no line of that log is a GPU error that berth knows"
                              : "that is not a GPU error that berth knows");

@@ -45,8 +45,10 @@ static int run_member(const struct command *group, strings words, struct invocat
     if (!name || *name == '-')
         return refuse(invocation->output, EXIT_USAGE, "`berth %s` must be followed by one of: %s", group->name,
                       strings_join(arena, names, ", "));
-    return refuse(invocation->output, EXIT_USAGE, "unknown command '%s %s'; did you mean '%s %s'?", group->name, name,
-                  group->name, strings_nearest(names, name));
+    const char *meant = strings_meant(names, name);
+    return refuse(invocation->output, EXIT_USAGE, "unknown command '%s %s'; %s", group->name, name,
+                  meant ? text_format(arena, "did you mean '%s %s'?", group->name, meant)
+                        : text_format(arena, "`berth %s` has %s", group->name, strings_join(arena, names, ", ")));
 }
 
 static int run_command(const struct command *command, strings words, struct invocation *invocation)
@@ -109,8 +111,8 @@ static int dispatch(strings words, struct invocation *invocation)
             return run_command(*command, strings_from(words, 1), invocation);
         PUSH(arena, names, (*command)->name);
     }
-    return refuse(output, EXIT_USAGE, "unknown command '%s'; did you mean '%s'?", words.items[0],
-                  strings_nearest(names, words.items[0]));
+    return refuse(output, EXIT_USAGE, "unknown command '%s'%s", words.items[0],
+                  text_guess(arena, names, words.items[0], "; `berth --help` lists the commands"));
 }
 
 /* With a standard stream closed, the next file opened would take its number, and be written to. */

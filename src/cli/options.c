@@ -94,7 +94,7 @@ static const char *meant(strings names, const char *name)
     EACH (known, names)
         if (*name && strlen(name) <= 3 && text_starts(*known, name))
             return *known;
-    return strings_nearest(names, name);
+    return strings_meant(names, name);
 }
 
 /* No shell expands the ~ of --prefix=~/work, and a folder of that name is easy to make and dangerous to remove. */
@@ -118,9 +118,12 @@ static bool take_option(const struct command *command, strings words, size_t *at
         PUSH(arena, names, known->name);
         option = start == word + 2 && text_is(known->name, name) ? known : option;
     }
-    if (!option)
-        return fail(error, "unknown option '%.*s%s'; did you mean '--%s'?", (int)(start - word), word, name,
-                    meant(names, name));
+    if (!option) {
+        const char *guess = meant(names, name);
+        return fail(error, "unknown option '%.*s%s'; %s", (int)(start - word), word, name,
+                    guess ? text_format(arena, "did you mean '--%s'?", guess)
+                          : text_format(arena, "`berth %s --help` lists the options", command->name));
+    }
 
     enum setting_id id = option_setting(command, name);
     bool has_next = *at + 1 < words.count && !text_starts(words.items[*at + 1], "--");
@@ -165,7 +168,9 @@ bool options_parse(const struct command *command, strings words, struct invocati
         command->most_operands == ANY_NUMBER || (invocation->operands_are_command && command->most_operands);
     if (sound && !unlimited && invocation->operands.count > (size_t)command->most_operands)
         return fail(error, "unexpected argument '%s'%s", invocation->operands.items[command->most_operands],
-                    command->most_operands ? "; put -- before a whole command" : "");
+                    command->most_operands
+                        ? "; put -- before a whole command"
+                        : text_format(invocation->arena, "; `berth %s --help` says what it takes", command->name));
     return sound;
 }
 

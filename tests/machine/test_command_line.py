@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from support.machine import LIBRARIES
-from support.rig import HOME
+from support.rig import HOME, TOOLS, WORK
 
 COMMANDS = ["run", "doctor", "verify", "status", "machine", "config"]
 COLOUR = re.compile(r"\x1b\[[0-9;]*m")
@@ -40,6 +40,41 @@ def test_each_command_has_help_with_examples(rig, command):
 def test_a_slip_gets_the_nearest_choice(rig, words, nearest):
     done = rig.berth(*words).expect(2)
     assert done.out == "" and nearest in done.err and len(done.err.splitlines()) == 1, done
+
+
+@pytest.mark.parametrize(
+    ("line", "said"),
+    [
+        ("uninstall", "`berth --help` lists the commands"),
+        ("-V", "`berth --help` lists the commands"),
+        ("env delete work", "`berth env` has create, add, list, remove, export"),
+        ("run --verbose -- true", "`berth run --help` lists the options"),
+        ("run --backend cuda -- true", "is not one of auto, gpu, cpu"),
+        ("config set backend cpu", "`berth config --help` says what it takes"),
+        ("explain wet-paint", "`man berth-findings` lists them"),
+    ],
+)
+def test_a_word_that_is_like_no_choice_gets_no_guess(rig, line, said):
+    assert rig.berth(*line.split()).expect(2).err.endswith(f"{said}\n")
+
+
+@pytest.mark.parametrize(
+    ("word", "code", "said"),
+    [
+        ("train.py", 127, "command not found; did you mean python3 train.py?"),
+        ("./train.py", 126, "is not executable; did you mean python3 ./train.py?"),
+        ("fit", 127, "command not found; did you mean ./fit?"),
+        ("python", 127, "command not found; did you mean python3?"),
+        ("SEED=1", 127, "command not found; set a variable before `berth`, or put `env` before it"),
+        ("python3 train.py", 127, "command not found; give the command without quotes around it"),
+        ("absent", 127, "command not found"),
+    ],
+)
+def test_a_job_that_was_typed_wrongly_gets_the_way_to_type_it(rig, word, code, said):
+    for name in ("train.py", "fit", "bin/python3"):
+        rig.files.write(f"{WORK}/{name}", "print(1)\n", 0o644 if name == "train.py" else 0o755)
+    done = rig.berth("run", "--", word, env={"PATH": f"{WORK}/bin:{TOOLS}"}).expect(code)
+    assert done.err == f"berth: {word}: {said}\n"
 
 
 @pytest.mark.parametrize(

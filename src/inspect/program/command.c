@@ -83,6 +83,21 @@ static const char *locate(const struct scene *scene, const struct target *target
     return unusable;
 }
 
+/* What may have been meant by a command that is not on PATH, as the end of the message. */
+static const char *way_to_type(const struct scene *scene, const struct target *target, const char *name)
+{
+    struct arena *arena = scene->arena;
+    if (file_is_regular(name) && text_ends(name, ".py") && !file_is_program(name))
+        return text_format(arena, "; did you mean python3 %s?", quote_path(arena, name));
+    if (file_is_regular(name))
+        return text_format(arena, "; did you mean ./%s?", name);
+    if (text_is(name, "python") && locate(scene, target, "python3"))
+        return "; did you mean python3?";
+    if (name[strcspn(name, " =")] == '=')
+        return "; set a variable before `berth`, or put `env` before it";
+    return strchr(name, ' ') ? "; give the command without quotes around it" : "";
+}
+
 /* Says why `name` cannot be started. For the command itself that is the shell's 126 or 127. */
 static void report_unusable(const struct scene *scene, struct target *target, const char *name, const char *path,
                             const char *script)
@@ -94,9 +109,10 @@ static void report_unusable(const struct scene *scene, struct target *target, co
         loops     ? "is a loop of links"
         : !path   ? "command not found"
         : !exists ? (file_link_target(arena, path) ? "is a link to a file that does not exist" : strerror(ENOENT))
-        : S_ISDIR(status.st_mode) ? "is a folder"
-        : file_on_noexec_mount(path)
-            ? "lies on a noexec mount; copy it elsewhere"
+        : S_ISDIR(status.st_mode)    ? "is a folder"
+        : file_on_noexec_mount(path) ? "lies on a noexec mount; copy it elsewhere"
+        : text_ends(path, ".py") && !script
+            ? text_format(arena, "is not executable; did you mean python3 %s?", quote_path(arena, path))
             : text_format(arena, "is not executable; try chmod +x %s", quote_path(arena, path));
     if (script) {
         target_add_defect(arena, target,
@@ -106,9 +122,7 @@ static void report_unusable(const struct scene *scene, struct target *target, co
         return;
     }
     target->failure = exists || loops ? EACCES : ENOENT;
-    target->trouble =
-        text_format(arena, "%s: %s%s", name, why,
-                    !path && file_is_regular(name) ? text_format(arena, "; did you mean ./%s?", name) : "");
+    target->trouble = text_format(arena, "%s: %s%s", name, why, path ? "" : way_to_type(scene, target, name));
 }
 
 static strings refuse_line(struct arena *arena, struct target *target, const char *script, const char *why,
