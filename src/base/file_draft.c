@@ -46,14 +46,24 @@ static bool is_on_own_disk(int descriptor)
     return false;
 }
 
+/* On the machine that serves a folder by NFS, a client's flock is a lock on a range, which a flock does not meet. */
+static bool is_held_by_client(int descriptor)
+{
+    struct flock range = {.l_type = F_WRLCK};
+    return fcntl(descriptor, F_GETLK, &range) == 0 && range.l_type != F_UNLCK;
+}
+
 bool file_hold_abandoned(int descriptor, const char *path)
 {
     struct stat status;
     if (fstat(descriptor, &status) != 0 || status.st_uid != geteuid())
         return false;
+    bool is_local = is_on_own_disk(descriptor);
+    if (is_local && is_held_by_client(descriptor))
+        return false;
     if (time(NULL) - status.st_mtime >= ABANDONED_SECONDS)
         return file_hold(descriptor, path) != HOLD_REFUSED;
-    return is_on_own_disk(descriptor) && file_hold(descriptor, path) == HOLD_TAKEN;
+    return is_local && file_hold(descriptor, path) == HOLD_TAKEN;
 }
 
 static bool name_draft(char path[PATH_MAX], const char *place, unsigned long long number)

@@ -1,5 +1,6 @@
 """A kill or a full disk at any call that writes: earlier data is whole, the next run works, and no litter stays."""
 
+import fcntl
 import json
 import os
 import re
@@ -63,6 +64,18 @@ def test_saving_a_tensor(make_rig, build, fault):
         assert fault == KILL or "cannot write saved.npy" in done.err
 
     Sweep(rig, build).check(["library-user", "copy", "new.npy", "saved.npy"], fault, 3, is_old_or_new)
+
+
+def test_the_draft_of_an_nfs_client_is_left_alone_on_its_server(rig):
+    """There the client's flock is a lock on a range, which a flock does not meet."""
+    command = "run", "--stats-json=stats.json", "--", "true"
+    draft = rig.files.write(f"{WORK}/.berth-draft-0", NOTES)
+    with draft.open("r+") as held:
+        fcntl.lockf(held, fcntl.LOCK_EX)
+        rig.berth(*command).expect()
+        assert draft.exists()
+    rig.berth(*command).expect()
+    assert not draft.exists()
 
 
 @kill_or_every_fault
