@@ -73,6 +73,12 @@ def test_a_failed_rehearsal_removes_nothing(debian, failing):
     assert not list(debian.rig.files.path("/pretend/tmp").glob("berth-driver-*"))
 
 
+def test_a_folder_that_only_looks_like_berths_litter_stays(debian):
+    kept = debian.rig.files.write("/pretend/tmp/berth-driver-backup/xorg.conf", "mine")
+    install(debian)
+    assert kept.read_text() == "mine"
+
+
 def test_it_stops_where_apt_would_take_more_than_the_driver(debian):
     debian.when("*purge*--simulate*", "echo 'Purg libcuda1 [470]'; echo 'Remv gnome [43]'")
     assert ": gnome;" in install(debian, 1)["error"] and changes(debian) == []

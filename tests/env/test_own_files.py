@@ -58,3 +58,27 @@ def test_a_killed_change_a_running_job_and_a_taken_name_lose_nothing(account: Ac
     shell(account, STORE, "rm work; mkdir work.kept; echo older >work.kept/log")
     kept = account.env("remove", "work", "--json").expect().json["kept"]
     assert kept == [f"{folder}.kept-2/log", f"{folder}.kept-2/notes.kept-1"]
+
+
+def test_a_folder_that_only_looks_like_berths_litter_stays(account: Account) -> None:
+    account.rig.run("sh", "-ec", "mkdir -p bundle/.incoming-backup; echo 1 >bundle/.incoming-backup/notes").expect()
+    account.create("work", "alpha", "--download", "bundle").expect()
+    assert shell(account, f"{WORK}/bundle", "cat .incoming-backup/notes") == "1\n"
+
+
+def test_generations_that_were_moved_to_another_disk(account: Account) -> None:
+    disk = account.rig.files.make_folder("/pretend/disk", 0o777)
+    account.rig.files.extra_mounts += ["--bind", str(disk), "/pretend/disk"]
+    account.create("work", "alpha").expect()
+    shell(account, STORE, "mv .work.berth /pretend/disk; ln -s /pretend/disk/.work.berth .; echo 1 >work/results.csv")
+    account.env("add", "work", "gamma").expect()
+    assert "gamma" in account.installed("work") and shell(account, STORE, "cat work/results.csv") == "1\n"
+
+
+def test_adding_to_an_environment_with_more_small_files_than_berth_may_hold(
+    account: Account, unsanitized: None
+) -> None:
+    account.create("work", "alpha").expect()
+    shell(account, f"{STORE}/work", "mkdir -p share/tiles; cd share/tiles; truncate -s 1000000 $(seq 1100)")
+    account.env("add", "work", "gamma").expect()
+    assert shell(account, f"{STORE}/work", "ls share/tiles | wc -l") == "1100\n"

@@ -97,9 +97,13 @@ static bool retarget(struct arena *arena, const char *path, const char *old, con
                tree_set_link(arena, path, text_replace(arena, target, old, replacement), error);
     }
     strings names = S_ISDIR(status.st_mode) ? folder_list(arena, path) : (strings){0};
-    EACH (name, names)
-        if (!retarget(arena, path_join(arena, path, *name), old, replacement, error))
+    EACH (name, names) {
+        struct arena scratch = {0}; /* a toolkit or a package's data can have gigabytes of small files */
+        bool is_done = retarget(&scratch, path_join(&scratch, path, *name), old, replacement, error);
+        arena_free(&scratch);
+        if (!is_done)
             return false;
+    }
     size_t length;
     const char *text =
         S_ISREG(status.st_mode) && status.st_size < LARGEST_SCRIPT ? file_read(arena, path, &length) : NULL;

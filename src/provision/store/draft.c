@@ -157,13 +157,16 @@ static bool switch_links(struct arena *arena, const struct draft *draft, const c
     const struct place *place = &draft->place;
     const char *next = text_format(arena, "%s.next", draft->folder),
                *previous = text_format(arena, "%s." PREVIOUS, draft->folder);
-    if (!tree_set_link(arena, next, path_join(arena, path_name(place->generations), path_name(draft->folder)), error) ||
-        (before && !tree_set_link(arena, previous, before, error)))
+    const char *target = path_join(arena, path_name(place->generations), path_name(draft->folder));
+    if (!tree_set_link(arena, next, target, error) || (before && !tree_set_link(arena, previous, before, error)))
         return false;
     rmdir(place->link); /* an empty folder that was given as the prefix */
-    return ((!before || rename(previous, path_join(arena, place->generations, PREVIOUS)) == 0) &&
-            rename(next, place->link) == 0) ||
-           fail(error, "cannot write %s: %s", place->link, strerror(errno));
+    if ((!before || rename(previous, path_join(arena, place->generations, PREVIOUS)) == 0) &&
+        rename(next, place->link) == 0)
+        return true;
+    /* The user has moved the generations to another disk, and left a link to them. */
+    return errno == EXDEV ? tree_set_link(arena, place->link, target, error)
+                          : fail(error, "cannot write %s: %s", place->link, strerror(errno));
 }
 
 bool draft_commit(struct arena *arena, struct draft *draft, struct error *error)

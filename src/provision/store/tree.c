@@ -9,6 +9,8 @@
 #include <sys/sendfile.h>
 #include <unistd.h>
 
+/* Six letters after the prefix alone would take a user's berth-driver-backup for litter. */
+#define SCRATCH_MARK "scratch."
 #define UNIQUE "XXXXXX"
 #define MOST_TRIES 8
 
@@ -120,6 +122,7 @@ static int open_folder(const char *path)
 bool tree_scratch_begin(struct arena *arena, const char *parent, const char *prefix, struct scratch_folder *folder,
                         struct error *error)
 {
+    prefix = text_format(arena, "%s" SCRATCH_MARK, prefix);
     strings names = folder_list(arena, parent);
     EACH (name, names) {
         struct scratch_folder left = {path_join(arena, parent, *name), -1};
