@@ -2,6 +2,12 @@
 
 from __future__ import annotations
 
+import os
+
+import pytest
+
+from support.binaries import library
+from support.components import component
 from support.package_index import Account
 from support.rig import TOOLS, WORK
 
@@ -27,3 +33,22 @@ def test_a_uv_that_is_too_old_is_named(account: Account) -> None:
     refusal = "error: unexpected argument '--no-project' found"  # as uv 0.3 says it
     account.rig.files.write(f"{TOOLS}/uv", f'#!/bin/sh\necho "{refusal}" >&2\nexit 2\n', 0o755)
     assert "get a newer one, or give --installer pip" in account.create("work", "alpha").expect(1).err
+
+
+@pytest.mark.parametrize("variable", ["UV_WORKING_DIR", "UV_WORKING_DIRECTORY"])
+def test_uvs_working_folder_brings_no_other_projects_settings(account: Account, variable: str) -> None:
+    """Releases of uv differ in its name, so this one is made to know both."""
+    account.rig.files.copy(component("uv") / "uv", "/pretend/uv")
+    account.rig.files.remove(f"{TOOLS}/uv")
+    account.rig.files.write(f"{TOOLS}/uv", '#!/bin/sh\ncd "${UV_WORKING_DIR:-.}" && exec /pretend/uv "$@"\n', 0o755)
+    account.rig.files.write("/pretend/project/uv.toml", "no-index = true\n")
+    account.create("work", "alpha", env={variable: "/pretend/project"}).expect()
+    assert set(account.installed("work")) == {"alpha", "beta"}
+
+
+def test_a_glibc_that_is_newer_than_any_that_uv_knows(account: Account, unsanitized: None) -> None:
+    newest = 'const char *gnu_get_libc_version(void) { return "2.99"; }'
+    account.rig.files.write("/pretend/libnewest.so", library("libnewest.so", source=newest), 0o755)
+    account.rig.files.write("/etc/ld.so.preload", "/pretend/libnewest.so\n")
+    made = account.create("work", "alpha", "--glibc", "2.98").expect()
+    assert f"--python-platform {os.uname().machine}-manylinux_2_40" in made.err

@@ -29,6 +29,7 @@ static const struct variable neutral[] = {
     {"UV_SYSTEM_PYTHON"},
     {"UV_TORCH_BACKEND"},
     {"UV_WORKING_DIR"},
+    {"UV_WORKING_DIRECTORY"}, /* its first name */
 };
 
 /* Both installers put a variable's value in place of ${NAME} in a file, and so no password need be written. */
