@@ -127,7 +127,7 @@ static environment fetch_variables(const struct invocation *invocation)
 {
     environment kept = {0};
     EACH (variable, invocation->variables)
-        if (!text_starts(*variable, "SBATCH_") ||
+        if (!text_matches(*variable, "SBATCH_* SLURM_CLUSTERS=*") ||
             (text_starts(*variable, "SBATCH_ACCOUNT=") && !option_value(invocation, "account")) ||
             (text_starts(*variable, "SBATCH_QOS=") && !option_value(invocation, "qos")) ||
             text_matches(*variable, "SBATCH_RESERVATION=* SBATCH_WCKEY=*"))

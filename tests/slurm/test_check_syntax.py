@@ -128,6 +128,12 @@ def test_variables_beat_the_script_and_flags_beat_both(cluster):
     assert Checked(cluster, long, "--time", "5", env={"SBATCH_TIMELIMIT": "3-0"}).brief() == []
 
 
+@pytest.mark.parametrize("variable", ["SBATCH_CLUSTERS", "SLURM_CLUSTERS"])
+def test_a_job_for_another_cluster_is_not_judged_by_this_one(cluster, variable):
+    checked = Checked(cluster, script(GPU, "#SBATCH -p theirs", "true"), env={variable: "other"})
+    assert checked.brief() == [] and "for another cluster: other" in str(checked.json)
+
+
 def test_a_line_for_pbs_counts_as_it_does_for_sbatch(cluster):
     text = script(GPU, "#SBATCH -p gpu", "true", "#PBS -q batch")
     assert not sbatch_takes(cluster, text)

@@ -111,6 +111,12 @@ def test_each_default_beats_the_one_below(make_cluster):
     ]
 
 
+def test_the_variable_for_switches_has_its_place_among_the_defaults(cluster):
+    env = {"SBATCH_REQ_SWITCH": "3"}
+    assert "#SBATCH --switches=3\n" in cluster.berth("submit", "--dry-run", "--", "true", env=env).expect().out
+    assert held(cluster, "--switches=2", "--", "true", env=env)["Switches"].startswith("2@")
+
+
 def test_a_bad_default_names_its_line(cluster):
     cluster.write(USER_FILE, "\ntime = soon\n")
     assert "config.ini:2: time: 'soon'" in cluster.berth("submit", "--", "true").expect(2).err

@@ -91,14 +91,17 @@ static void read_directives(struct arena *arena, struct batch_script *script, in
 static void add_from_variables(struct arena *arena, struct batch_request *request, environment variables, int release)
 {
     for (const struct sbatch_option *option = sbatch_options; option->name; option++) {
-        const char *value = option->variable ? environment_get(variables, option->variable) : NULL;
+        /* This one has a second name, which all of SLURM's commands read. */
+        bool has_second = text_is(option->name, "clusters") && environment_get(variables, "SLURM_CLUSTERS");
+        const char *variable = has_second ? "SLURM_CLUSTERS" : option->variable;
+        const char *value = variable ? environment_get(variables, variable) : NULL;
         if (!value || (release && release < option->since))
             continue;
         if (option->value == SBATCH_SWITCH && *value && strcasecmp(value, "yes") != 0 && !strtol(value, NULL, 10))
             continue;
         PUSH(arena, request->directives,
              {option, option->value == SBATCH_SWITCH ? NULL : value, SBATCH_FINE,
-              text_format(arena, "%s=%s", option->variable, quote_shell(arena, value)), .is_variable = true});
+              text_format(arena, "%s=%s", variable, quote_shell(arena, value)), .is_variable = true});
     }
 }
 
