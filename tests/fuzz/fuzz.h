@@ -13,11 +13,18 @@ struct input {
     size_t size;
 };
 
-#define FUZZ_TARGETS(X)                                                                                         \
-    X(elf)                                                                                                      \
-    X(fatbin) X(loader_cache) X(batch_script) X(startup_file) X(npy) X(leases) X(slurm_replies) X(trace_record) \
-        X(kernel_name) X(requirements) X(values) X(shell_words) X(log) X(settings) X(profile) X(python_files)   \
-            X(java_files) X(notebook)
+#define FUZZ_TARGETS(X) \
+    X(elf)              \
+    X(fatbin)           \
+    X(loader_cache)     \
+    X(batch_script)     \
+    X(startup_file)     \
+    X(npy)              \
+    X(leases)           \
+    X(slurm_replies)    \
+    X(trace_record)     \
+    X(kernel_name)      \
+    X(requirements) X(values) X(shell_words) X(log) X(settings) X(profile) X(python_files) X(java_files) X(notebook)
 
 #define DECLARE_TARGET(name) void fuzz_##name(struct input input);
 FUZZ_TARGETS(DECLARE_TARGET)
