@@ -104,6 +104,14 @@ def test_a_job_whose_dependency_failed_is_not_waited_for(cluster, more):
     assert done.json["outcome"] == "not-started" and cluster.states(job) == {"PENDING"}
 
 
+def test_a_job_whose_reservation_was_deleted_does_not_wait_in_silence(cluster):
+    """A real one would have to expire first."""
+    edit = "s/PENDING/RESV_DEL_HOLD/; s/JobHeldUser/ReservationDeleted/"
+    env = wrap(cluster, "squeue", f"/usr/bin/squeue \"$@\" | sed '{edit}'")
+    waiter, _ = start(cluster, script(cluster, "true", "--hold"), env=env)
+    told(waiter, "its reservation has ended (ReservationDeleted). As it is, it will not start")
+
+
 def test_a_cancellation_in_the_queue_is_named(cluster):
     waiter, job = start(cluster, script(cluster, "true", "--hold"))
     told(waiter, "it is held")

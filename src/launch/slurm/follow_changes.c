@@ -109,7 +109,7 @@ static void tell_reason(struct follower *follower, struct arena *scratch)
 {
     const struct task *task = NULL;
     EACH (followed, follower->tasks)
-        if (!task && text_matches((*followed)->task.state, "PENDING SUSPENDED REQUEUE_HOLD SPECIAL_EXIT"))
+        if (!task && text_matches((*followed)->task.state, "PENDING SUSPENDED REQUEUE_HOLD RESV_DEL_HOLD SPECIAL_EXIT"))
             task = &(*followed)->task;
     if (!task)
         return;

@@ -24,6 +24,7 @@ static const struct reason {
     {"JobArrayTaskLimit", "as many of its tasks run as the array allows"},
     {"ReqNodeNotAvail*maintenance*", "its time limit reaches into a maintenance; a shorter one may start it sooner"},
     {"ReqNodeNotAvail* NodeDown", "nodes that it needs are down, drained or reserved"},
+    {"ReservationDeleted Reservation?*?was?deleted", "its reservation has ended", true},
     {"Reservation*", "its reservation is not available"},
     {"Licenses", "the licences that it needs are in use"},
     {"Cleaning Prolog", "its nodes are being made ready"},
