@@ -10,6 +10,7 @@
 #include "diagnose/explanation.h"
 
 #include <errno.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #define LINE_SHOWN 160
@@ -21,12 +22,24 @@ struct log {
     char bytes[4096];
     size_t at, length;
     size_t total;
+    int64_t middle; /* the bytes of a file that are past the limit, and still to be skipped */
 };
+
+/* An even number, to keep in step with UTF-16. A pipe's length is not known, so it has none. */
+static int64_t bytes_past_limit(void)
+{
+    struct stat file;
+    bool is_file = fstat(STDIN_FILENO, &file) == 0 && S_ISREG(file.st_mode);
+    int64_t excess = is_file ? file.st_size - ftello(stdin) - LARGEST_LOG : 0;
+    return excess > 0 ? excess + excess % 2 : 0;
+}
 
 /* Whether any bytes are left. Then all those of the next character are at hand. */
 static bool fill(struct log *log)
 {
     if (log->length - log->at < ENCODING_LONGEST && !feof(stdin) && !ferror(stdin) && log->total <= LARGEST_LOG) {
+        if (log->middle && log->total >= LARGEST_LOG / 2 && fseeko(stdin, log->middle, SEEK_CUR) == 0)
+            log->middle = 0;
         memmove(log->bytes, log->bytes + log->at, log->length -= log->at);
         size_t got = fread(log->bytes + log->length, 1, sizeof(log->bytes) - log->length, stdin);
         log->length += got;
@@ -58,7 +71,8 @@ static const char *unpacker_of(const struct log *log)
 /* A long line is read in pieces that overlap, so that a log takes no more memory than one piece. */
 static bool read_log(struct explanation *explanation, struct output *output, struct error *error)
 {
-    struct log log = {0};
+    int64_t excess = bytes_past_limit();
+    struct log log = {.middle = excess};
     char line[4096];
     size_t length = 0;
     if (fill(&log) && unpacker_of(&log))
@@ -80,8 +94,9 @@ static bool read_log(struct explanation *explanation, struct output *output, str
         memmove(line, line + length - kept, kept);
         length = kept;
     }
-    if (!within_size("the log", (int64_t)log.total, LARGEST_LOG, error))
-        tell(output, "%s, so only its start was read; `tail` gives its end", error->message);
+    if (!within_size("the log", (int64_t)log.total + excess, LARGEST_LOG, error))
+        tell(output, "%s, so only its start %s", error->message,
+             excess ? "and its end were read" : "was read; `tail` gives its end");
     return !ferror(stdin) || fail(error, "cannot read the log: %s", strerror(errno));
 }
 

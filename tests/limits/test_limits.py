@@ -175,6 +175,16 @@ def test_an_endless_log(capped):
         assert_names(capped.says("explain", *ELSEWHERE, stdin=zeros, memory=32 * MIB), "larger than 1024 MiB")
 
 
+def test_both_ends_of_a_huge_log_are_read(capped):
+    path = capped.write("log", "CUDA error 803\n", size=64 * 1024 * MIB)
+    with path.open("a") as log:
+        log.write("\nCUDA error 804\n")
+    with path.open() as log:
+        done = capped.run("explain", "--json", *ELSEWHERE, stdin=log, memory=32 * MIB)
+    assert [each["line"] for each in done.json["messages"]] == ["CUDA error 803", "CUDA error 804"]
+    assert "only its start and its end were read" in done.err
+
+
 def test_an_endless_answer_from_slurm(capped):
     capped.write("job.sh", START)
     capped.write("bin/sbatch", "#!/bin/sh\n")
