@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "base/limit.h"
 #include "base/platform.h"
+#include "base/units.h"
 
 #include <gnu/libc-version.h>
 
@@ -59,6 +60,14 @@ static int64_t number_member(const json_t *object, const char *key, int64_t most
     return number >= 0 && number <= most ? number : UNKNOWN;
 }
 
+static int64_t size_member(const json_t *object, const char *key)
+{
+    const char *text = json_string_value(member(object, key));
+    struct error unused;
+    int64_t bytes;
+    return text && size_parse(text, &bytes, &unused) ? bytes : number_member(object, key, INT64_MAX);
+}
+
 static bool is_absent(const json_t *value)
 {
     return !value || json_is_null(value);
@@ -89,9 +98,7 @@ static bool read_gpus(struct arena *arena, const json_t *list, struct machine *m
         gpu.name = text_or(text_member(arena, entry, "name"), gpu.name);
         gpu.uuid = text_member(arena, entry, "uuid");
         gpu.bus = text_member(arena, entry, "bus");
-        gpu.memory_total = number_member(entry, "memory", INT64_MAX);
-        if (gpu.memory_total == UNKNOWN && !is_absent(member(entry, "memory")))
-            return fail(error, "the \"memory\" of entry %zu of \"gpus\" is not a number of bytes", i);
+        gpu.memory_total = size_member(entry, "memory");
         gpu.brand = (int)number_member(entry, "brand", 999);
         PUSH(arena, machine->gpus, gpu);
     }
@@ -123,9 +130,7 @@ static bool read_document(struct arena *arena, const json_t *profile, struct mac
     machine->system = text_member(arena, profile, "system");
     machine->module.release = text_member(arena, profile, "kernel");
     const char *flavour = text_lower(arena, text_trim(arena, text_member(arena, driver, "module")));
-    if (flavour && !text_matches(flavour, "open proprietary"))
-        return fail(error, "its \"module\" is neither \"open\" nor \"proprietary\"");
-    machine->module.flavour_known = flavour;
+    machine->module.flavour_known = flavour && text_matches(flavour, "open proprietary closed");
     machine->module.is_open_flavour = text_is(flavour, "open");
     machine->container = text_member(arena, profile, "container");
     machine->platform = json_is_true(member(profile, "wsl")) ? PLATFORM_WSL : PLATFORM_NATIVE;
