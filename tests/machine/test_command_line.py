@@ -66,7 +66,7 @@ def test_a_word_that_is_like_no_choice_gets_no_guess(rig, line, said):
         ("fit", 127, "command not found; did you mean ./fit?"),
         ("python", 127, "command not found; did you mean python3?"),
         ("SEED=1", 127, "command not found; set a variable before `berth`, or put `env` before it"),
-        ("python3 train.py", 127, "command not found; give the command without quotes around it"),
+        ("python3 train.py", 127, "command not found; give the command without quotes around it, or to `sh -c`"),
         ("absent", 127, "command not found"),
     ],
 )

@@ -95,7 +95,7 @@ static const char *way_to_type(const struct scene *scene, const struct target *t
         return "; did you mean python3?";
     if (name[strcspn(name, " =")] == '=')
         return "; set a variable before `berth`, or put `env` before it";
-    return strchr(name, ' ') ? "; give the command without quotes around it" : "";
+    return strchr(name, ' ') ? "; give the command without quotes around it, or to `sh -c`" : "";
 }
 
 /* Says why `name` cannot be started. For the command itself that is the shell's 126 or 127. */
