@@ -47,9 +47,9 @@ def berth_path(build: Path) -> Path:
 
 @pytest.fixture
 def unsanitized(build: Path) -> None:
-    """For a state in which the sanitizers' own runtime cannot start."""
+    """For a state in which the sanitizers' own runtime cannot start, or work that is too slow under it."""
     if "BERTH_SANITIZE:BOOL=ON" in (build / "CMakeCache.txt").read_text():
-        pytest.skip("the sanitizers' runtime cannot start in this state")
+        pytest.skip("it needs a build without the sanitizers")
 
 
 @pytest.fixture

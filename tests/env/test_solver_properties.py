@@ -11,6 +11,8 @@ pytest.importorskip("packaging")
 
 from support.solver_rules import CUDAS, GPUS, ORDER, Rules, allows, has_cudnn, level, numbers, offered, parsed
 
+pytestmark = pytest.mark.usefixtures("unsanitized")
+
 COUNT = 2000
 DRIVERS = [row["paired_driver"] for cuda, row in CUDAS.items() if cuda != (11, 0)]
 SMS = [sm for sm, row in GPUS.items() if row["last_driver_branch"]]
