@@ -30,7 +30,7 @@ static int64_t bytes_past_limit(void)
 {
     struct stat file;
     bool is_file = fstat(STDIN_FILENO, &file) == 0 && S_ISREG(file.st_mode);
-    int64_t excess = is_file ? file.st_size - ftello(stdin) - LARGEST_LOG : 0;
+    int64_t excess = is_file ? file.st_size - ftello(stdin) - (int64_t)LARGEST_LOG : 0;
     return excess > 0 ? excess + excess % 2 : 0;
 }
 
