@@ -9,6 +9,7 @@
 #define LONGEST_LINE 4096
 #define CLUE_LENGTH 4 /* every pattern has this many letters before its first "*" */
 #define CLUE_HASH_BITS 13
+#define PIECE_HASH_BITS 17
 
 bool message_is_harmless(const struct message *message)
 {
@@ -154,11 +155,11 @@ static void copy_plain(char *plain, char *lower, const char *line)
         lower[i] = (char)tolower((unsigned char)plain[i]);
 }
 
-static size_t hash_of_clue(const char *text)
+static size_t hash_of_clue(const char *text, int bits)
 {
     uint32_t clue;
     memcpy(&clue, text, CLUE_LENGTH);
-    return clue * 0x9e3779b1U >> (32 - CLUE_HASH_BITS);
+    return clue * 0x9e3779b1U >> (32 - bits);
 }
 
 static uint64_t bit_of_row(const struct row *row)
@@ -175,30 +176,75 @@ static uint64_t likely_rows(const char *line)
         const struct row *row = &table_messages.items[i];
         for (const char *pattern = cell(row, "text"); pattern; pattern = text_after(pattern, " | ")) {
             const char *end = pattern + strcspn(pattern, "*|");
-            rows_of_clues[hash_of_clue(end - (*end == '|') - CLUE_LENGTH)] |= bit_of_row(row);
+            rows_of_clues[hash_of_clue(end - (*end == '|') - CLUE_LENGTH, CLUE_HASH_BITS)] |= bit_of_row(row);
         }
     }
     is_ready = true;
     uint64_t rows = 0;
     for (size_t at = 0, length = strlen(line); at + CLUE_LENGTH <= length; at++)
-        rows |= rows_of_clues[hash_of_clue(line + at)];
+        rows |= rows_of_clues[hash_of_clue(line + at, CLUE_HASH_BITS)];
     return rows;
+}
+
+static const struct row *row_of_words_in(const char *line)
+{
+    uint64_t likely = likely_rows(line);
+    for (size_t i = 0; likely && i < table_messages.count; i++) {
+        const struct row *row = &table_messages.items[i];
+        if ((likely & bit_of_row(row)) && match_in(line, cell(row, "text")))
+            return row;
+    }
+    return NULL;
+}
+
+/* Whether some pattern may run across this place in the text. That spares most pairs of lines a search. */
+static bool may_run_across(const char *text, size_t place)
+{
+    static bool is_piece[1 << PIECE_HASH_BITS], is_ready;
+    for (size_t i = 0; !is_ready && i < table_messages.count; i++)
+        for (const char *at = cell(&table_messages.items[i], "text"); at && strlen(at) >= CLUE_LENGTH; at++)
+            is_piece[hash_of_clue(at, PIECE_HASH_BITS)] = true;
+    is_ready = true;
+    for (size_t back = 1; back < CLUE_LENGTH && back <= place; back++)
+        if (strnlen(text + place - back, CLUE_LENGTH) == CLUE_LENGTH &&
+            is_piece[hash_of_clue(text + place - back, PIECE_HASH_BITS)])
+            return true;
+    return false;
+}
+
+/* Takes two lines as one. A terminal breaks a line anywhere, and a logger at a space, which it drops. */
+static bool read_wrapped(struct explanation *explanation, const char *plain, const char *lower)
+{
+    char joined[2 * WIDEST_WRAP + 2], *seam = stpcpy(joined, explanation->before.lower);
+    for (const char *const *joint = (const char *const[]){"", " ", NULL}; *joint; joint++) {
+        stpcpy(stpcpy(seam, *joint), lower);
+        const struct row *row = may_run_across(joined, (size_t)(seam - joined)) ? row_of_words_in(joined) : NULL;
+        if (!row)
+            continue;
+        /* The break must lie within the pattern's words: a "*" would join lines that have nothing in common. */
+        stpcpy(stpcpy(seam, "\n"), lower);
+        if (match_in(joined, cell(row, "text")))
+            continue;
+        stpcpy(stpcpy(stpcpy(joined, explanation->before.plain), *joint), plain);
+        add_message(explanation, row, joined);
+        return true;
+    }
+    return false;
 }
 
 bool explanation_read_line(struct explanation *explanation, const char *line)
 {
     char plain[LONGEST_LINE + 1], lower[LONGEST_LINE + 1];
     copy_plain(plain, lower, line);
-    uint64_t likely = likely_rows(lower);
-    const struct row *found = NULL;
-    for (size_t i = 0; likely && !found && i < table_messages.count; i++) {
-        const struct row *row = &table_messages.items[i];
-        found = (likely & bit_of_row(row)) && match_in(lower, cell(row, "text")) ? row : NULL;
-    }
-    found = found ? found : row_of_number_in(lower);
-    if (found)
-        add_message(explanation, found, plain);
-    return found;
+    const struct row *row = row_of_words_in(lower);
+    row = row ? row : row_of_number_in(lower);
+    if (row)
+        add_message(explanation, row, plain);
+    bool may_be_part = !row && strlen(plain) <= WIDEST_WRAP;
+    bool ends_message = may_be_part && *explanation->before.plain && read_wrapped(explanation, plain, lower);
+    stpcpy(explanation->before.plain, may_be_part && !ends_message ? plain : "");
+    stpcpy(explanation->before.lower, may_be_part && !ends_message ? lower : "");
+    return row || ends_message;
 }
 
 bool explanation_read_number(struct explanation *explanation, const char *text)

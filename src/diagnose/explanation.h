@@ -5,6 +5,9 @@
 #include "compat/table.h"
 #include "diagnose/report.h"
 
+/* In bytes. A longer line was not broken by a terminal or a logger. */
+#define WIDEST_WRAP 400
+
 struct message {
     const struct row *row;
     const char *line; /* the first that matched */
@@ -21,9 +24,12 @@ struct explanation {
     struct arena *arena;
     LIST(struct message) messages;
     LIST(struct cause) causes; /* the likeliest first, once ranked */
+    struct {
+        char plain[WIDEST_WRAP + 1], lower[WIDEST_WRAP + 1];
+    } before; /* the last line, if it may be the first half of a message */
 };
 
-/* Takes one line of a log. Returns whether it is a known message. */
+/* Takes a log's next line. Returns whether it is a known message, or the end of one that was wrapped. */
 bool explanation_read_line(struct explanation *explanation, const char *line);
 /* Takes "222", "error 222" and the like. Returns whether the text is that, and the number known. */
 bool explanation_read_number(struct explanation *explanation, const char *text);

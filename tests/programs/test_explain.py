@@ -208,6 +208,21 @@ def test_what_berth_does_not_know(rig, text):
     assert "not a GPU error" in rig.berth("explain", text).expect(1).err
 
 
+def test_a_message_that_was_wrapped(rig):
+    line = "RuntimeError: CUDA error: no kernel image is available for execution on the device"
+    by_terminal = [f"{line[:width]}\r\n{line[width:]}" for width in range(1, len(line))]
+    by_logger = [line.replace(" image", "\n    image")]
+    for log in by_terminal, by_logger:
+        (message,) = explain(rig, *ELSEWHERE, "-", stdin="\n".join(log))["messages"]
+        assert message["count"] == len(log) and message["line"] in line
+    assert explain(rig, *ELSEWHERE, by_logger[0])["messages"][0]["line"] == line
+
+
+def test_lines_that_only_look_like_a_message_together(rig):
+    log = "using cuda:0\nOut of memory: killed process 7\ncuda worker exits with error\n2 files were written\n"
+    assert "no line of that log" in rig.berth("explain", "-", stdin=log).expect(1).err
+
+
 def test_a_mistyped_id(rig):
     assert "did you mean 'wrong-libcuda'" in rig.berth("explain", "wrong-libcdua").expect(2).err
 
