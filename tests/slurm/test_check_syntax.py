@@ -58,6 +58,7 @@ REFUSED = {
     "--mail-type=BEGIN, END": "--mail-type=BEGIN,END",
     "-J my first job # why": '-J "my first job" # why',
     "-J 'open": "-J 'open'",
+    "-J 'shut' --comment=\"it's": "-J 'shut' --comment=\"it's\"",
     "-t 5 five minutes": "-t 5",
     "--partiton=gpu": "--partition=gpu",
     "--cpus_per_task 2": "--cpus-per-task 2",

@@ -250,11 +250,13 @@ void diagnose_directives(const struct batch_facts *facts, struct batch_verdict *
     if (facts->script->open_quote) {
         struct finding *found =
             report_line(facts, &verdict->report, SEVERITY_ERROR, FAULT_SLURM_SCRIPT_SYNTAX, facts->script->open_quote);
-        const char *line = found->place.text, *quote = strpbrk(line, "\"'");
+        const char *closed = text_format(facts->arena, "%s\"", found->place.text);
         finding_summary(found, "a quote in this directive is never closed, so sbatch refuses the script");
         finding_evidence(found, "a quotation cannot go on to the next line");
         finding_fix(found, "close it");
-        found->place.mended = text_format(facts->arena, "%s%c", line, *quote);
+        found->place.mended = directive_words_of(facts->arena, closed, strlen("#"), 0, &(directive_words){0})
+                                  ? closed
+                                  : text_format(facts->arena, "%s'", found->place.text);
     }
     EACH (request, facts->script->parts) {
         EACH (directive, request->directives) {
