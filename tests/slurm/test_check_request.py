@@ -23,6 +23,8 @@ NEVER = {
     "--gres=gpu:3": ("--gres=gpu:2", "at most 2 GPUs"),
     "--gres gpu:H100:1": ("--gres gpu:h100:1", "h100"),
     "--gres=gpu:v100:8": ("--gres=gpu:h100:2", "h100"),
+    "--gpus=gpu:1": ("--gpus=h100:1", "h100"),
+    "--gres=gpu:h100:1,gpu:h:1": ("--gres=gpu:h100:1,gpu:h100:1", "h100"),
     "-G 5": ("-G 4", "2 nodes"),
     "-G 3 -N1": ("-G 2 -N1", "may have 1 of them"),
     "--gpus-per-task=1 -n5": ("--gpus-per-task=1 -n4", "2 GPUs"),

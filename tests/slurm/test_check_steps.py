@@ -13,10 +13,13 @@ TOO_MUCH = [
     ("--gres=gpu:1 -N2", "-G 3", "-G 2"),
     ("--gres=gpu:1 -N1 -n2", "--gpus-per-task=1", None),
     ("-G1 --mem=1G", "--mem=2G", "--mem=1G"),
+    ("--gres=gpu:h100:1", "--gres=gpu:a100:1", "--gres=gpu:h100:1"),
+    ("-G1", "-G h100:1", "-G 1"),
 ]
 ENOUGH = [
     ("-G1 -N1", "-N1 -n1 -c1 --gres=gpu:1"),
     ("-G1 -n1", "-O -n4"),
+    ("--gres=gpu:h100:1", "--gpus=h100:1"),
     ("-G1 -N1 --exclusive", "-n8 --gres=gpu:2"),
     ("-G1 -N1 -n1 -c4", "-n4 -c1"),
     ("-G1 -N1", "-n $SLURM_CPUS_ON_NODE"),

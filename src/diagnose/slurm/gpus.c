@@ -14,6 +14,31 @@ static struct gpu_offer offer_for(const struct judging *judging, const char *typ
     return cluster_gpu_offer(judging->arena, judging->cluster, partition_names(judging), type);
 }
 
+gres_list gres_of_option(struct arena *arena, const char *option, const char *value)
+{
+    return slurm_gres(arena, text_is(option, "gres")
+                                 ? value
+                                 : text_format(arena, "gpu:%s", text_replace(arena, value, ",", ",gpu:")));
+}
+
+static const char *gres_text(struct arena *arena, const struct gres *gres)
+{
+    return text_format(arena, "%s%s%s:%lld", gres->name, gres->type ? ":" : "", text_or(gres->type, ""),
+                       (long long)gres->count);
+}
+
+const char *with_gpu_type(struct arena *arena, const char *option, const char *value, const char *old, const char *type)
+{
+    gres_list asked = gres_of_option(arena, option, value);
+    strings items = {0};
+    EACH (gres, asked) {
+        if (text_is(gres->name, "gpu") && text_is(gres->type, old))
+            gres->type = type;
+        PUSH(arena, items, gres_text(arena, gres) + (text_is(option, "gres") ? 0 : strlen("gpu:")));
+    }
+    return strings_join(arena, items, ",");
+}
+
 /* Puts other options in the directive's place. */
 static void mend_option(struct finding *found, const struct directive *directive, const char *options)
 {
@@ -81,13 +106,7 @@ static const char *check_type(struct judging *judging, const struct directive *d
     if (offer.feature)
         finding_evidence(found, "--constraint=%s picks such cards here", offer.feature);
     finding_fix(found, "name a type as the cluster spells it, or none");
-    const char *at = strstr(directive->value + (text_starts(directive->value, "gpu:") ? 4 : 0), type);
-    const char *rest = at + strlen(type);
-    int before = (int)(at - directive->value);
-    /* Without a type, one of the colons round it goes too. */
-    const char *mended = other ? text_format(arena, "%.*s%s%s", before, directive->value, other, rest)
-                               : text_format(arena, "%.*s%s", before, directive->value, *rest == ':' ? rest + 1 : "1");
-    mend_value(found, directive, mended);
+    mend_value(found, directive, with_gpu_type(arena, directive->option->name, directive->value, type, other));
     return other;
 }
 
@@ -102,9 +121,7 @@ static void want_gpus(struct judging *judging, const struct directive *directive
             gpus = gres;
             kinds++;
         } else {
-            PUSH(arena, others,
-                 text_format(arena, ",%s%s%s:%lld", gres->name, gres->type ? ":" : "", text_or(gres->type, ""),
-                             (long long)gres->count));
+            PUSH(arena, others, text_format(arena, ",%s", gres_text(arena, gres)));
         }
     }
     if (!gpus || !gpus->count)
@@ -205,12 +222,9 @@ void judge_gpu_options(struct judging *judging)
     const struct directive *directive = judged_directive(judging, "gres");
     if (directive)
         judge_gres(judging, directive);
-    for (size_t i = 0; i < COUNT(options); i++) {
-        if (!(directive = judged_directive(judging, options[i].name)))
-            continue;
-        const char *as_gres = text_format(arena, "gpu:%s", text_replace(arena, directive->value, ",", ",gpu:"));
-        want_gpus(judging, directive, options[i].amount, slurm_gres(arena, as_gres));
-    }
+    for (size_t i = 0; i < COUNT(options); i++)
+        if ((directive = judged_directive(judging, options[i].name)))
+            want_gpus(judging, directive, options[i].amount, gres_of_option(arena, options[i].name, directive->value));
     /* One that is unreadable, or of a form that is not judged, is a request all the same. */
     EACH (given, judging->request->directives)
         if (given->option && text_matches(given->option->name, "gres gpus* tres-per-task"))

@@ -41,5 +41,10 @@ void judge_hosts(struct judging *judging);
 /* gpus.c */
 void judge_gpu_options(struct judging *judging);
 void judge_lack_of_gpus(struct judging *judging);
+/* What the value asks for. `option` is "gres", or one of those whose names start with "gpus". */
+gres_list gres_of_option(struct arena *arena, const char *option, const char *value);
+/* The value with `type` in place of the GPU type `old`. NULL leaves the type out. */
+const char *with_gpu_type(struct arena *arena, const char *option, const char *value, const char *old,
+                          const char *type);
 
 #endif

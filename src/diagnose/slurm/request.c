@@ -269,7 +269,6 @@ static void judge_part(const struct batch_facts *facts, struct batch_verdict *ve
 
 void diagnose_requests(const struct batch_facts *facts, struct batch_verdict *verdict)
 {
-
     for (size_t part = 0; facts->cluster && part < facts->script->parts.count; part++)
         judge_part(facts, verdict, part);
 }

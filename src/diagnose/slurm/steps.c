@@ -1,14 +1,20 @@
-/* Rules about an srun that asks for more than its job has. It fails only once the job has waited its turn.
+/* Rules about an srun that asks for what its job does not have. It fails only once the job has waited its turn.
  *
  * What a step needs is a lower bound, and what the job has an upper one.
  */
+#include "base/quote.h"
 #include "diagnose/slurm/judging.h"
 
 #define ANY SLURM_UNLIMITED
 #define MOST_COUNTED ((int64_t)1 << 31) /* so that no product of two overflows */
+/* Up to this release, a step is known to get no type of GPU that its job did not name, whatever cards the job has. */
+#define NEEDS_TYPE_IN_JOB 2205
+
+static const char *const gpu_options[] = {"gres", "gpus-per-node", "gpus", "gpus-per-task"};
 
 struct allocation {
     int64_t nodes, tasks, cpus, gpus, gpus_per_node, memory_per_node;
+    strings gpu_types;
     const char *cpu_doubt, *gpu_doubt;
 };
 
@@ -28,15 +34,21 @@ static int64_t amount_of(struct arena *arena, const char *option, const char *va
     int64_t low = 0, high = 0;
     if (!value || text_has(value, WALK_UNKNOWN))
         return 0;
-    if (text_is(option, "gres"))
-        return gres_count(slurm_gres(arena, value), "gpu", NULL);
-    if (text_starts(option, "gpus")) {
-        const char *as_gres = text_format(arena, "gpu:%s", text_replace(arena, value, ",", ",gpu:"));
-        return gres_count(slurm_gres(arena, as_gres), "gpu", NULL);
-    }
+    if (text_matches(option, "gres gpus*"))
+        return gres_count(gres_of_option(arena, option, value), "gpu", NULL);
     if (text_is(option, "mem"))
         return slurm_megabytes(value, &low) ? low : 0;
     return !slurm_node_range(value, &low, &high) ? 0 : !most ? low : text_ends(value, "-") ? ANY : larger(low, high);
+}
+
+static strings gpu_types_of(struct arena *arena, const char *option, const char *value)
+{
+    gres_list asked = value && !text_has(value, WALK_UNKNOWN) ? gres_of_option(arena, option, value) : (gres_list){0};
+    strings types = {0};
+    EACH (gres, asked)
+        if (text_is(gres->name, "gpu") && gres->type && gres->count)
+            PUSH(arena, types, gres->type);
+    return types;
 }
 
 static int64_t job_amount(const struct batch_facts *facts, const char *option)
@@ -99,6 +111,12 @@ static struct allocation allocation_of(const struct batch_facts *facts, const st
     job.gpus_per_node = larger(anywhere, per_node);
     if (job_has(facts, "exclusive gpus-per-socket tres-per-task ntasks-per-gpu ntasks-per-tres"))
         job.gpus = job.gpus_per_node = ANY;
+    for (size_t i = 0; i < COUNT(gpu_options); i++) {
+        strings types =
+            gpu_types_of(facts->arena, gpu_options[i], batch_value(&facts->script->parts.items[0], gpu_options[i]));
+        EACH (type, types)
+            strings_add(facts->arena, &job.gpu_types, *type);
+    }
 
     int64_t memory = facts->cluster && facts->cluster->tracks_memory ? job_amount(facts, "mem") : 0;
     job.memory_per_node = memory && !job_has(facts, "mem-per-*") ? memory : ANY;
@@ -127,25 +145,64 @@ static int64_t step_amount(const struct step_judging *judging, const char *name)
     return argument ? amount_of(judging->facts->arena, name, argument->value, false) : 0;
 }
 
+static void mend_argument(const struct step_judging *judging, const struct sbatch_argument *argument, const char *value,
+                          struct finding *found)
+{
+    struct arena *arena = judging->facts->arena;
+    strings words = strings_from(judging->step->options, argument->first);
+    words.count = argument->count;
+    const char *written = strings_join(arena, words, " ");
+    mend_word(found, written,
+              text_format(arena, "%.*s%s", (int)(strlen(written) - strlen(argument->value)), written,
+                          quote_shell(arena, value)));
+}
+
 /* Where the option's value ends in its number. */
 static void mend_amount(const struct step_judging *judging, const char *option, int64_t amount, struct finding *found)
 {
     struct arena *arena = judging->facts->arena;
     const struct sbatch_argument *argument = step_option(judging, option);
-    strings words = strings_from(judging->step->options, argument->first);
-    words.count = argument->count;
-    const char *written = strings_join(arena, words, " "), *colon = strrchr(argument->value, ':');
-    const char *number = colon ? colon + 1 : argument->value;
-    if (!amount || !text_matches(number, "[0-9]*") || strchr(argument->value, ','))
+    const char *value = argument->value, *colon = strrchr(value, ':'), *number = colon ? colon + 1 : value;
+    if (!amount || !text_matches(number, "[0-9]*") || strchr(value, ','))
         return;
     const char *mended =
         text_is(option, "mem") ? slurm_megabytes_text(arena, amount) : text_format(arena, "%lld", (long long)amount);
-    mend_word(found, written, text_format(arena, "%.*s%s", (int)(strlen(written) - strlen(number)), written, mended));
+    mend_argument(judging, argument, text_format(arena, "%.*s%s", (int)(number - value), value, mended), found);
+}
+
+/* Returns whether the option names a type of GPU that the job does not. */
+static bool check_gpu_type(const struct step_judging *judging, const struct allocation *job, const char *option)
+{
+    struct arena *arena = judging->facts->arena;
+    const struct cluster *cluster = judging->facts->cluster;
+    const struct sbatch_argument *argument = step_option(judging, option);
+    strings types = gpu_types_of(arena, option, argument ? argument->value : NULL), own = job->gpu_types;
+    const char *type = NULL;
+    EACH (named, types)
+        type = strings_have(own, *named) ? type : *named;
+    if (!argument || !type)
+        return false;
+    struct finding *found = report_line(judging->facts, judging->report, SEVERITY_ERROR, FAULT_SLURM_REQUEST_IMPOSSIBLE,
+                                        judging->step->line);
+    finding_summary(found, "srun asks for a GPU of the type %s, and the job asks for %s", type,
+                    own.count ? strings_join(arena, own, " and ") : "no type");
+    finding_evidence(found, "a step can name only a type that its job named, so this one fails when the job runs");
+    finding_fix(found, "ask for that type in the #SBATCH line, or %s srun's --%s",
+                own.count ? "name the job's type in" : "leave it out of", option);
+    mend_argument(judging, argument,
+                  with_gpu_type(arena, option, argument->value, type, own.count == 1 ? own.items[0] : NULL), found);
+    finding_doubt(found, text_or(job->gpu_doubt, judging->step->doubt));
+    if (!own.count && cluster && cluster->release > NEEDS_TYPE_IN_JOB)
+        finding_doubt(found, "this release of SLURM may allow it, if the job is given such a card");
+    return true;
 }
 
 static void judge_step(const struct step_judging *judging, const struct allocation *job)
 {
     struct arena *arena = judging->facts->arena;
+    for (size_t i = 0; i < COUNT(gpu_options) && job->gpus && job->gpus != ANY; i++)
+        if (check_gpu_type(judging, job, gpu_options[i]))
+            return;
     int64_t tasks = step_amount(judging, "ntasks");
     /* srun takes the job's number of tasks, unless its own options lay them out. */
     if (!step_option(judging, "ntasks") && !step_option(judging, "nodes") && !step_option(judging, "ntasks-per-node") &&
