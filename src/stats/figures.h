@@ -1,4 +1,5 @@
-/* Figures as the summary writes them: three digits and a unit. Each is "-" for a negative one, which is unknown. */
+/* Figures as the summary writes them: three digits and a unit.
+ * But for a count, each is "-" for a negative one, which is unknown. */
 #ifndef BERTH_STATS_FIGURES_H
 #define BERTH_STATS_FIGURES_H
 

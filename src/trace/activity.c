@@ -11,7 +11,7 @@ enum {
     RECORD_BYTES = 320, /* more than any takes */
     FEWEST_RECORDS = 2,
     MOST_RECORDS = 1024,
-    /* CUPTI hands a buffer back only when all its work has ended, so a kill loses about this much of a full queue. */
+    /* A kill loses about this much of a full queue. */
     BUFFER_NANOSECONDS = 100000000,
     MOST_BYTES_LENT = 256 << 20,
     CLOCK_SLACK_NANOSECONDS = 1000000,
