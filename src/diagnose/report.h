@@ -41,9 +41,8 @@ struct repair {
     links links;
     LIST(struct edit) edits;
     const char *preload; /* the link to preload, if the search path alone does not win; or NULL */
-    bool preloaded;
-    bool
-        overrides; /* its links replace those of the same name in earlier repairs, as a compat driver does the host's */
+    bool preloaded;      /* set by the check, once it has found that it does not */
+    bool overrides;      /* its links replace earlier repairs' of the same name, as a compat driver does the host's */
 };
 
 struct fix {
@@ -92,7 +91,7 @@ struct finding *report_add(struct report *report, enum severity severity, enum f
 PRINTF(2, 3) void finding_summary(struct finding *finding, const char *format, ...);
 PRINTF(2, 3) void finding_evidence(struct finding *finding, const char *format, ...);
 PRINTF(2, 3) void finding_fix(struct finding *finding, const char *format, ...);
-/* What goes into a command must have been through quote_shell. One that starts with "sudo" needs root. */
+/* What goes into a command must have been through quote_shell. One with "sudo" in it needs root. */
 PRINTF(2, 3) void finding_command(struct finding *finding, const char *format, ...);
 PRINTF(2, 3) struct repair *finding_repair(struct finding *finding, const char *format, ...);
 void finding_edit(struct finding *finding, enum edit_kind kind, const char *name, const char *value);

@@ -32,14 +32,22 @@ struct report diagnose(const struct facts *facts)
     return report;
 }
 
-const char *system_install_command(const struct facts *facts, const char *debian, const char *red_hat)
+const struct package_commands *package_commands_of(const struct machine *machine)
 {
-    const char *distribution = facts->machine->distribution;
-    if (text_has(distribution, "suse"))
-        return text_format(facts->scene->arena, "sudo zypper install %s", red_hat);
-    if (text_has(distribution, "fedora") || text_has(distribution, "rhel"))
-        return text_format(facts->scene->arena, "sudo dnf install %s", red_hat);
-    return text_format(facts->scene->arena, "sudo apt install %s", debian);
+    static const struct package_commands all[] = {
+        {"*suse*", "sudo zypper install", "zypper search --provides",
+         "sudo zypper install --force $(rpm -qa --qf '%{NAME}\\n' '*nvidia*')"},
+        {"*fedora* *rhel*", "sudo dnf install", "dnf provides",
+         "sudo dnf distro-sync '*nvidia*' && sudo dnf reinstall '*nvidia*'"},
+        {NULL, "sudo apt install", "apt-file search",
+         "sudo apt install --reinstall $(dpkg-query -Wf '${db:Status-Abbrev}${Package}\\n' '*nvidia*' | "
+         "sed -n 's/^ii //p')",
+         .has_debian_names = true},
+    };
+    const struct package_commands *commands = all;
+    while (commands->distributions && !text_matches(machine->distribution, commands->distributions))
+        commands++;
+    return commands;
 }
 
 void suggest_driver_plan(struct finding *found)
@@ -53,6 +61,12 @@ void suggest_plain_folder(struct finding *found, const char *folder, const char 
     finding_fix(found, "rename %s, or link to it: %s cannot hold a path with %s", folder, list, obstacle);
     found->fix.command = NULL;
     found->fix.needs_root = false;
+}
+
+void suggest_kernel_path(struct finding *found, const char *folder)
+{
+    const char *escaped = text_replace(found->arena, text_replace(found->arena, folder, "\\", "\\\\"), "\"", "\\\"");
+    finding_fix(found, "add \"env\": {\"LD_LIBRARY_PATH\": \"%s\"} to the kernel's kernel.json", escaped);
 }
 
 const char *command_without_entry(const struct facts *facts, const char *variable, const char *entry)

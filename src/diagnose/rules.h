@@ -23,14 +23,23 @@ rule diagnose_hardware, diagnose_module, diagnose_nodes, diagnose_container, dia
 const char *libcuda_objection(const struct facts *facts, const struct driver_file *file);
 /* Proposes links to an installation's files, and to its nvidia-smi where PATH has none. */
 void repair_with_driver(const struct facts *facts, struct finding *finding, const struct driver_install *install);
-/* Reports a libcuda that a program or package finds by its own paths, where that is not the machine's usual one. */
-void diagnose_own_libcuda(const struct facts *facts, const struct driver_file *file, struct finding *found);
-/* The command that installs system packages, given their Debian and Red Hat names. */
-const char *system_install_command(const struct facts *facts, const char *debian, const char *red_hat);
+/* Fills in a finding about a copy that must not win, and has the host's win instead. */
+void displace_driver_file(const struct facts *facts, const struct driver_file *file, const char *objection,
+                          struct finding *found);
+/* How a distribution's package manager is called. One that is not known gets Debian's. */
+struct package_commands {
+    const char *distributions;
+    const char *install, *find_file; /* names follow these */
+    const char *reinstall_driver;    /* only the packages that are installed */
+    bool has_debian_names;
+};
+const struct package_commands *package_commands_of(const struct machine *machine);
 /* Makes the fix's command the one that prints this distribution's steps. */
 void suggest_driver_plan(struct finding *found);
 /* For a folder that `list` cannot name. `obstacle` is like "a colon". */
 void suggest_plain_folder(struct finding *found, const char *folder, const char *list, const char *obstacle);
+/* Makes the fix a kernel.json that puts the folder on LD_LIBRARY_PATH. */
+void suggest_kernel_path(struct finding *found, const char *folder);
 /* The command that takes an entry out of a variable such as LD_LIBRARY_PATH. */
 const char *command_without_entry(const struct facts *facts, const char *variable, const char *entry);
 

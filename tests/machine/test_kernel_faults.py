@@ -5,6 +5,7 @@ import os
 import pytest
 
 from support.cards import GB10, H100, RTX_5090, bus
+from support.distribution import RELEASES
 from support.jobs import is_alive, wait_until
 from support.machine import LIBRARIES, RELEASE, VERSION
 
@@ -50,6 +51,15 @@ def test_a_reboot_is_not_promised_when_the_disk_has_the_old_module(make_rig):
     found = upgraded_under_the_module(make_rig, "580.95.05", VERSION, on_disk="580.95.05")
     assert "install" in found.fix.lower()
     assert "nvidia.ko" in found.evidence
+
+
+@pytest.mark.parametrize(("system", "installed"), [("rocky", "dnf reinstall"), ("leap", "$(rpm -qa ")])
+def test_mending_a_skew_does_not_install_every_package_of_nvidia(rig, system, installed):
+    rig.files.write("/etc/os-release", RELEASES[system])
+    rig.load_module("580.95.05")
+    rig.install_module_file("580.95.05")
+    fix = rig.doctor().cause("driver-version-skew").fix
+    assert installed in fix and " install '*nvidia*'" not in fix
 
 
 def test_the_module_was_built_for_another_kernel(rig):

@@ -49,6 +49,14 @@ def test_a_path_that_only_the_shell_has(rig):
     assert f'"LD_LIBRARY_PATH": "{CUDA}"' in report.finding("env-not-inherited", "warning").fix
 
 
+def test_the_line_for_the_specification_is_json(rig):
+    add_kernel(rig)
+    folder = '/opt/a"b\\c'
+    put(rig, f"{folder}/libcudart.so.12", library("libcudart.so.12"))
+    report = rig.doctor("gpu", env={"LD_LIBRARY_PATH": folder})
+    assert json.dumps({"LD_LIBRARY_PATH": folder}) in report.finding("env-not-inherited", "warning").fix
+
+
 def test_a_running_kernel_shows_its_real_variables(rig):
     add_kernel(rig)
     add_kernel(rig, "other", env={"LD_LIBRARY_PATH": "/opt/other"})

@@ -70,10 +70,11 @@ static void check_problem(struct trouble *trouble)
 static void check_own_libcuda(const struct facts *facts, const struct component *component, struct report *report)
 {
     const struct driver_file *file = component->driver;
-    if (!file || !facts->machine->gpus.count || !libcuda_objection(facts, file) ||
-        text_is(file->real_path, facts->driver.libcuda.real_path))
+    const char *objection = file && facts->machine->gpus.count ? libcuda_objection(facts, file) : NULL;
+    if (!objection || text_is(file->real_path, facts->driver.libcuda.real_path))
         return;
-    diagnose_own_libcuda(facts, file, report_about(report, component, SEVERITY_ERROR, FAULT_WRONG_LIBCUDA, NEED_GPU));
+    displace_driver_file(facts, file, objection,
+                         report_about(report, component, SEVERITY_ERROR, FAULT_WRONG_LIBCUDA, NEED_GPU));
 }
 
 /* What a stub or a foreign glibc lacks says nothing more. */

@@ -53,7 +53,7 @@ static void report_not_searched(struct trouble *trouble)
                     trouble->component->name, in_notebook ? "kernel" : "job");
     trouble_evidence(cause, "%s puts %s on it, and %s is there", copy->startup_file, folder, trouble->name);
     if (in_notebook)
-        finding_fix(cause, "add \"env\": {\"LD_LIBRARY_PATH\": \"%s\"} to the kernel's kernel.json", folder);
+        suggest_kernel_path(cause, folder);
     else
         cause->fix = (struct fix){"set it in the batch script", found->fix.command};
 }
@@ -140,9 +140,8 @@ static void report_absent(struct trouble *trouble)
     } else if (trouble->component->package && framework_of_library(trouble->name)) {
         finding_fix(found, "install %s, in the release that this was built for", framework_of_library(trouble->name));
     } else if (trouble->is_first && !is_loader) {
-        bool red_hat = text_has(system_install_command(trouble->facts, "", ""), "dnf");
         finding_fix(found, "install the package that has it; this finds its name");
-        finding_command(found, red_hat ? "dnf provides %s" : "apt-file search %s",
+        finding_command(found, "%s %s", package_commands_of(trouble->facts->machine)->find_file,
                         quote_shell(trouble->arena, trouble->name));
     }
 }

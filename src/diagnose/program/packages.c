@@ -1,5 +1,6 @@
 /* Rules about what is installed for Python: builds without CUDA, and files that are not the recorded ones. */
 #include "base/path.h"
+#include "base/quote.h"
 #include "compat/libraries.h"
 #include "diagnose/program/advice.h"
 
@@ -60,7 +61,7 @@ static void check_bitsandbytes(const struct facts *facts, const struct component
     finding_evidence(found, "it has libraries for %s", strings_join(report->arena, package->cuda_variants, ", "));
     finding_fix(found, best ? "have it use the nearest one of the same major" : "upgrade it");
     finding_command(found, "%s",
-                    best ? text_format(report->arena, "export BNB_CUDA_VERSION=%s", best)
+                    best ? text_format(report->arena, "export BNB_CUDA_VERSION=%s", quote_shell(report->arena, best))
                          : pip_command(facts, "install", "--upgrade bitsandbytes"));
     if (best) {
         finding_repair(found, "setting BNB_CUDA_VERSION=%s, as bitsandbytes has no library for %s", best, wanted);

@@ -72,8 +72,7 @@ static void check_kernel(const struct facts *facts, struct report *report)
                 found->scope = SCOPE_PACKAGE;
                 finding_summary(found,
                                 "the kernel finds its CUDA libraries only if Jupyter was started from this shell");
-                finding_fix(found, "add \"env\": {\"LD_LIBRARY_PATH\": \"%s\"} to its kernel.json",
-                            path_folder(report->arena, library->path));
+                suggest_kernel_path(found, path_folder(report->arena, library->path));
             }
             if (found->evidence.count < 3)
                 finding_evidence(found,

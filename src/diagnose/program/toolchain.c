@@ -96,9 +96,9 @@ static void check_triton(const struct facts *facts, struct report *report)
     finding_fix(
         found,
         "install a compiler and Python's headers; without root, a Python from uv or conda brings its own headers");
-    finding_command(
-        found, "%s",
-        system_install_command(facts, text_format(report->arena, "gcc python%s-dev", version), "gcc python3-devel"));
+    const struct package_commands *commands = package_commands_of(facts->machine);
+    finding_command(found, "%s gcc %s", commands->install,
+                    commands->has_debian_names ? text_format(report->arena, "python%s-dev", version) : "python3-devel");
 }
 
 static void check_xla(const struct facts *facts, const struct component *framework, struct report *report)
