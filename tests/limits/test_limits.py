@@ -268,7 +268,8 @@ def test_properties_and_interpreters_that_name_themselves(capped):
 def test_each_message_has_a_clue_by_which_a_long_log_is_sifted(capped):
     rows = (Path(__file__).parents[2] / "data/messages.tsv").read_text().splitlines()[1:]
     patterns = [pattern for row in rows for pattern in row.split("\t")[1].split(" | ") if pattern != "-"]
-    assert min(len(pattern.partition("*")[0]) for pattern in patterns) >= 4
+    assert [pattern for pattern in patterns if len(pattern.partition("*")[0]) < 4] == [], "too short before a *"
+    assert [pattern for pattern in patterns if pattern != pattern.lower()] == [], "not in lower case"
     with capped.write("log", "".join(f"{pattern.replace('*', ' x ')}\n" for pattern in patterns)).open() as log:
         messages = capped.run("explain", "--json", *ELSEWHERE, stdin=log).json["messages"]
     assert sum(message["count"] for message in messages) == len(patterns)
