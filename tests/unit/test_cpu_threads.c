@@ -1,4 +1,5 @@
 /* The CPU's threads, and how many there are. */
+#include "runtime/processors.h"
 #include "test_cpu.h"
 
 #include <ftw.h>

@@ -1,9 +1,13 @@
 /* Pools, berth_execute and teams, on many threads. CI runs these under the thread sanitizer too. */
 #include "base/clock.h"
+#include "runtime/pool/context.h"
 #include "test_library.h"
 
 #include <pthread.h>
+#include <sched.h>
 #include <stdatomic.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 static int devices(void)
 {
@@ -291,12 +295,45 @@ static void a_thread_does_not_wait_for_its_own_context(void **state)
     assert_failed(berth_acquire(pool, BERTH_FOREVER), BERTH_ERROR_BUSY, "would never end");
 }
 
+static atomic_bool mask_is_full;
+
+/* Takes the place of the C library's, so that a small machine can pass for a large one. */
+int sched_getaffinity(pid_t pid, size_t size, cpu_set_t *cpuset)
+{
+    memset(cpuset, mask_is_full ? 0xFF : 0, size);
+    return mask_is_full || syscall(SYS_sched_getaffinity, pid, size, cpuset) > 0 ? 0 : -1;
+}
+
+static int threads_of_a_context(const char *settings)
+{
+    open_context(settings);
+    struct call call = call_begin(__func__);
+    int threads = call_ok(&call) ? call.context->device->processors : -1;
+    assert_ok(call_end(&call));
+    close_context(NULL);
+    return threads;
+}
+
+static void contexts_share_the_threads_that_are_allowed(void **state)
+{
+    (void)state;
+    mask_is_full = true;
+    setenv("OMP_NUM_THREADS", "8", 1);
+    int alone = threads_of_a_context("backend=cpu threads=all");
+    assert_in_range(alone, 1, 8);
+    assert_int_equal(threads_of_a_context("backend=cpu threads=all contexts=2"), alone > 1 ? alone / 2 : 1);
+    assert_int_equal(threads_of_a_context("backend=cpu threads=30 contexts=3"), 10);
+    unsetenv("OMP_NUM_THREADS");
+    mask_is_full = false;
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         TEST(wrong_settings_are_named),
         TEST(the_programs_settings_beat_the_variables),
         TEST(devices_and_max_gpus_choose_the_cards),
+        TEST(contexts_share_the_threads_that_are_allowed),
         TEST(busy_is_told_from_absent_and_a_second_release_is_refused),
         TEST(execute_tidies_up_after_a_failure),
         TEST(many_threads_share_few_contexts),

@@ -2,6 +2,7 @@
 #include "runtime/cpu/state.h"
 
 #include "base/clock.h"
+#include "runtime/processors.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -48,8 +49,7 @@ static berth_status cpu_open(struct device *device, int ordinal)
     if (!state)
         return NO_HOST_MEMORY("a device");
     state->loops = vector_loops_best();
-    int threads = device->options.threads;
-    device->processors = threads > 0 ? threads : processors_allowed(processors_in_mask(), "");
+    device->processors = threads_to_use(device->options.threads);
     /* Arm kernels name no model. */
     struct utsname system;
     if (!read_field("/proc/cpuinfo", "model name", device->name, sizeof(device->name)))

@@ -3,8 +3,8 @@
 #include "runtime/memory/store.h"
 
 #include "base/clock.h"
-#include "runtime/cpu/cpu.h"
 #include "runtime/gpu/interop.h"
+#include "runtime/processors.h"
 
 #include <string.h>
 
@@ -38,8 +38,7 @@ static void copy_on_host(struct store *store, struct host_copy copy)
         return;
     }
     if (!store->copier_count) {
-        int threads = store->device->options.threads;
-        threads = threads > 0 ? threads : processors_allowed(processors_in_mask(), "");
+        int threads = threads_to_use(store->device->options.threads);
         store->copier_count = threads < MOST_COPIERS ? threads : MOST_COPIERS;
     }
     crew_run(&store->copiers, store->copier_count, (copy.size - 1) / SHARE_BYTES + 1, copy_share, &copy);

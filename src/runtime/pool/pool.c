@@ -2,11 +2,11 @@
 #include "runtime/pool/pool.h"
 
 #include "base/clock.h"
+#include "runtime/processors.h"
 
 #include <errno.h>
 #include <math.h>
 #include <pthread.h>
-#include <sched.h>
 
 struct waiter {
     TAILQ_ENTRY(waiter) in_line;
@@ -126,11 +126,8 @@ static void share_out(struct options *options, bool on_gpu, int size)
     pinned->cached = share(pinned->cached, size);
     if (size == 1)
         return;
-    cpu_set_t allowed;
-    int *threads = &options->device.threads;
-    if (!*threads && sched_getaffinity(0, sizeof(allowed), &allowed) == 0)
-        *threads = CPU_COUNT(&allowed);
-    *threads = *threads > size ? *threads / size : 1;
+    int threads = threads_to_use(options->device.threads);
+    options->device.threads = threads > size ? threads / size : 1;
 }
 
 static berth_status enrol(struct pool *pool, uint64_t *id)

@@ -1,8 +1,9 @@
 /* How many processors the process may use. A limit that cannot be read is no limit. */
-#include "runtime/cpu/cpu.h"
+#include "runtime/processors.h"
 
 #include <limits.h>
 #include <sched.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -13,7 +14,7 @@ static int limited(int count, long long limit)
     return limit > 0 && limit < count ? (int)limit : count;
 }
 
-int processors_in_mask(void)
+static int processors_in_mask(void)
 {
     /* One set holds 1,024 processors, and Linux can be built for 8,192. */
     cpu_set_t sets[8];
@@ -107,4 +108,9 @@ int processors_allowed(int count, const char *root)
             count = limited(count, strtoll(value, NULL, 10));
     }
     return count;
+}
+
+int threads_to_use(int setting)
+{
+    return setting > 0 ? setting : processors_allowed(processors_in_mask(), "");
 }
