@@ -5,7 +5,7 @@ from __future__ import annotations
 import numbers
 import operator
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from . import _native, _types
@@ -92,12 +92,16 @@ def operands(*values: object) -> list[Tensor]:
         device = tensors[0]._device
         values = tuple(operand(value, device) if _is_array(value) else value for value in values)
         # The default type would round a list's floats before they met a wider one.
-        has_lists = any(isinstance(value, LISTS) for value in values)
-        types = [value.dtype for value in values if has_lists and isinstance(value, _tensor.Tensor)]
-        floats = max((each for each in types if each.kind == "f"), key=lambda each: each.itemsize, default=None)
+        floats = widest_float(values) if any(isinstance(value, LISTS) for value in values) else None
         return [operand(value, device, floats) for value in values]
     first = min(range(len(values)), key=lambda i: (not _is_array(values[i]), plain_number(values[i]) is not None))
     return operands(*(_making.asarray(value) if i == first else value for i, value in enumerate(values)))
+
+
+def widest_float(values: Iterable[object]) -> _types.DType | None:
+    """Among the types of the tensors."""
+    types = [value.dtype for value in values if isinstance(value, _tensor.Tensor)]
+    return max((each for each in types if each.kind == "f"), key=lambda each: each.itemsize, default=None)
 
 
 def _is_array(value: object) -> bool:
@@ -146,6 +150,8 @@ _pow, _multiply = binary("pow"), binary("multiply")
 def power(base: object, exponent: object) -> Tensor:
     """libberth's gives floats, which would round the square of an integer."""
     count = plain_number(exponent)
+    if isinstance(count, int) and not isinstance(base, Handle) and plain_number(base) is None:
+        base = _making.asarray(base)
     if not isinstance(count, int) or count < 0 or not isinstance(base, _tensor.Tensor) or base.dtype.kind == "f":
         return _pow(base, exponent)
     result = _multiply(base, 0) + 1
@@ -174,8 +180,13 @@ def axis_of(axis: Any, rank: int) -> int:
     return whole % rank
 
 
+def is_several(given: object) -> bool:
+    """Whether an argument that may be one integer is a sequence or an array of them."""
+    return isinstance(given, Sequence) or bool(getattr(given, "ndim", 0))
+
+
 def axes_of(axes: Any, rank: int) -> list[int]:
-    found = [axis_of(axis, rank) for axis in (axes if isinstance(axes, (tuple, list, range)) else [axes])]
+    found = [axis_of(axis, rank) for axis in (axes if is_several(axes) else [axes])]
     if len(set(found)) < len(found):
         raise ArgumentError(f"{axes} names an axis twice")
     return found

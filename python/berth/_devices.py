@@ -7,6 +7,7 @@ import contextlib
 import contextvars
 import ctypes
 import json
+import numbers
 import os
 import re
 import sys
@@ -15,6 +16,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from . import _native
+from ._errors import Error
 from ._failures import ArgumentError, DeviceError, SettingError
 from ._native import binding, library
 
@@ -129,7 +131,7 @@ def opened(gpu: int | None) -> Device:
             pool = _new_pool(_settings, "backend=cpu" if gpu is None else f"backend=gpu devices={gpu}")
             try:
                 context = _native.checked_handle(_native.within(0, library.berth_acquire, pool, 0))
-            except DeviceError:
+            except Error:
                 library.berth_pool_free(pool)
                 raise
             _process.opened[gpu] = Device(gpu, context)
@@ -145,7 +147,7 @@ def device(name: object = None) -> Device:
     """The device of that name: "cpu", "gpu", "gpu:1", "cuda:1", 1 or a `torch.device`. With none, the default."""
     if name is None:
         name = _chosen.get() or devices()[0]
-    text = f"gpu:{name}" if type(name) is int else str(name)
+    text = f"gpu:{name}" if isinstance(name, numbers.Integral) else str(name)
     if text == "cpu":
         return opened(None)
     parts = re.fullmatch(r"(?:gpu|cuda)(?::([0-9]+))?", text)

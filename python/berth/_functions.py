@@ -140,5 +140,9 @@ def stack(parts: Sequence[object], axis: int = 0) -> Tensor:
     tensors = _parts(parts)
     if any(part.shape != tensors[0].shape for part in tensors):
         raise ArgumentError(f"the shapes differ: {', '.join(sorted({str(part.shape) for part in tensors}))}")
+    # A number's view would have the default type, and be rounded before it met a wider one.
+    is_float = [isinstance(_core.plain_number(part), float) for part in parts]
+    floats = _core.widest_float(each for each, skipped in zip(tensors, is_float) if not skipped)
+    tensors = [each.astype(floats) if floats and cast else each for each, cast in zip(tensors, is_float)]
     along = _core.axis_of(axis, tensors[0].ndim + 1)
     return concatenate([part.reshape([*part.shape[:along], 1, *part.shape[along:]]) for part in tensors], along)

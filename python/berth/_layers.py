@@ -28,7 +28,7 @@ def _window(groups: int | None = None, **pairs: Pair | None) -> _native.Window:
     window = _native.Window(ctypes.sizeof(_native.Window), groups=0 if groups is None else _count("groups", groups))
     for name, given in pairs.items():
         if given is not None:
-            pair = given if isinstance(given, Sequence) else (given, given)
+            pair: Any = given if _core.is_several(given) else (given, given)
             if len(pair) != 2:
                 raise ArgumentError(f"{name} is one number or two, not {given}")
             setattr(window, name, tuple(_count(name, number) for number in pair))

@@ -165,9 +165,13 @@ def arange(
     if step == 0 or not all(map(math.isfinite, (start, stop, step))):
         raise ArgumentError(f"there is no range from {start} to {stop} in steps of {step}")
     is_whole = all(isinstance(number, int) for number in (start, stop, step))
-    count = -((start - stop) // step) if is_whole else math.ceil((stop - start) / step)
+    count = max(-((start - stop) // step) if is_whole else (stop - start) / step, 0)
+    if count >= 2**63:
+        raise ArgumentError(f"there are too many steps of {step} from {start} to {stop}")
+    if is_whole and count:
+        _native.int64(start + (count - 1) * step)
     working = _types.int64 if is_whole else _types.float64
-    steps = _core.make(_devices.device(device), library.berth_range, working._code, _native.int64(max(count, 0)))
+    steps = _core.make(_devices.device(device), library.berth_range, working._code, math.ceil(count))
     values = steps if (start, step) == (0, 1) else steps * step + start
     return values if is_whole and dtype is None else _core.apply(library.berth_cast, values, _types.code_of(dtype))
 

@@ -130,10 +130,6 @@ def address_of(name: str) -> int:
 _ADVICE = {
     "what berth_divide gives": "what berth.divide gives",
     "use berth_multiply": "use berth.multiply",
-    "use berth_read": "use .tolist()",
-    "take a berth_copy of it": "take its .copy()",
-    "take a berth_copy": "take its .copy()",
-    "berth_fetch copies": ".to() copies",
 }
 
 

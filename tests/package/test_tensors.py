@@ -108,6 +108,23 @@ def test_the_cpu_works_beside_a_broken_driver(python, card, tmp_path):
     assert done.out == "2.0\n" and "berth.DeviceError" in done.err
 
 
+def test_a_full_card_can_be_tried_more_often_than_a_process_has_contexts(python, card, tmp_path):
+    fault = tmp_path / "fault.context"
+    fault.write_text("2")
+    code = f"""
+        import os
+        refusals = 0
+        for _ in range(520):
+            try:
+                berth.device("gpu")
+            except berth.OutOfMemoryError:
+                refusals += 1
+        os.unlink("{fault}")
+        print(refusals, berth.ones(2).tolist())
+    """
+    assert python(code, **card).expect().out == "520 [1.0, 1.0]\n"
+
+
 FORK = """
     import os, sys
     x, capsule = berth.ones(2) + 1, berth.ones(1).__dlpack__()

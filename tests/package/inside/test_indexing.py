@@ -94,6 +94,7 @@ def test_shapes():
     same(x.T, DATA.T)
     same(x.transpose(2, 0, 3, 1), DATA.transpose(2, 0, 3, 1))
     same(berth.transpose(x, (1, -1, 0, 2)), DATA.transpose(1, -1, 0, 2))
+    same(x.transpose(np.argsort([1, 3, 0, 2])), DATA.transpose(2, 0, 3, 1))
     same(x.swapaxes(0, -2).reshape(-1, 6), DATA.swapaxes(0, -2).reshape(-1, 6))
     same(berth.reshape(x, (4, 30)), DATA.reshape(4, 30))
     same(x[:1, :, :1].squeeze(), DATA[0, :, 0])

@@ -117,6 +117,7 @@ def test_whole_powers_of_integers_stay_whole():
     for exponent in (0, 1, 2, 5):
         assert (berth.tensor([4099, -3, 0]) ** exponent).tolist() == [4099**exponent, (-3) ** exponent, 0**exponent]
     same(berth.tensor([2], "int32") ** 3, np.array([8], "int32"))
+    assert berth.pow([3], 39).tolist() == berth.pow(np.array([3]), 39).tolist() == [3**39]
     same(berth.tensor([2]) ** -1, np.array([0.5], "float32"))
 
 
@@ -237,6 +238,12 @@ def test_a_list_is_not_rounded_before_it_meets_float64():
     assert [each.tolist() for each in results] == [tenths] * len(results)
     assert (x @ tenths).item() == sum(tenths) and (berth.ones(2) * tenths).dtype == "float32"
     assert (x + range(2)).tolist() == [1, 2]
+
+
+def test_a_stacked_number_takes_the_floating_type_of_the_tensors():
+    same(berth.stack([berth.ones((), "float64"), 0.1, 2]), np.array([1, 0.1, 2]))
+    same(berth.stack([0.5, berth.ones((), "float16")]), np.array([0.5, 1], "float16"))
+    same(berth.stack([berth.ones((), "int32"), 0.5]), np.array([1, 0.5], "float32"))
 
 
 def test_a_list_is_assigned_as_the_tensors_type():
