@@ -41,7 +41,7 @@ static inline berth_status idx_read(const char *folder, const char *name, int ra
     char path[4200];
     snprintf(path, sizeof(path), "%s/%s", folder, name);
     gzFile file = gzopen(path, "rb");
-    if (!file) {
+    if (!file && errno == ENOENT) {
         snprintf(path, sizeof(path), "%s/%s.gz", folder, name);
         file = gzopen(path, "rb");
     }

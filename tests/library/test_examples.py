@@ -115,6 +115,13 @@ def test_train_names_a_bad_file(build, here, write_stripes, tmp_path, name, chan
     assert cause in error and name.removesuffix(".gz") in error
 
 
+def test_train_does_not_take_an_unreadable_file_for_a_missing_one(build, here, write_stripes, tmp_path):
+    path = write_stripes(tmp_path) / "train-labels-idx1-ubyte"
+    path.unlink()
+    path.symlink_to(path)
+    assert f"{path}: Too many levels" in here(build / "examples/train", "--data", tmp_path).expect(1).err
+
+
 @pytest.mark.parametrize("arguments", [[], ["--data"], ["--data", ".", "--model", "rnn"], ["--epochs", "x"], ["-v"]])
 def test_train_refuses_wrong_usage(build, here, arguments):
     assert "usage: train" in here(build / "examples/train", *arguments).expect(2).err

@@ -25,7 +25,7 @@ static berth_tensor full(const char *name, berth_type type, const berth_shape *s
     struct tensor *tensor = constant(&call, type, shape, (union scalar){.f64 = value}, false);
     bool is_exact = !tensor || type_is_float(tensor->type) || type == BERTH_BOOL ||
                     ((double)tensor->number.i64 == value && value < 0x1p63);
-    CALL_NEEDS(&call, is_exact, "%g is not a value of %s", value, berth_type_name(type));
+    CALL_NEEDS(&call, is_exact, "%.15g is not a value of %s", value, berth_type_name(type));
     return call_give(&call, operator_made(&call, tensor));
 }
 
