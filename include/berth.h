@@ -19,8 +19,8 @@
  *
  * Threads. Every call is thread-safe. Calls in one context take turns; separate contexts run side by side. New tensors
  * are made in the calling thread's context, where the operands must be too. Scopes are the context's, so one thread at
- * a time should make tensors in it. A call that uses a GPU makes its primary
- * CUDA context current on the calling thread.
+ * a time should make tensors in it. A call that uses a GPU makes its primary CUDA context current on the calling
+ * thread.
  */
 #ifndef BERTH_H
 #define BERTH_H
@@ -89,7 +89,8 @@ int berth_pool_gpu(berth_pool pool, int index);
 /* Takes a context for the caller alone, waiting at most `seconds` for one: 0 only tries. Waiters are served in order.
  * Fails with BERTH_ERROR_BUSY when the time is up. The context starts with one scope, which its release ends. */
 berth_context berth_acquire(berth_pool pool, double seconds);
-/* Makes it the calling thread's context. */
+/* Makes it the calling thread's context, even where this fails: the calls that follow then fail for the same cause, and
+ * do not go to the former context. */
 berth_status berth_bind(berth_context context);
 /* The calling thread's context. */
 berth_context berth_current(void);
@@ -349,9 +350,8 @@ berth_tensor berth_mean_pool2d_gradient(berth_tensor images, berth_tensor gradie
 
 /* A copy, in this thread's context, of a tensor of any context. Blocks. */
 berth_tensor berth_fetch(berth_tensor tensor);
-/* The sum of the tensors that the members of the team each give, with the same bits in all of them: i64 for
- * integers, and otherwise of their type. Blocks until all
- * have called it, and fails if one of them fails or ends. */
+/* The sum of the tensors that the members of the team each give, with the same bits in all of them: i64 for integers,
+ * and otherwise of their type. Blocks until all have called it, and fails if one of them fails or ends. */
 berth_tensor berth_team_sum(berth_tensor tensor);
 
 /* ---- Pointers and streams ---- */
@@ -448,7 +448,8 @@ typedef struct berth_argument {
 #define BERTH_OUT(t) ((berth_argument){.tensor = (t), .written = 1})
 #define BERTH_VALUE(type, v) ((berth_argument){.value = &(type){v}, .size = sizeof(type)})
 
-/* Queues the kernel. Where the driver tells, the arguments' number and sizes are checked against the kernel's. */
+/* Queues the kernel, with at most 64 arguments. Where the driver tells, their number and sizes are checked against the
+ * kernel's. */
 berth_status berth_launch(berth_kernel kernel, berth_grid grid, const berth_argument *arguments, int count);
 
 /* ---- Statistics, since the context was acquired. Operators are timed only while `stats` is on. ---- */

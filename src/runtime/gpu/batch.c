@@ -3,8 +3,8 @@
  *
  * Every other use of the stream sends the batch first (gpu_enter), so the order of work never changes.
  *
- * A batch ends before its first kernel comes again, so a loop's batches repeat. A launch that fails twice after being
- * held back ends the pool, since the tensors that it was to compute count as computed.
+ * A launch that fails twice after being held back ends the pool, since the tensors that it was to compute count as
+ * computed.
  */
 #include "runtime/gpu/gpu.h"
 

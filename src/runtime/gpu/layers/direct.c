@@ -114,8 +114,8 @@ static void add_place(struct ptx *ptx, ptx_value place, ptx_value output, ptx_va
     }
 }
 
-/* A warp sums a slab of places, for some taps of one channel of a few filters. Each
- * slab's part is stored as `columns_type`. */
+/* A warp sums a slab of places, for some taps of one channel of a few filters. Each slab's part is stored as
+ * `columns_type`. */
 static void write_filter_gradient(struct ptx *ptx)
 {
     const struct layer_form *form = form_of(ptx);
