@@ -1,6 +1,12 @@
 /* Library names, over data/libraries.tsv. */
 #include "compat/libraries.h"
 
+/* Majors of CUDA. The suffix is that of "nvidia-cublas-cu12". */
+#define FIRST_WITH_WHEELS 11
+#define FIRST_WITHOUT_SUFFIX 13
+/* A lower number in a toolkit library's name, as in libcufile.so.0, is not its wheel's version. */
+#define LEAST_NUMBER_OF_WHEEL 10
+
 bool is_driver_library(const char *name)
 {
     return text_matches(name, "libcuda.so* libnvidia-* libcudadebugger.so* libnvcuvid.so* libnvoptix.so* "
@@ -90,15 +96,28 @@ struct version library_cuda(struct arena *arena, const char *name)
     return found.part[0] > 10 ? found : (struct version){0};
 }
 
+static bool major_has(struct arena *arena, int major, const char *name)
+{
+    const char *own = library_soname(arena, library_stem(arena, name), (struct version){{major}, 1});
+    return own && library_version(own).part[0] == library_version(name).part[0];
+}
+
 const char *library_wheel(struct arena *arena, const char *name, struct version cuda)
 {
-    const char *stem = library_stem(arena, name), *wheel = cell(library_row(stem), "wheel");
-    struct version own = library_cuda(arena, name);
+    const char *stem = library_stem(arena, name), *listed = cell(library_row(stem), "wheel");
+    struct version own = library_cuda(arena, name), number = library_version(name);
+    bool is_cudnn = text_starts(stem, "cudnn");
     int major = own.count ? own.part[0] : cuda.part[0];
-    if (!wheel || major < 11)
+    /* What asks for it may be older than the package that it is in. */
+    while (!own.count && number.count && !is_cudnn && major >= FIRST_WITH_WHEELS && !major_has(arena, major, name))
+        major--;
+    if (!listed || major < FIRST_WITH_WHEELS)
         return NULL;
-    const char *pin = library_version(name).count ? text_format(arena, "==%d.*", library_version(name).part[0]) : "";
+    const char *limit = listed + strcspn(listed, "<"), *wheel = text_slice(arena, listed, (size_t)(limit - listed));
+    bool is_numbered = is_cudnn ? number.count : number.part[0] >= LEAST_NUMBER_OF_WHEEL;
+    const char *pin = is_numbered ? text_format(arena, "==%d.*", number.part[0]) : "";
     if (text_ends(wheel, "-cu"))
-        return text_format(arena, "%s%d%s", wheel, major, text_starts(stem, "cudnn") ? pin : "");
-    return major >= 13 ? text_format(arena, "%s%s", wheel, pin) : text_format(arena, "%s-cu%d", wheel, major);
+        return text_format(arena, "%s%d%s", wheel, major, is_cudnn ? pin : "");
+    return major >= FIRST_WITHOUT_SUFFIX ? text_format(arena, "%s%s", wheel, pin)
+                                         : text_format(arena, "%s-cu%d%s", wheel, major, limit);
 }

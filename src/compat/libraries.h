@@ -23,7 +23,7 @@ const struct row *library_row(const char *stem);
 const char *library_soname(struct arena *arena, const char *stem, struct version cuda);
 /* The CUDA release that a name belongs to, where only one has it. It may be a major alone. */
 struct version library_cuda(struct arena *arena, const char *name);
-/* The requirement that makes pip install the library, or NULL. */
+/* The requirement that makes pip install the library, or NULL. `cuda` decides where the name alone does not. */
 const char *library_wheel(struct arena *arena, const char *name, struct version cuda);
 
 #endif
