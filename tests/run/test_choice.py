@@ -53,6 +53,23 @@ def test_as_many_as_the_launcher_names(rig4, words, count):
     assert len(rig4.berth("run", "--", "torchrun", *words, "train.py").expect().buses) == count
 
 
+@pytest.mark.parametrize(
+    ("command", "count"),
+    [
+        ("python3 -W ignore -m torch.distributed.run --nproc-per-node 2 train.py", 2),
+        ("python3 -umtorch.distributed.run --nproc-per-node 3 train.py", 3),
+        ("python3 train.py -m torch.distributed.run --nproc-per-node 3", 1),
+        ("vllm serve model -tp 2 --pipeline-parallel-size=2", 4),
+        ("vllm serve model --data-parallel-size 3", 3),
+        ("vllm serve model -tp 4 -pp 2", 4),
+        ("vllm serve model", 1),
+    ],
+)
+def test_a_launcher_however_it_is_started(rig4, command, count):
+    rig4.files.write(f"{TOOLS}/{command.split()[0]}", "#!/bin/sh\nexec gpu-job\n", 0o755)
+    assert len(rig4.berth("run", "--", *command.split()).expect().buses) == count
+
+
 @pytest.mark.parametrize("use", ["a process", "memory alone", "a process of the host"])
 def test_a_card_in_use_outside_berth_is_not_free(rig2, use):
     if use == "a process":

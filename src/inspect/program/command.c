@@ -3,6 +3,7 @@
 #include "base/quote.h"
 #include "inspect/loader/search.h"
 #include "inspect/program/java.h"
+#include "inspect/program/launchers.h"
 #include "inspect/program/shell_words.h"
 #include "inspect/program/wrappers.h"
 

@@ -11,7 +11,5 @@ strings wrapped_command(const struct scene *scene, struct target *target, const 
 /* What `conda activate NAME` would make of the scene's variables. `conda` is the path of a program or script in that
  * installation's bin folder, or NULL. Fails where there is no such environment. */
 bool conda_activated(const struct scene *scene, const char *conda, const char *name, environment *variables);
-/* How many cards a launcher such as torchrun names: 0 for none, -1 for all. */
-int launcher_gpus(struct arena *arena, strings words, environment variables);
 
 #endif

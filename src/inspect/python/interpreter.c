@@ -10,24 +10,19 @@
 #define LARGEST_PATH_FILE MEBIBYTES(1)
 #define FRAMEWORKS "torch tensorflow jax cupy onnxruntime numba triton"
 
-/* What the command line says. */
-struct invocation_flags {
-    bool no_variables, no_user_site, no_site, no_script_folder;
-    const char *script, *module, *code;
-};
-
 bool is_python_name(const char *name)
 {
     return text_matches(name, "python python[23] python[23].[0-9] python[23].[0-9][0-9mt] python3.[0-9][0-9]t");
 }
 
-static struct invocation_flags read_flags(strings words)
+struct python_flags python_flags_of(strings words)
 {
-    struct invocation_flags flags = {0};
+    struct python_flags flags = {0};
     for (size_t i = 1; i < words.count; i++) {
         const char *word = words.items[i];
         if (*word != '-' || !word[1]) {
             flags.script = *word == '-' ? NULL : word;
+            flags.arguments = strings_from(words, i + 1);
             break;
         }
         for (const char *letter = word + 1; *letter && word[1] != '-'; letter++) {
@@ -41,6 +36,7 @@ static struct invocation_flags read_flags(strings words)
             if (*letter == 'W' || *letter == 'X')
                 break;
             *(*letter == 'c' ? &flags.code : &flags.module) = value;
+            flags.arguments = strings_from(words, i + 1);
             return flags;
         }
     }
@@ -65,7 +61,7 @@ static struct version minor_release(const char *text)
 static void find_version(const struct scene *scene, struct python *python, const char *real, const char *venv)
 {
     struct arena *arena = scene->arena;
-    const char *named = path_name(real) + strlen("python");
+    const char *named = text_after(path_name(real), "python");
     EACH (needed, store_elf(scene->store, real)->needed)
         named =
             text_starts(*needed, "libpython") && !minor_release(named).count ? *needed + strlen("libpython") : named;
@@ -150,7 +146,7 @@ static void add_sites_of(struct path_builder *builder, const char *prefix, const
     add_site(builder, text_format(arena, "%s/lib64/%s/site-packages", prefix, name));
 }
 
-static void find_sites(struct path_builder *builder, const struct invocation_flags *flags, const char *venv,
+static void find_sites(struct path_builder *builder, const struct python_flags *flags, const char *venv,
                        environment variables)
 {
     struct arena *arena = builder->scene->arena;
@@ -230,8 +226,7 @@ void python_note_imports(const struct scene *scene, struct python *python, const
     }
 }
 
-static void note_job(const struct scene *scene, struct target *target, const struct invocation_flags *flags,
-                     strings words)
+static void note_job(const struct scene *scene, struct target *target, const struct python_flags *flags, strings words)
 {
     struct arena *arena = scene->arena;
     struct python *python = target->python;
@@ -260,7 +255,7 @@ void python_describe(const struct scene *scene, struct target *target, const cha
 {
     struct arena *arena = scene->arena;
     struct python *python = target->python = NEW(arena, struct python);
-    struct invocation_flags flags = read_flags(words);
+    struct python_flags flags = python_flags_of(words);
     environment seen = {0};
     EACH (entry, variables) /* the site module reads PYTHONUSERBASE itself, whatever the flags */
         if (!flags.no_variables || !text_starts(*entry, "PYTHON") || text_starts(*entry, "PYTHONUSERBASE="))

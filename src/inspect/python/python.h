@@ -69,6 +69,14 @@ struct python {
     strings requirements; /* of that wheel */
 };
 
+/* What an interpreter's command line says. */
+struct python_flags {
+    bool no_variables, no_user_site, no_site, no_script_folder;
+    const char *script, *module, *code; /* one at most */
+    strings arguments;                  /* that follow it */
+};
+struct python_flags python_flags_of(strings words);
+
 bool is_python_name(const char *name);
 /* Whether the library defines the entry point that its name calls for. */
 bool is_python_module(struct arena *arena, const struct elf *elf, const char *name);
