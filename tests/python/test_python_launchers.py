@@ -62,7 +62,14 @@ def test_a_plain_wrapper(venv, wrapper):
 
 
 @pytest.mark.parametrize(
-    "words", ["run train.py", "run python train.py", "--quiet run --extra gpu -m train", "run --project . train.py"]
+    "words",
+    [
+        "run train.py",
+        "run python train.py",
+        "--quiet run --extra gpu -m train",
+        "run --project . train.py",
+        "run --index-strategy=unsafe-best-match train.py",
+    ],
 )
 def test_uv_run_takes_the_projects_environment(rig, words):
     venv = make_venv(rig, f"{WORK}/.venv", more="uv = 0.9.0\n")
@@ -78,7 +85,9 @@ def test_uv_run_before_it_has_made_the_environment(rig, venv):
     assert "has yet to make" in rig.berth("doctor", "--", "uv", "run", "train.py").expect().out
 
 
-@pytest.mark.parametrize("choice", [["-n", "work"], ["--name=work"], ["-p", f"{MINIFORGE}/envs/work"]], ids=" ".join)
+@pytest.mark.parametrize(
+    "choice", [["-n", "work"], ["-nwork"], ["--name=work"], ["-p", f"{MINIFORGE}/envs/work"]], ids=" ".join
+)
 def test_conda_run(rig, choice):
     conda = make_conda(rig)
     misplace_library(conda)

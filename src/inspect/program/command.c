@@ -91,7 +91,7 @@ static const char *way_to_type(const struct scene *scene, const struct target *t
     if (file_is_regular(name) && text_ends(name, ".py") && !file_is_program(name))
         return text_format(arena, "; did you mean python3 %s?", quote_path(arena, name));
     if (file_is_regular(name))
-        return text_format(arena, "; did you mean ./%s?", name);
+        return text_format(arena, "; did you mean %s?", quote_shell(arena, text_format(arena, "./%s", name)));
     if (text_is(name, "python") && locate(scene, target, "python3"))
         return "; did you mean python3?";
     if (name[strcspn(name, " =")] == '=')

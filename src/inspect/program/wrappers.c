@@ -27,10 +27,15 @@ static size_t read_options(struct wrapping *wrapping, size_t at, const char *wit
         const char *word = wrapping->words.items[at], *value = text_after(word, "=");
         if (text_is(word, "--"))
             return at + 1;
-        if (text_matches(word, with_value) && at + 1 < wrapping->words.count)
+        const char *letter = text_slice(wrapping->arena, word, strnlen(word, 2));
+        const char *name = text_slice(wrapping->arena, word, strcspn(word, "="));
+        if (strlen(name) > 2 && text_matches(letter, with_value)) { /* -nNAME */
+            name = letter;
+            value = word + 2;
+        } else if (!value && text_matches(word, with_value) && at + 1 < wrapping->words.count) {
             value = wrapping->words.items[++at];
-        PUSH(wrapping->arena, wrapping->options,
-             {text_slice(wrapping->arena, word, strcspn(word, "=")), value ? value : ""});
+        }
+        PUSH(wrapping->arena, wrapping->options, {name, value ? value : ""});
     }
     return at;
 }
@@ -46,7 +51,7 @@ static const char *option(const struct wrapping *wrapping, const char *names)
 static strings unwrap_env(struct wrapping *wrapping)
 {
     size_t at = read_options(wrapping, 1, "-u --unset -C --chdir -S --split-string -a --argv0");
-    if (option(wrapping, "-C* --chdir -S* --split-string")) {
+    if (option(wrapping, "-C --chdir -S --split-string")) {
         PUSH(wrapping->arena, wrapping->target->unchecked, "the command that env starts with these options");
         return (strings){0};
     }
