@@ -3,7 +3,7 @@
 
 #include "base/file.h"
 #include "dynlib/cupti.h"
-#include "inspect/program/copies.h"
+#include "inspect/program/nearby.h"
 #include "inspect/program/shell_words.h"
 #include "trace/record.h"
 
@@ -47,7 +47,7 @@ strings cupti_copies(const struct scene *scene, const struct target *target)
             PUSH(arena, own, path_join(arena, *site, "torch/lib"));
     }
     strings others = text_words(arena, environment_get(scene->variables, "LD_LIBRARY_PATH"), ":");
-    strings_append(arena, &others, library_folders_near(scene, target));
+    strings_append(arena, &others, nearby_of(scene, target).folders);
     const strings groups[] = {own, others};
     for (size_t group = 0; group < COUNT(groups); group++)
         for (int major = driver_major(scene->machine); major >= CUPTI_OLDEST_MAJOR; major--)

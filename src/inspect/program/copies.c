@@ -2,124 +2,30 @@
 #include "inspect/program/copies.h"
 
 #include "base/file.h"
-#include "base/platform.h"
 #include "compat/libraries.h"
-#include "inspect/loader/configuration.h"
 #include "inspect/loader/search.h"
 #include "inspect/program/loading.h"
-#include "inspect/program/startup.h"
+#include "inspect/program/nearby.h"
 
 #define MOST_SEARCHES 64 /* in one component: past that it is broken through and through */
 #define MOST_RELATIVES 6
 #define MOST_LINKS 256
 
-static const char *const roots_in_variables[] = {"CONDA_PREFIX", "VIRTUAL_ENV", "CUDA_HOME",  "CUDA_PATH",
-                                                 "CUDA_ROOT",    "CUDNN_PATH",  "CUDNN_HOME", "CUDNN_ROOT",
-                                                 "EBROOTCUDA",   "EBROOTCUDNN"};
-/* Under "/". */
-static const char *const usual_roots[] = {"usr/local/cuda*",
-                                          "usr/local",
-                                          "usr/lib/cuda",
-                                          "opt/cuda*",
-                                          "opt/cudnn*",
-                                          "opt/nvidia/hpc_sdk/*/*/cuda/*",
-                                          "opt/nvidia/hpc_sdk/*/*/math_libs/*",
-                                          "opt/rh/*/root/usr",
-                                          "opt/gcc*",
-                                          "opt/*conda*",
-                                          "opt/miniforge*"};
-static const char *const in_home[] = {"cuda*", "cudnn*", ".local", "miniconda*", "miniforge*", "anaconda*"};
-static const char *const under_root[] = {"lib64",
-                                         "lib",
-                                         ("targets/" PROCESSOR "-linux/lib"),
-#if defined(__aarch64__)
-                                         "targets/sbsa-linux/lib", /* for servers; the other is Jetson's */
-#endif
-                                         "extras/CUPTI/lib64",
-                                         "nvvm/lib64",
-                                         "lib/python3*/site-packages/nvidia/*/lib"};
-
 struct finder {
     const struct process *process;
     const struct scene *scene;
     const struct target *target;
-    strings folders;
-    variable_list from_startup;
-    struct map seen;
+    struct nearby nearby; /* listed only once a library is sought */
+    bool has_listed;
 };
-
-static void add_folder(struct finder *finder, const char *folder)
-{
-    if (!map_get(&finder->seen, folder) && store_has_folder(finder->scene->store, folder) &&
-        !text_matches(folder, "*/stubs */stubs/"))
-        PUSH(finder->scene->arena, finder->folders, folder);
-    map_set(finder->scene->arena, &finder->seen, folder, folder);
-}
-
-static void add_roots(struct finder *finder, const char *parent, const char *pattern)
-{
-    strings roots = text_starts(parent, "/") ? store_match(finder->scene->store, parent, pattern) : (strings){0};
-    for (size_t newest = roots.count; newest--;) {
-        for (size_t i = 0; i < COUNT(under_root); i++) {
-            strings folders = store_match(finder->scene->store, roots.items[newest], under_root[i]);
-            EACH (folder, folders)
-                add_folder(finder, *folder);
-        }
-    }
-}
-
-static void add_beside_program(struct finder *finder, const char *program)
-{
-    struct arena *arena = finder->scene->arena;
-    const char *folder = program ? path_folder(arena, path_absolute(arena, program)) : NULL;
-    if (folder && !text_matches(folder, "/bin /usr/bin /sbin /usr/sbin")) {
-        add_folder(finder, folder);
-        add_roots(finder, folder, "");
-        add_roots(finder, path_folder(arena, folder), "");
-    }
-}
-
-/* The nearer to the job, the earlier. */
-static void list_folders(struct finder *finder)
-{
-    struct arena *arena = finder->scene->arena;
-    environment variables = finder->scene->variables;
-    const struct python *python = finder->target->python;
-    if (python)
-        EACH (folder, python->library_folders)
-            add_folder(finder, *folder);
-    add_roots(finder, finder->target->prefix, "");
-    add_beside_program(finder, file_real_path(arena, finder->target->path));
-    finder->from_startup = startup_library_folders(finder->scene);
-    EACH (folder, finder->from_startup)
-        add_folder(finder, folder->name);
-    for (size_t i = 0; i < COUNT(roots_in_variables); i++)
-        add_roots(finder, environment_get(variables, roots_in_variables[i]), "");
-    add_beside_program(finder,
-                       file_real_path(arena, file_find_program(arena, "nvcc", environment_get(variables, "PATH"))));
-    strings linked_from = text_words(arena, environment_get(variables, "LIBRARY_PATH"), ":");
-    strings_append(arena, &linked_from, configured_folders(finder->scene->store));
-    EACH (folder, linked_from)
-        add_folder(finder, *folder);
-    for (size_t i = 0; i < COUNT(usual_roots); i++)
-        add_roots(finder, "/", usual_roots[i]);
-    for (size_t i = 0; i < COUNT(in_home); i++)
-        add_roots(finder, environment_get(variables, "HOME"), in_home[i]);
-}
-
-strings library_folders_near(const struct scene *scene, const struct target *target)
-{
-    struct finder finder = {.scene = scene, .target = target};
-    list_folders(&finder);
-    return finder.folders;
-}
 
 /* Where the loader looked, or would have gone on to look; then everywhere else. */
 static strings folders_for(struct finder *finder, const struct library *library)
 {
     struct arena *arena = finder->scene->arena;
-    if (!finder->seen.count)
-        list_folders(finder);
+    if (!finder->has_listed)
+        finder->nearby = nearby_of(finder->scene, finder->target);
+    finder->has_listed = true;
     strings folders = {0};
     place_list tried = search_places(finder->process, library->requester);
     EACH (place, tried) {
@@ -129,8 +35,7 @@ static strings folders_for(struct finder *finder, const struct library *library)
         if (folder && store_has_folder(finder->scene->store, folder) && !text_is(folder, finder->scene->link_folder))
             PUSH(arena, folders, folder);
     }
-    EACH (folder, finder->folders)
-        PUSH(arena, folders, *folder);
+    strings_append(arena, &folders, finder->nearby.folders);
     return folders;
 }
 
@@ -214,7 +119,7 @@ static void take_copy(const struct finder *finder, struct problem *problem, stru
 {
     struct copy *copy = NEW(finder->scene->arena, struct copy);
     *copy = (struct copy){library->name, path_tidy(finder->scene->arena, path)};
-    EACH (folder, finder->from_startup)
+    EACH (folder, finder->nearby.from_startup)
         if (file_is_same(folder->name, path_folder(finder->scene->arena, path)))
             copy->startup_file = folder->value;
     link_with_companions(finder, library->name, path, &copy->links);
