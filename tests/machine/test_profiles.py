@@ -112,3 +112,11 @@ def test_keys_from_a_later_berth_are_passed_over(rig, profile):
 def test_a_profile_of_another_processor_is_refused(rig):
     rig.files.write(f"{WORK}/node.json", json.dumps({**rig.berth("machine").json, "processor": "ppc64le"}))
     assert "ppc64le" in rig.berth("doctor", "--machine", "node.json").expect(2).err
+
+
+@pytest.mark.parametrize(
+    ("written", "name"), [("'Gentoo Linux'", "Gentoo Linux"), ('"Jo\'s Linux"', "Jo's Linux"), ('""', None)]
+)
+def test_the_systems_name_loses_its_quotes(rig, written, name):
+    rig.files.write("/etc/os-release", f"ID=any\nPRETTY_NAME={written}\n")
+    assert rig.berth("machine").expect().json["system"] == name

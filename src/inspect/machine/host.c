@@ -8,12 +8,18 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
-static const char *release_field(struct arena *arena, strings lines, const char *key)
+environment read_os_release(struct arena *arena)
 {
-    EACH (line, lines)
-        if (text_starts(*line, key))
-            return text_replace(arena, *line + strlen(key), "\"", "");
-    return NULL;
+    const char *text = file_read(arena, "/etc/os-release", NULL);
+    strings lines = text_words(arena, text ? text : file_read(arena, "/usr/lib/os-release", NULL), "\r\n");
+    environment release = {0};
+    EACH (line, lines) {
+        const char *value = text_or(text_after(*line, "="), "");
+        value = text_replace(arena, value, *value == '\'' ? "'" : "\"", "");
+        if (*value)
+            PUSH(arena, release, text_format(arena, "%.*s=%s", (int)strcspn(*line, "="), *line, value));
+    }
+    return release;
 }
 
 static const char *container_kind(struct arena *arena, environment variables)
@@ -60,11 +66,10 @@ void read_host(struct arena *arena, struct machine *machine, environment variabl
     machine->module.release = text_copy(arena, names.release);
     machine->glibc = version_parse(gnu_get_libc_version());
 
-    strings release = text_words(arena, file_read(arena, "/etc/os-release", NULL), "\n");
-    machine->system = release_field(arena, release, "PRETTY_NAME=");
-    machine->distribution =
-        text_trim(arena, text_format(arena, "%s %s", text_or(release_field(arena, release, "ID="), ""),
-                                     text_or(release_field(arena, release, "ID_LIKE="), "")));
+    environment release = read_os_release(arena);
+    machine->system = environment_get(release, "PRETTY_NAME");
+    machine->distribution = text_trim(arena, text_format(arena, "%s %s", text_or(environment_get(release, "ID"), ""),
+                                                         text_or(environment_get(release, "ID_LIKE"), "")));
     machine->container = container_kind(arena, variables);
     machine->platform = platform_kind(arena);
     machine->has_private_dev = !machine->container && !file_exists("/dev/nvidiactl") && dev_is_tmpfs(arena);

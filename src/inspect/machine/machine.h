@@ -144,6 +144,8 @@ void read_kernel_module(struct arena *arena, struct machine *machine);
 /* Reads a module file of many megabytes, so it is left until a fault calls for it. */
 void read_module_on_disk(struct arena *arena, struct machine *machine);
 bool read_secure_boot(struct arena *arena);
+/* Its values without their quotes. An empty one is left out. */
+environment read_os_release(struct arena *arena);
 void read_host(struct arena *arena, struct machine *machine, environment variables);
 struct node read_node(struct arena *arena, const char *path, bool may_open);
 

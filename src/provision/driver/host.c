@@ -5,24 +5,15 @@
 
 #define SYSTEM_PATH "/usr/sbin:/usr/bin:/sbin:/bin:/usr/local/bin"
 
-static const char *release_value(struct arena *arena, strings lines, const char *key)
-{
-    EACH (line, lines)
-        if (text_starts(*line, key) && (*line)[strlen(key)] == '=')
-            return text_or(strings_join(arena, text_words(arena, *line + strlen(key) + 1, "\"'"), ""), NULL);
-    return NULL;
-}
-
 void host_read_release(struct arena *arena, struct host *host)
 {
-    const char *text = file_read(arena, "/etc/os-release", NULL);
-    strings lines = text_words(arena, text ? text : file_read(arena, "/usr/lib/os-release", NULL), "\r\n");
-    host->id = release_value(arena, lines, "ID");
-    host->like = release_value(arena, lines, "ID_LIKE");
-    host->release = release_value(arena, lines, "VERSION_ID");
-    host->codename = text_or(
-        release_value(arena, lines, "UBUNTU_CODENAME"),
-        text_or(release_value(arena, lines, "DEBIAN_CODENAME"), release_value(arena, lines, "VERSION_CODENAME")));
+    environment release = read_os_release(arena);
+    host->id = environment_get(release, "ID");
+    host->like = environment_get(release, "ID_LIKE");
+    host->release = environment_get(release, "VERSION_ID");
+    host->codename =
+        text_or(environment_get(release, "UBUNTU_CODENAME"),
+                text_or(environment_get(release, "DEBIAN_CODENAME"), environment_get(release, "VERSION_CODENAME")));
 }
 
 struct host *host_of_machine(struct arena *arena, const struct machine *machine)
