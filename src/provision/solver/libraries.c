@@ -115,7 +115,7 @@ static void pin_cudnn_wheel(const struct settling *settling)
              {"cudnn", version_text(arena, solution->cudnn), text_format(arena, "cu%d", major), FETCH_INDEX, name,
               torch && torch->cudas.count ? name : requirement});
     /* The wheels for each major have the same files. */
-    for (int other = 11; other <= 13; other++)
+    for (int other = 11; other <= newest_cuda(settling->problem->menu, ANY_CUDA).part[0]; other++)
         if (other != major)
             PUSH(arena, solution->constraints, text_format(arena, "nvidia-cudnn-cu%d<0", other));
 }
