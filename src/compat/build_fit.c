@@ -119,7 +119,8 @@ struct version oldest_cuda(const struct cuda_menu *menu, cuda_set cudas)
     return newest_cuda(menu, cudas & (~cudas + 1));
 }
 
-cuda_set cudas_of(const struct cuda_menu *menu, const struct build *build)
+/* Those that the build works with, on any machine. */
+static cuda_set cudas_of(const struct cuda_menu *menu, const struct build *build)
 {
     cuda_set cudas = build->cudas.count ? 0 : ANY_CUDA;
     EACH (span, build->cudas)

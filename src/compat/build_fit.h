@@ -40,8 +40,6 @@ struct cuda_menu *cuda_menu_new(struct arena *arena, const struct build_target *
 cuda_set cudas_in(const struct cuda_menu *menu, struct span span);
 struct version newest_cuda(const struct cuda_menu *menu, cuda_set cudas);
 struct version oldest_cuda(const struct cuda_menu *menu, cuda_set cudas);
-/* Those that the build works with, on any machine. */
-cuda_set cudas_of(const struct cuda_menu *menu, const struct build *build);
 
 /* Why something does not fit. Wording takes time, so a caller that only wants the answer passes NULL for it. */
 struct misfit {

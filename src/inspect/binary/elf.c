@@ -26,7 +26,7 @@ const void *elf_bytes(const struct elf *elf, uint64_t offset, uint64_t size, siz
     return offset <= elf->size && size <= elf->size - offset && offset % alignment == 0 ? elf->bytes + offset : NULL;
 }
 
-const Elf64_Phdr *elf_segments(const struct elf *elf, size_t *count)
+static const Elf64_Phdr *elf_segments(const struct elf *elf, size_t *count)
 {
     const Elf64_Ehdr *header = (const void *)elf->bytes;
     const Elf64_Phdr *segments =

@@ -63,7 +63,6 @@ void elf_parse(struct arena *arena, struct elf *elf);
 const void *elf_bytes(const struct elf *elf, uint64_t offset, uint64_t size, size_t alignment);
 /* The bytes at a load address, and how many follow in that segment. */
 const unsigned char *elf_at_address(const struct elf *elf, uint64_t address, size_t *available);
-const Elf64_Phdr *elf_segments(const struct elf *elf, size_t *count);
 const Elf64_Shdr *elf_section(const struct elf *elf, const char *name);
 const char *elf_string(const struct elf *elf, uint64_t offset);
 

@@ -179,7 +179,8 @@ static void load_dependencies(const struct load *load)
     }
 }
 
-libraries process_closure(struct process *process, struct library *library)
+/* `library` and all that it needs, breadth first. */
+static libraries process_closure(struct process *process, struct library *library)
 {
     libraries closure = {0};
     library->visit = ++process->visit;

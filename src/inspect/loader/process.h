@@ -170,8 +170,6 @@ struct library *process_open(struct process *process, struct library *caller, co
                              enum need need);
 /* The loaded library that answers to this name, or NULL. */
 struct library *process_find(const struct process *process, const char *name);
-/* `library` and all that it needs, breadth first. */
-libraries process_closure(struct process *process, struct library *library);
 
 /* A point to go back to, as when a dlopen fails or another package is tried alone. */
 struct mark {

@@ -15,7 +15,5 @@ struct framework {
 const struct framework *framework_of(const char *top);
 /* Takes the framework's rows of data/frameworks.tsv in turn, into the process's current component. */
 void framework_load(struct process *process, const struct python *python, const struct package *package);
-/* Opens the module's file as `import` would. Where that fails, nothing of it stays loaded. */
-struct library *import_file(struct process *process, const char *path, int flags, enum need need);
 
 #endif

@@ -17,7 +17,8 @@ struct step {
     struct library *caller;
 };
 
-struct library *import_file(struct process *process, const char *path, int flags, enum need need)
+/* Opens the module's file as `import` would. Where that fails, nothing of it stays loaded. */
+static struct library *import_file(struct process *process, const char *path, int flags, enum need need)
 {
     struct mark mark = process_mark(process);
     struct library *library = process_open(process, NULL, path, flags, need);
