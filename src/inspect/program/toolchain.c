@@ -120,6 +120,7 @@ static void find_xla_tools(const struct search *search, struct toolchain *found)
     found->xla_ptxas = cuda_tool(search, text_or(first_existing(search, roots, "bin/ptxas"), on_path(search, "ptxas")));
 
     add_root(search, &spares, python->prefix);
+    strings_append(arena, &spares, store_match(search->scene->store, python->prefix, "cuda")); /* of `berth env` */
     add_root(search, &spares, found->nvcc.path ? root_of(search, found->nvcc.path) : NULL);
     add_root(search, &spares, "/usr/lib/cuda");
     strings_append(arena, &spares, store_match(search->scene->store, "/usr/local", "cuda-*"));
