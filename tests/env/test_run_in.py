@@ -4,6 +4,7 @@ import pytest
 
 from support.binaries import library
 from support.jobs import wait_until
+from support.python_frameworks import XLA_LIBRARIES, cudnn_files, install_tensorflow
 from support.python_layout import make_venv, python_module
 from support.rig import HOME
 from support.used_environments import (
@@ -35,6 +36,16 @@ def test_a_toolkit_of_its_own_is_cuda_home(rig):
     job = shown(run_in(rig, "work", CUDA_HOME="/usr/local/cuda-9"))
     assert job["CUDA_HOME"] == home and job["PATH"].split(":")[1] == f"{home}/bin"
     assert job["LIBRARY_PATH"] == f"{home}/lib64:{home}/lib64/stubs" and job["LD_LIBRARY_PATH"] == f"{home}/lib64"
+
+
+def test_a_venv_gets_the_libraries_of_condas_cudatoolkit_and_of_a_cudnn_archive(rig):
+    environment = make_named(rig, "work")
+    install_tensorflow(environment, finds_wheels=False)
+    files = {f"lib/{name}": library(name) for name in [*XLA_LIBRARIES, "libcublasLt.so.12"] if "cudnn" not in name}
+    files |= {f"lib64/{name}": content for name, content in cudnn_files(9).items()}
+    environment.write({**files, "conda-meta/history": "", "lib/libdevice.10.bc": "BC"}, f"{environment.prefix}/cuda")
+    code = "import os, tensorflow; tensorflow.use_gpu(); print(os.environ['XLA_FLAGS'])"
+    assert "cuda_data_dir" in rig.berth("run", "--env", "work", "--", "python", "-c", code).expect().out
 
 
 def test_a_conda_folder_runs_its_scripts_and_is_left_cleanly(rig):

@@ -56,18 +56,21 @@ static const char *find_cuda_home(struct arena *arena, const char *prefix)
 /* For the host's compiler, the linker and the loader. */
 static void add_cuda_folders(struct arena *arena, struct activation *activation, const char *root)
 {
-    /* The rest of a conda prefix's lib would hide the system's own libraries from every program. */
-    bool is_shared = text_is(root, activation->prefix) || file_is_folder(path_join(arena, root, "conda-meta"));
+    bool is_top = text_is(root, activation->prefix), is_conda = file_is_folder(path_join(arena, root, "conda-meta"));
     strings targets =
         layout_match(arena, root, text_is(PROCESSOR, "x86_64") ? "targets/x86_64-linux" : "targets/*-linux");
-    if (is_shared && !targets.count)
+    /* The environment's own lib would hide the system's libraries from every program. A conda prefix inside a venv
+     * holds little but CUDA, and before CUDA 12 it has no targets. */
+    if (is_top && !targets.count)
         return;
-    root = is_shared ? targets.items[0] : root;
-    const char *libraries = file_is_folder(path_join(arena, root, "lib64")) ? "lib64" : "lib";
-    put_first(arena, activation, "CPATH", root, "include");
-    put_first(arena, activation, "LIBRARY_PATH", root, text_format(arena, "%s/stubs", libraries));
-    put_first(arena, activation, "LIBRARY_PATH", root, libraries);
-    put_first(arena, activation, "LD_LIBRARY_PATH", root, libraries);
+    const char *home = (is_top || is_conda) && targets.count ? targets.items[0] : root;
+    const char *libraries = !is_conda && file_is_folder(path_join(arena, home, "lib64")) ? "lib64" : "lib";
+    put_first(arena, activation, "CPATH", home, "include");
+    put_first(arena, activation, "LIBRARY_PATH", home, text_format(arena, "%s/stubs", libraries));
+    put_first(arena, activation, "LIBRARY_PATH", home, libraries);
+    put_first(arena, activation, "LD_LIBRARY_PATH", home, libraries);
+    if (is_conda && !is_top) /* where --cudnn unpacks */
+        put_first(arena, activation, "LD_LIBRARY_PATH", root, "lib64");
 }
 
 static void add_cuda(struct arena *arena, struct activation *activation, const char *recorded_home)
