@@ -184,6 +184,12 @@ def test_an_image_builds_what_was_built_and_replaces_the_sites_toolkit(rig):
     assert {"ARCHES=8.0;9.0", "--no-build-isolation", "flash-attn==2.8"} < set(build)
 
 
+def test_an_image_of_a_venv_with_condas_libraries_has_its_python(rig):
+    make_named(rig, "work", conda_packages=[{"name": "cudatoolkit", "version": "11.8.0", "build": "h1"}])
+    text, (create, _) = commands_of(rig, "work")
+    assert create[-2:] == ["cudatoolkit=11.8.0=h1", "python=3.12"] and 'LD_LIBRARY_PATH="/opt/env/lib$' in text
+
+
 def test_an_image_of_a_conda_folder_comes_from_its_records(rig):
     environment = make_scripted_conda(rig, ODD)
     record = {"name": "cuda-version", "version": "12.6", "build": "h1", "channel": "https://u:hush@a.org/lab/noarch"}

@@ -3,15 +3,16 @@
 
 #include "base/file.h"
 #include "base/platform.h"
+#include "compat/builds.h"
 #include "provision/install/address.h"
 #include "provision/install/conda.h"
 #include "provision/install/distributions.h"
+#include "provision/install/supplies.h"
 #include "provision/site/site.h"
 #include "provision/use/wheel_links.h"
 
 #define CONDA_BASE "condaforge/miniforge3:latest"
 #define BUILD_TOOLS "/opt/build-tools"
-#define TORCH_INDEX "https://download.pytorch.org/whl/"
 #define TARGETS (text_is(PROCESSOR, "x86_64") ? "targets/x86_64-linux" : "targets/sbsa-linux")
 
 struct draft_image {
@@ -166,6 +167,15 @@ static void add_build(const struct draft_image *draft, strings pip)
     PUSH(arena, draft->image->commands, words);
 }
 
+/* Whether its wheels take NVIDIA's libraries from conda's packages, which they do not find by themselves. */
+static bool leans_on_conda(const struct manifest *manifest)
+{
+    EACH (package, manifest->conda_packages)
+        if (text_is(package->name, "cudatoolkit") || !supplies_python_was_from_conda(manifest))
+            return true;
+    return false;
+}
+
 static void move_variables(const struct draft_image *draft, bool has_stand_ins)
 {
     struct arena *arena = draft->arena;
@@ -179,7 +189,7 @@ static void move_variables(const struct draft_image *draft, bool has_stand_ins)
                                               activation->prefix, IMAGE_PREFIX)});
     /* Apptainer shows the host's home, with whatever is in ~/.local. */
     PUSH(arena, image->settings, {"PYTHONNOUSERSITE", "1"});
-    if (has_stand_ins) {
+    if (has_stand_ins || leans_on_conda(&draft->manifest)) {
         PUSH(arena, image->firsts, {"LD_LIBRARY_PATH", IMAGE_PREFIX "/lib"});
         PUSH(arena, image->firsts, {"CPATH", text_format(arena, IMAGE_PREFIX "/%s/include", TARGETS)});
     }
@@ -208,7 +218,7 @@ bool image_plan_make(struct export_job *job, struct image_plan *image, struct er
     }
     if (packages.count || lacks_venv || (built.count && manifest->build_tools.count)) {
         struct version python = version_parse(manifest->python);
-        if (!manifest->conda_packages.count)
+        if (python.count && !supplies_python_was_from_conda(manifest))
             PUSH(arena, packages, text_format(arena, "python=%d.%d", python.part[0], python.part[1]));
         if (!has_pip && (wheels.count || built.count))
             PUSH(arena, packages, "pip");
