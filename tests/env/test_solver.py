@@ -201,6 +201,13 @@ def test_a_conda_environment_file_is_named(solve, tmp_path):
     assert "environment.yml is a conda environment file" in solve(file=str(tmp_path / "environment.yml"))["error"]
 
 
+@pytest.mark.parametrize(("index", "is_said"), [("cu126/", False), ("nightly/cu126", True)])
+def test_an_index_of_pytorchs_is_not_dropped_in_silence(solve, tmp_path, index, is_said):
+    (tmp_path / "r.txt").write_text(f"-i https://download.pytorch.org/whl/{index}\ntorch==2.6.0+cu126\n")
+    answer = solve(file=str(tmp_path / "r.txt"))
+    assert answer["ok"] and any(f"{index} is not used" in note for note in answer["notes"]) == is_said
+
+
 def test_a_requirements_file(solve, tmp_path, monkeypatch):
     monkeypatch.setenv("TOKEN", "abc")
     (tmp_path / "more").mkdir()

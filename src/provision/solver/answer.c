@@ -132,10 +132,10 @@ static void write_options(const struct problem *problem, const struct build *tor
     for (size_t i = 0; i < options.count; i++) {
         if (!torch || i + 1 == options.count || !text_starts(options.items[i + 1], TORCH_INDEX))
             PUSH(problem->arena, solution->options, options.items[i]);
-        else if (!text_has(options.items[++i], torch->variant))
+        else if (!text_starts(options.items[++i] + strlen(TORCH_INDEX), torch->variant))
             PUSH(problem->arena, solution->notes,
-                 text_format(problem->arena, "%s is not used, since the torch that fits is the %s build",
-                             options.items[i], torch->variant));
+                 text_format(problem->arena, "%s is not used, since the torch that fits is the %s build of release %s",
+                             options.items[i], torch->variant, torch->version_text));
     }
 }
 
