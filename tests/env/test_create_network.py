@@ -86,6 +86,17 @@ def test_a_build_from_pytorchs_index_and_the_way_out_where_that_is_silent(accoun
     assert "cannot be reached" in account.env(*arguments, "--torch-index", mirror.url).expect(1).out
 
 
+def test_a_sites_own_index_need_not_have_torch(account: Account) -> None:
+    with served_index() as site:
+        site.files.clear()
+        site.add("jax", "9.0.0")
+        address = site.url.replace("//", f"//ada:{PASSWORD}@")
+        table = f"package\tversions\tvariant\tfrom\njax\t9.0.0\tcpu\t{address}\n"
+        account.rig.files.write("/etc/berth/tables/ours.tsv", table)
+        assert account.create("work", "jax", "--force", "--json").expect().json["notes"] == []
+    assert account.installed("work") == {"jax": "9.0.0"} and account.manifest("work")["indexes"] == [site.url]
+
+
 def test_a_download_gives_the_same_environment_offline(account: Account) -> None:
     account.env("create", "here", "torch==2.6.0", "alpha", *NODE, "--download", "the bundle").expect()
     account.rig.run("mv", "the bundle", "moved, too").expect()

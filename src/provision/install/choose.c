@@ -175,7 +175,8 @@ static bool gather_indexes(struct choosing *choosing, const struct solution *sol
         const char *index = release_index(arena, choosing->order, package->index);
         if (!index || strings_have(recipe->manifest.indexes, package->index))
             continue;
-        if (choosing->runner->is_dry ||
+        /* Only PyTorch's has a way round it. The installer says what is wrong with one that a site's table names. */
+        if (choosing->runner->is_dry || !text_starts(package->index, TORCH_INDEX) ||
             (!strings_have(silent, index) && release_index_answers(choosing->runner, recipe, index))) {
             PUSH(arena, recipe->manifest.indexes, package->index);
             continue;

@@ -146,6 +146,7 @@ bool record_write(struct runner *runner, struct recipe *recipe, const char *fold
     }
     manifest->requested = without_secrets(arena, manifest->requested);
     manifest->pip_options = without_secrets(arena, manifest->pip_options);
+    manifest->indexes = without_secrets(arena, manifest->indexes);
     manifest->made = folder_list(arena, folder);
     return manifest_write(arena, folder, manifest, error) &&
            (recipe->order->transfer != TRANSFER_DOWNLOAD ||

@@ -6,7 +6,7 @@
 
 /* The index to use for one that the solver names: the order's mirror, where it is PyTorch's. NULL for none. */
 const char *release_index(struct arena *arena, const struct order *order, const char *index);
-/* Whether anything answers there. */
+/* Whether one of PyTorch's indexes, or a mirror of it, answers. */
 bool release_index_answers(struct runner *runner, const struct recipe *recipe, const char *index);
 /* Whether the user's own indexes have it. */
 bool release_is_offered(struct runner *runner, const struct recipe *recipe, const char *requirement,
