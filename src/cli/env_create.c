@@ -6,6 +6,7 @@
 #include "cli/env_plan.h"
 #include "cli/partition.h"
 #include "provision/install/caches.h"
+#include "provision/install/record.h"
 #include "provision/store/store.h"
 
 #include <signal.h>
@@ -42,6 +43,12 @@ static bool make(struct making *making)
         making->document);
     if (runner_interruption())
         return fail(error, "interrupted");
+    const char *unchosen = health == HEALTH_SOUND ? NULL : record_unchosen_framework(&making->recipe);
+    if (unchosen)
+        tell(invocation->output,
+             "another package brought this %s, and berth did not choose it: give the command again with %s among "
+             "the packages",
+             unchosen, unchosen);
     if (health == HEALTH_ENVIRONMENT_AT_FAULT && draft->place.current && !is_forced)
         return fail(error, "the new environment fails its checks, and only --force would put it in use");
     if (!draft_commit(arena, draft, error))

@@ -173,6 +173,15 @@ def test_other_packages_cannot_undo_the_choice(account: Account) -> None:
     assert account.installed("work") == {"torch": "2.6.0", "trainer": "1.0"}
 
 
+def test_a_framework_that_another_package_brings_is_named(account: Account) -> None:
+    account.index.add_torch("2.11.0", "13.0")
+    account.index.add("trainer", "1.0", "torch")
+    made = account.env("create", "work", "trainer", *NODE).expect(1)
+    assert "name that too" in made.out and "again with torch among the packages" in made.err
+    made = account.env("create", "work", "trainer", "torch==2.6.0", *NODE).expect()
+    assert "name that too" not in made.out and account.installed("work") == {"torch": "2.6.0", "trainer": "1.0"}
+
+
 def test_wheels_suit_the_glibc_that_is_planned_for(account: Account) -> None:
     processor = account.rig.run("uname", "-m").out.strip()
     account.index.add("native", "1.0", tag=f"manylinux_2_17_{processor}")

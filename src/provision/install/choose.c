@@ -234,10 +234,11 @@ static bool is_torch_extension(struct arena *arena, const struct requirement *re
 static void list_packages(struct arena *arena, struct recipe *recipe)
 {
     const struct solution *solution = recipe->solution;
-    bool has_torch = false;
+    bool has_torch = false, has_framework = false;
     EACH (package, solution->packages) {
         PUSH(arena, recipe->manifest.choices, {package->name, package->version, package->variant});
         has_torch |= text_is(package->name, "torch");
+        has_framework |= !text_matches(package->name, "cuda cudnn");
         strings all = WORDS(arena, package->requirement);
         if (package->fetch == FETCH_SOURCE && !package->is_installed) {
             PUSH(arena, recipe->wanted_builds, {package->requirement, requirement_name(arena, package->distribution)});
@@ -254,6 +255,9 @@ static void list_packages(struct arena *arena, struct recipe *recipe)
             has_torch && is_torch_extension(arena, other) ? &recipe->wanted_builds : &recipe->wanted;
         PUSH(arena, *list, *other);
     }
+    if (solution->others.count && !has_framework)
+        PUSH(arena, recipe->notes,
+             "if one of these needs torch, tensorflow or jax, name that too, or it comes in a build that may not fit");
     if (recipe->conda.program || takes_from_conda(solution)) {
         EACH (specification, solution->conda_packages)
             strings_add(arena, &recipe->conda_specifications, *specification);

@@ -44,6 +44,18 @@ bool record_choice_is_kept(struct arena *arena, const struct recipe *recipe, con
     return true;
 }
 
+const char *record_unchosen_framework(const struct recipe *recipe)
+{
+    EACH (wheel, recipe->manifest.wheels) {
+        bool is_unchosen = recipe->solution && !wheel->url && text_matches(wheel->name, "torch tensorflow jax");
+        EACH (choice, recipe->manifest.choices)
+            is_unchosen &= !text_is(choice->name, wheel->name);
+        if (is_unchosen)
+            return wheel->name;
+    }
+    return NULL;
+}
+
 bool record_was_built(const struct manifest *manifest, const char *name)
 {
     EACH (wheel, manifest->wheels)

@@ -10,6 +10,8 @@ bool record_choice_is_kept(struct arena *arena, const struct recipe *recipe, con
 /* Completes the manifest and writes it, in a bundle too. `seeds` is what the folder had before the wheels came. */
 bool record_write(struct runner *runner, struct recipe *recipe, const char *folder, distribution_list seeds,
                   struct error *error);
+/* A framework among those that record_write listed, and that the solver was not asked about; or NULL. */
+const char *record_unchosen_framework(const struct recipe *recipe);
 /* Whether the manifest has it as built from source. */
 bool record_was_built(const struct manifest *manifest, const char *name);
 
