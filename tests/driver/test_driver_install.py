@@ -98,7 +98,11 @@ def test_a_second_try_does_not_repeat_a_source(debian):
     debian.when("*update*", "exit 100")
     install(debian, 1)
     assert install(debian, 1)["failed"] == 0
-    assert len(debian.rig.files.path("/etc/apt/sources.list.d/berth-non-free.list").read_text().splitlines()) == 1
+    path = "/etc/apt/sources.list.d/berth-non-free.list"
+    (line,) = debian.rig.files.path(path).read_text().splitlines()
+    debian.rig.files.write(path, f"# {line}\n")
+    install(debian, 1)
+    assert debian.rig.files.path(path).read_text().splitlines() == [f"# {line}", line]
 
 
 def test_a_hang_up_is_ignored_and_an_interrupt_is_reported(debian):

@@ -123,9 +123,9 @@ static bool perform(struct application *application, const struct driver_step *s
     runner_say(runner, "step %zu of %zu: %s", application->progress->done + 1, plan->steps.count, step->text);
     if (!step->path)
         return run(application, step->command, false);
-    /* The file may be an earlier plan's, or have been added to since. */
+    /* The file may be an earlier plan's, or have been added to since. Lines that were commented out do not count. */
     const char *before = text_or(file_read(plan->arena, step->path, NULL), "");
-    return text_has(before, step->content) ||
+    return text_starts(before, step->content) || text_has(before, text_format(plan->arena, "\n%s", step->content)) ||
            (tree_make_folder(plan->arena, path_folder(plan->arena, step->path), error) &&
             tree_write_file(step->path,
                             text_format(plan->arena, "%s%s%s", before, !*before || text_ends(before, "\n") ? "" : "\n",
