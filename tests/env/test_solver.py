@@ -88,7 +88,7 @@ def test_the_oldest_machine(solve):
     answer = solve("tensorflow", driver="352.39", sms=[35], glibc="2.12")
     assert (answer["cuda"], answer["cudnn"], answer["python"]) == ("7.5", "5.1", "3.5")
     assert requirements(answer)[0].endswith("/tensorflow-0.10.0-cp35-cp35m-linux_x86_64.whl")
-    assert answer["needs_site_libraries"]
+    assert any("neither PyPI nor conda-forge has CUDA 7.5" in note for note in answer["notes"])
 
 
 def test_old_tensorflow_takes_its_libraries_from_conda_forge_or_the_site(solve):

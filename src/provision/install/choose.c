@@ -282,7 +282,6 @@ static void note_build(struct arena *arena, struct recipe *recipe)
         manifest->build_variables = build->variables;
         manifest->build_tools = build->conda_tools;
         manifest->build_gcc = build->gcc_most ? text_format(arena, "%d-%d", build->gcc_least, build->gcc_most) : NULL;
-        recipe->memory_per_job = build->memory_per_job;
     } else if (earlier) {
         manifest->build_variables = earlier->build_variables;
         manifest->build_tools = earlier->build_tools;

@@ -86,7 +86,7 @@ bool compilers_can_be_had(struct runner *runner, const struct recipe *recipe, st
 }
 
 /* Under SLURM, a job has less memory than its node. */
-static int job_count(const struct runner *runner, const struct recipe *recipe)
+static int job_count(const struct runner *runner)
 {
     cpu_set_t allowed;
     int processors = sched_getaffinity(0, sizeof(allowed), &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
@@ -97,8 +97,7 @@ static int job_count(const struct runner *runner, const struct recipe *recipe)
         memory = limit << 20;
     if (text_to_integer(file_read_value(runner->arena, "/sys/fs/cgroup/memory.max"), &limit) && limit < memory)
         memory = limit;
-    int64_t each = recipe->memory_per_job ? recipe->memory_per_job : (int64_t)8 << 30;
-    return source_build_jobs(&(struct source_build){.memory_per_job = each}, processors, memory);
+    return source_build_jobs(processors, memory);
 }
 
 static bool activate(struct runner *runner, const char *folder, environment *variables, const char **cuda_home,
@@ -150,7 +149,7 @@ bool compilers_prepare(struct runner *runner, struct recipe *recipe, const char 
         build = environment_with(arena, build, text_slice(arena, *setting, strcspn(*setting, "=")),
                                  text_after(*setting, "="));
     if (!text_or(environment_get(build, "MAX_JOBS"), NULL))
-        build = environment_with(arena, build, "MAX_JOBS", text_format(arena, "%d", job_count(runner, recipe)));
+        build = environment_with(arena, build, "MAX_JOBS", text_format(arena, "%d", job_count(runner)));
     const char *nvcc = fetches && manifest->cuda ? text_format(arena, " and nvcc %s", manifest->cuda)
                        : toolkit                 ? text_format(arena, " and the nvcc in %s", toolkit)
                        : manifest->cuda          ? " and the environment's nvcc"

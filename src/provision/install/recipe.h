@@ -54,7 +54,6 @@ struct recipe {
     /* In the order in which they are installed. The pinned ones come without their dependencies. */
     requirement_list pinned, wanted, pinned_builds, wanted_builds;
     strings constraints, options;
-    int64_t memory_per_job;
     const char *build; /* in words: the compilers, the jobs and the architectures, once recipe_make has found them */
 };
 

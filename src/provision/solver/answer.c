@@ -118,7 +118,8 @@ static void constrain_unchosen(const struct problem *problem, const struct choic
             for (size_t k = 0; fits && k < SLOT_LIMIT; k++)
                 fits = !choice->chosen[k].build || candidates_agree(&candidate, &choice->chosen[k], NULL);
             if (fits) {
-                struct chosen_package package = describe(problem, &slot, build, choice->chosen[0].build, solution);
+                struct chosen_package package =
+                    describe(problem, &slot, build, choice->chosen[SLOT_OF_TORCH].build, solution);
                 PUSH(arena, solution->constraints, constraint_for(arena, build, &package));
                 break;
             }
@@ -176,7 +177,7 @@ static bool is_settled(const struct problem *problem, const char *name)
 void write_answer(const struct problem *problem, const struct choice *choice, struct solution *solution)
 {
     struct arena *arena = problem->arena;
-    const struct build *torch = choice->chosen[0].build;
+    const struct build *torch = choice->chosen[SLOT_OF_TORCH].build;
     solution->python = choose_python(problem, choice);
     solution->others = problem->others;
     write_options(problem, torch, solution);

@@ -14,8 +14,8 @@ static bool is_cpu_asked(const struct problem *problem, const struct slot *slot)
     EACH (pin, slot->pins)
         if (!slot->is_unpinned && (text_is(pin->variant, "cpu") || pin->url))
             return true;
-    return problem->request.target.cpu_only || (slot != problem->slots && text_matches(slot->package, TIED_TO_TORCH) &&
-                                                is_cpu_asked(problem, problem->slots));
+    return problem->request.target.cpu_only ||
+           (text_matches(slot->package, TIED_TO_TORCH) && is_cpu_asked(problem, &problem->slots[SLOT_OF_TORCH]));
 }
 
 bool build_is_offered(const struct problem *problem, const struct slot *slot, const struct build *build)
@@ -98,7 +98,7 @@ static bool suits_toolkit(const struct problem *problem, const struct build *bui
 /* `cuda-version=12.4`, or a constraint on cuda, limits the CUDA without asking for nvcc. */
 static bool suits_cuda_pins(const struct problem *problem, struct room *room, struct misfit *misfit)
 {
-    const struct slot *cuda = &problem->slots[SLOT_LIMIT - 1];
+    const struct slot *cuda = &problem->slots[SLOT_OF_CUDA];
     if (problem->cuda_from && !(room->cudas &= cudas_in(problem->menu, problem->cuda)))
         return misfit_say(misfit, "pin", "its CUDA is not that of %s", problem->cuda_from);
     EACH (pin, cuda->pins)

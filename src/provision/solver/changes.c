@@ -93,7 +93,8 @@ static bool solves(const struct problem *problem, move_list moves, struct proble
     bool needs_torch = false;
     for (size_t i = 1; i < SLOT_LIMIT; i++)
         needs_torch |= trial->slots[i].is_wanted && text_matches(trial->slots[i].package, TIED_TO_TORCH);
-    trial->slots[0].is_wanted = needs_torch || (trial->slots[0].is_wanted && !trial->slots[0].is_implied);
+    struct slot *torch = &trial->slots[SLOT_OF_TORCH];
+    torch->is_wanted = needs_torch || (torch->is_wanted && !torch->is_implied);
     for (size_t i = 0; i < SLOT_LIMIT; i++)
         wanted += trial->slots[i].is_wanted;
     if (is_other_machine)
@@ -149,7 +150,7 @@ static bool can_move(const struct problem *problem, enum lever lever, size_t pla
     const struct solve_request *request = &problem->request;
     const struct slot *slot = &problem->slots[place];
     if (lever == LEVER_PIN)
-        return slot->pins.count && (slot->is_wanted || place == SLOT_LIMIT - 1);
+        return slot->pins.count && (slot->is_wanted || place == SLOT_OF_CUDA);
     if (lever == LEVER_DROP)
         return slot->is_wanted && !slot->is_implied && !slot->installed;
     if (lever == LEVER_GPU)

@@ -82,7 +82,8 @@ static void pin_wheels(const struct settling *settling, struct chosen_package *t
         if (version_compare(cell_version(row, "cuda"), settling->cuda) == 0)
             needs_parse(arena, cell(row, "pins"), &pins);
     /* With a torch, they are all its own to pin. */
-    bool is_open = !settling->choice->chosen[0].build || !settling->choice->chosen[0].build->cudas.count;
+    const struct build *torch = settling->choice->chosen[SLOT_OF_TORCH].build;
+    bool is_open = !torch || !torch->cudas.count;
     for (size_t i = 0; i < COUNT(parts); i++) {
         const struct build_need *pin = need_of(pins, parts[i].wheel);
         const char *name = wheel_name(settling, parts[i].wheel);
@@ -104,7 +105,7 @@ static void pin_cudnn_wheel(const struct settling *settling)
 {
     struct arena *arena = settling->problem->arena;
     struct solution *solution = settling->solution;
-    const struct build *torch = settling->choice->chosen[0].build;
+    const struct build *torch = settling->choice->chosen[SLOT_OF_TORCH].build;
     int major = settling->cuda.part[0];
     const char *name = text_format(arena, "nvidia-cudnn-cu%d", major);
     const char *requirement = text_format(arena, "%s%s", name, cudnn_pin(arena, solution->cudnn));
@@ -134,7 +135,6 @@ static void take_from_outside(const struct settling *settling, bool needs_cudnn)
         return;
     }
     if (version_below(settling->cuda, FIRST_ON_CONDA)) {
-        solution->needs_site_libraries = true;
         PUSH(arena, solution->notes,
              text_format(arena, "neither PyPI nor conda-forge has CUDA %s: give --toolkit%s, or have it on the system",
                          cuda, needs_cudnn ? " and --cudnn" : ""));

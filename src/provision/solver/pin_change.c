@@ -73,7 +73,7 @@ struct change pin_change(const struct problem *problem, const struct choice *cho
     const char *old = slot->pins.items[0].text;
     if (!build)
         return (struct change){"drop", slot->package, NULL, text_format(arena, "leave out %s", old)};
-    bool names_variant = slot->installed && place == 0 && build->origin != FROM_CONDA &&
+    bool names_variant = slot->installed && place == SLOT_OF_TORCH && build->origin != FROM_CONDA &&
                          span_has(slot->pins.items[slot->pins.count - 1].specifier.span, build->version);
     const char *value = text_format(arena, "%s==%s%s%s", slot->package, build->version_text, names_variant ? "+" : "",
                                     names_variant ? build->variant : "");

@@ -4,8 +4,10 @@
 
 #include "provision/solver/catalog.h"
 
-/* As many as KNOWN_PACKAGES names. */
+/* As many as KNOWN_PACKAGES names, and in its order. */
 #define SLOT_LIMIT 10
+#define SLOT_OF_TORCH 0
+#define SLOT_OF_CUDA (SLOT_LIMIT - 1)
 
 /* What one requirement, constraint or installed package says of a slot. */
 struct pin {

@@ -1,13 +1,8 @@
 /* Chooses the frameworks, CUDA, cuDNN and Python that fit together and fit a machine. solve() reads nothing but its
- * arguments. A caller does this:
+ * arguments. A caller loads a catalog, gathers the requirements, and takes the target from a machine.
  *
- *     catalog = catalog_load(...);  requirements_add(...) or requirements_read(...);  request.target =
- * target_of(machine); for (;;) { solution = solve(arena, catalog, &request); if (solution->outcome !=
- * SOLVE_NEEDS_RELEASE) break; fetch solution->needed with the installer, without its dependencies;
- *         catalog_learn_wheel(...) or catalog_learn_metadata(...), or on failure catalog_learn_nothing(...);
- *     }
- *
- * Each of the three ends that question, so the loop ends. */
+ * While solve() gives SOLVE_NEEDS_RELEASE, the caller fetches solution->needed without its dependencies, answers with
+ * one of the catalog_learn_ functions, and solves again. Each of those ends that question, so the loop ends. */
 #ifndef BERTH_PROVISION_SOLVER_SOLVER_H
 #define BERTH_PROVISION_SOLVER_SOLVER_H
 
@@ -86,10 +81,9 @@ struct source_build {
     strings variables;         /* NAME=VALUE for the build, that one among them, but not MAX_JOBS */
     strings requirements;      /* what pip must have installed before: setuptools, ninja and so on */
     strings conda_tools;       /* match specifications that bring such an nvcc, its headers and gcc */
-    int64_t memory_per_job;
 };
 /* MAX_JOBS for a machine with this many processors and bytes of memory: at least 1, at most 16. */
-int source_build_jobs(const struct source_build *build, int processors, int64_t memory);
+int source_build_jobs(int processors, int64_t memory);
 
 struct ruled_out {
     const char *name, *version, *variant;
@@ -132,7 +126,6 @@ struct solution {
      * such as "cudatoolkit=10.1". Empty where the request has a toolkit. With SOURCE_CONDA_FORGE it also has the pin
      * of cuda-version. */
     strings conda_packages;
-    bool needs_site_libraries; /* neither has them: they must come from --toolkit and --cudnn, or from the system */
 
     requirement_list others; /* the requirements that pass through, for pip or uv, in their order */
     strings constraints; /* lines for a constraints file, the user's own among them, to give to every pip or uv call */

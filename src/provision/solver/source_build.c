@@ -11,11 +11,11 @@ static const struct {
     int gcc;
 } least_gccs[] = {{{{1, 0}, 2}, 5}, {{{2, 1}, 2}, 7}, {{{2, 2}, 2}, 9}, {{{2, 11}, 2}, 11}};
 
-int source_build_jobs(const struct source_build *build, int processors, int64_t memory)
+int source_build_jobs(int processors, int64_t memory)
 {
     int64_t jobs = processors < MOST_JOBS ? processors : MOST_JOBS;
-    if (memory > 0 && build->memory_per_job > 0 && memory / build->memory_per_job < jobs)
-        jobs = memory / build->memory_per_job;
+    if (memory > 0 && memory / MEMORY_PER_JOB < jobs)
+        jobs = memory / MEMORY_PER_JOB;
     return jobs < 1 ? 1 : (int)jobs;
 }
 
@@ -38,7 +38,7 @@ void write_source_build(const struct problem *problem, struct version cuda, stru
 {
     struct arena *arena = problem->arena;
     struct source_build *build = &solution->build;
-    *build = (struct source_build){cuda, .memory_per_job = MEMORY_PER_JOB};
+    *build = (struct source_build){cuda};
     for (size_t i = 0; i < COUNT(least_gccs); i++)
         if (!version_below(torch, least_gccs[i].torch))
             build->gcc_least = least_gccs[i].gcc;

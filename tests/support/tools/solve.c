@@ -66,15 +66,14 @@ static void add_details(struct arena *arena, const struct solution *solution, js
         strings_append(arena, &beside, package->beside);
     const struct source_build *build = &solution->build;
     json_object_update_new(
-        answer, json_pack("{sb so so so so so so sb so s{so so si si so si}}", "ok", solution->outcome == SOLVE_DONE,
+        answer, json_pack("{sb so so so so so so so s{so so si si so si}}", "ok", solution->outcome == SOLVE_DONE,
                           "problem", json_text(solution->problem), "others", json_texts(others), "beside",
                           json_texts(beside), "constraints", json_texts(solution->constraints), "options",
                           json_texts(solution->options), "conda_packages", json_texts(solution->conda_packages),
-                          "needs_site_libraries", solution->needs_site_libraries, "lines",
-                          json_texts(solution_ruled_out_lines(arena, solution)), "build", "nvcc",
+                          "lines", json_texts(solution_ruled_out_lines(arena, solution)), "build", "nvcc",
                           json_text(version_text(arena, build->nvcc)), "architectures", json_text(build->architectures),
                           "gcc_least", build->gcc_least, "gcc_most", build->gcc_most, "conda_tools",
-                          json_texts(build->conda_tools), "jobs_in_32g", source_build_jobs(build, 64, 32LL << 30)));
+                          json_texts(build->conda_tools), "jobs_in_32g", source_build_jobs(64, 32LL << 30)));
 }
 
 static json_t *answer_request(struct arena *arena, const json_t *asked)
