@@ -10,17 +10,18 @@ import pytest
 from support.machine import LIBRARIES, PROGRAMS
 from support.rig import Rig
 
+# As scripts/common.sh chooses it.
+_CACHES = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+CACHE = Path(os.environ.get("BERTH_TEST_CACHE") or _CACHES / "berth-tests")
 STUBS = "/usr/local/cuda/lib64/stubs"
 COMPAT = "/usr/local/cuda/compat"
 
 
 def component(name: str) -> Path:
     """The folder of one that scripts/fetch-components knows, such as driver (lib/, bin/), stub or nvml-header."""
-    default = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "berth-tests"
-    cache = Path(os.environ.get("BERTH_TEST_CACHE", default))
-    if (cache / name).is_dir():
-        return cache / name
-    failure = cache / f"{name}.failed"
+    if (CACHE / name).is_dir():
+        return CACHE / name
+    failure = CACHE / f"{name}.failed"
     lines = failure.read_text().strip().splitlines() if failure.exists() else []
     reason = f"the component {name} is not here: {lines[-1] if lines else 'run scripts/fetch-components'}"
     if os.environ.get("BERTH_TEST_STRICT"):

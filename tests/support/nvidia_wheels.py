@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import os
 import shutil
 import subprocess
 import sys
@@ -11,21 +10,22 @@ import tempfile
 import zipfile
 from pathlib import Path
 
+from support.components import CACHE
 from support.vendor_check import exported
 
-CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "berth-tests/nvidia-wheels"
+WHEELS = CACHE / "nvidia-wheels"
 RUNTIMES = {11: "11.8.89", 12: "12.9.79", 13: "13.5.76"}
 
 
 @functools.cache
 def unpacked(name: str, release: str) -> Path:
     """Of the libraries only CUPTI is kept, which is small. Each leaves its names in LIBRARY.exports."""
-    folder, major = CACHE / f"{name}-{release}", int(release.split(".")[0])
+    folder, major = WHEELS / f"{name}-{release}", int(release.split(".")[0])
     if folder.exists():
         return folder
-    CACHE.mkdir(parents=True, exist_ok=True)
+    WHEELS.mkdir(parents=True, exist_ok=True)
     wanted = f"{name}{f'-cu{major}' if major < 13 and not name[-1].isdigit() else ''}=={release}"
-    with tempfile.TemporaryDirectory(dir=CACHE) as scratch:
+    with tempfile.TemporaryDirectory(dir=WHEELS) as scratch:
         subprocess.run([sys.executable, "-m", "pip", "download", "-q", "--no-deps", "-d", scratch, wanted], check=True)
         with zipfile.ZipFile(next(Path(scratch).glob("*.whl"))) as archive:
             for member in archive.namelist():

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import glob
 import json
-import os
 from collections.abc import Sequence
 
 import pytest
 
+from support.components import CACHE
 from support.outcome import Outcome
 from support.python_layout import Environment, make_conda, make_venv
 from support.rig import HOME, Rig
@@ -26,7 +26,7 @@ MODULE_PROGRAMS = {
         "/usr/share/Modules/libexec/modulecmd.tcl",
         "/usr/lib*/modulecmd.tcl",
         "/usr/lib/*/modulecmd.tcl",
-        f"{os.environ.get('BERTH_TEST_CACHE', '/nowhere')}/environment-modules/usr/lib/*/modulecmd.tcl",
+        f"{CACHE}/environment-modules/usr/lib/*/modulecmd.tcl",
     ],
 }
 
