@@ -78,7 +78,7 @@ bench: prebuilt
 	@BERTH_TEST_BUILD="$$(cd "$(BUILD)" && pwd)" bench/run
 
 clean:
-	rm -rf "$(BUILD)" "$(BUILD)-dist"
+	rm -rf "$(BUILD)" $(foreach kind,dist threads aarch64 aarch64-quick,"$(BUILD)-$(kind)")
 
 with-tests:
 	@scripts/setup test
