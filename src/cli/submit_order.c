@@ -104,10 +104,10 @@ static bool hand_on(const struct invocation *invocation, const char *folder, str
         strings_append(arena, &script->run_options, ROW(arena, "--env", activation.handle));
     if (option_value(invocation, "force"))
         PUSH(arena, script->run_options, "--force");
-    for (enum setting_id id = 0; id < SETTING_FIRST_OF_SUBMIT; id++) {
+    for (enum setting_id id = 0; id < SETTING_COUNT; id++) {
         const struct setting_value *value = &settings->values[id];
         bool is_on = setting_table[id].type == TYPE_SWITCH && text_is(value->text, "on");
-        if (value->origin && !text_is(value->source, "site"))
+        if ((command_run.settings & SETTING_BIT(id)) && value->origin && !text_is(value->source, "site"))
             PUSH(arena, script->run_options,
                  text_format(arena, "--%s%s%s", setting_table[id].name, is_on ? "" : "=", is_on ? "" : value->text));
     }

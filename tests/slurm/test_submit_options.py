@@ -122,6 +122,13 @@ def test_a_bad_default_names_its_line(cluster):
     assert "config.ini:2: time: 'soon'" in cluster.berth("submit", "--", "true").expect(2).err
 
 
+def test_run_takes_every_setting_that_a_job_is_given(rig):
+    settings = rig.berth("config", "--json").expect().json["settings"]
+    env = {setting["variable"]: setting["default"] for setting in settings}
+    script = rig.berth("submit", "--dry-run", "--", "echo", "it ran", env=env).expect().out
+    assert "--probe-timeout=10s" in script and rig.run("bash", "-c", script).expect().out == "it ran\n"
+
+
 def test_the_defaults_are_no_business_of_run(rig):
     rig.files.write(USER_FILE, "partition = gpu\ngpus = 8\n")
     assert "unknown option '--partition'" in rig.berth("run", "--partition", "gpu", "--", "true").expect(2).err
