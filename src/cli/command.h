@@ -43,8 +43,15 @@ struct invocation {
     struct settings settings;
     variable_list options; /* as given, in order; a switch has the value "". Settings of TYPE_TEXT too. */
     strings operands;
-    bool operands_are_command; /* they came after "--" */
+    bool operands_are_command; /* they are a job's own command line */
     char **raw_arguments;      /* main's own */
+};
+
+/* Where a job's own command line may start. */
+enum job_place {
+    JOB_NOWHERE, /* "--" only ends the options */
+    JOB_AFTER_DASHES,
+    JOB_AT_FIRST_OPERAND, /* or after "--" */
 };
 
 struct command {
@@ -53,8 +60,8 @@ struct command {
     const struct section *sections; /* ends with a NULL heading; or NULL */
     const char *operands;           /* what completion offers for the first, or with "..." after it for each */
     uint64_t settings;              /* a bit for each setting that it takes as a flag */
-    int most_operands;
-    bool takes_command; /* the first operand ends the options */
+    int most_operands;              /* a job's command after "--" has no limit */
+    enum job_place job;
     /* In place of options_parse, for a command that takes more spellings; or NULL. */
     bool (*parse)(const struct command *command, strings words, struct invocation *invocation, struct error *error);
     int (*run)(struct invocation *invocation);
@@ -101,6 +108,8 @@ strings option_values(const struct invocation *invocation, const char *name);
 option_list options_of(struct arena *arena, const struct command *command);
 /* The setting that an option of the command stands for, or SETTING_COUNT. */
 enum setting_id option_setting(const struct command *command, const char *name);
+/* Whether the option is a switch that takes the next word as its value, as in `--stats off`. */
+bool switch_takes(const struct command *command, const char *name, const char *next);
 /* Such as "-h", or NULL. */
 const char *option_letter(const struct command *command, const char *name);
 

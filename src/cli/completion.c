@@ -83,6 +83,6 @@ const struct command command_completion = {
     .options =
         (const struct option[]){{"offers", "FORMAT", "for the scripts: print what may end the words after --"}, {NULL}},
     .operands = "bash|zsh|fish",
-    .most_operands = 1,
+    .most_operands = ANY_NUMBER,
     .run = run,
 };

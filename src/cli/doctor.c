@@ -197,5 +197,6 @@ const struct command command_doctor = {
     .settings = SETTING_BIT(SETTING_PROBE_TIMEOUT),
     .operands = "TARGET",
     .most_operands = 1,
+    .job = JOB_AFTER_DASHES,
     .run = run,
 };

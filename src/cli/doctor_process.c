@@ -18,7 +18,7 @@ bool process_is_asked_about(const struct invocation *invocation)
 
 static bool read_pid(const struct invocation *invocation, int *pid, struct error *error)
 {
-    static const char *const others[] = {"env", "machine", "driver", "gpu", "glibc"};
+    static const char *const others[] = {"env", "machine", "driver", "gpu", "glibc", "partition"};
     const char *given = option_value(invocation, "pid");
     long long number = 0;
     if (!given)

@@ -137,8 +137,8 @@ static void offer_arguments(struct line *line, strings words, size_t at)
     for (; at < last; at++) {
         const char *word = words.items[at];
         bool is_option = word[0] == '-' && word[1];
-        if (text_is(word, "--") || (!is_option && command->takes_command)) {
-            if (!operands && text_has(command->usage, "-- COMMAND"))
+        if (text_is(word, "--") || (!is_option && command->job == JOB_AT_FIRST_OPERAND)) {
+            if (!operands && command->job != JOB_NOWHERE)
                 line->offers.command = at + is_option;
             else if (command->operands)
                 offer_operand(line, operands, "-");
@@ -150,8 +150,7 @@ static void offer_arguments(struct line *line, strings words, size_t at)
             return;
         }
         const char *next = at + 1 < last ? words.items[at + 1] : "--";
-        bool is_setting = option_setting(command, option.name) != SETTING_COUNT;
-        at += option.value ? !text_starts(next, "--") : is_setting && text_matches(next, "on off");
+        at += option.value ? !text_starts(next, "--") : switch_takes(command, option.name, next);
         operands += !is_option;
     }
     if (text_starts(typed, "--") && strchr(typed, '=')) {
@@ -161,7 +160,7 @@ static void offer_arguments(struct line *line, strings words, size_t at)
         offer_values(line, &option);
     } else if (*typed == '-') {
         offer_options(line, typed);
-    } else if (command->takes_command) {
+    } else if (command->job == JOB_AT_FIRST_OPERAND) {
         line->offers.command = last;
     } else {
         offer_operand(line, operands, typed);

@@ -62,6 +62,13 @@ enum setting_id option_setting(const struct command *command, const char *name)
     return command->settings & SETTING_BIT(setting_named(name)) ? setting_named(name) : SETTING_COUNT;
 }
 
+bool switch_takes(const struct command *command, const char *name, const char *next)
+{
+    enum setting_id id = option_setting(command, name);
+    return id != SETTING_COUNT && setting_table[id].type == TYPE_SWITCH &&
+           (text_matches(next, "on off") || text_is(next, setting_table[id].words));
+}
+
 /* The few letters that people know from other programs. A command with a parser of its own has its own letters. */
 const char *option_letter(const struct command *command, const char *name)
 {
@@ -127,7 +134,7 @@ static bool take_option(const struct command *command, strings words, size_t *at
 
     enum setting_id id = option_setting(command, name);
     bool has_next = *at + 1 < words.count && !text_starts(words.items[*at + 1], "--");
-    if (!value && has_next && (option->value || (id != SETTING_COUNT && text_matches(words.items[*at + 1], "on off"))))
+    if (!value && has_next && (option->value || switch_takes(command, name, words.items[*at + 1])))
         value = words.items[++*at];
     if (option->value && !value)
         return fail(error, "--%s needs a value: --%s %s", name, name, option->value);
@@ -152,9 +159,9 @@ bool options_parse(const struct command *command, strings words, struct invocati
     for (size_t at = 0; at < words.count; at++) {
         const char *word = words.items[at];
         bool is_option = word[0] == '-' && word[1];
-        if (text_is(word, "--") || (!is_option && command->takes_command)) {
-            invocation->operands_are_command = true;
-            if (invocation->operands.count && sound)
+        if (text_is(word, "--") || (!is_option && command->job == JOB_AT_FIRST_OPERAND)) {
+            invocation->operands_are_command = command->job != JOB_NOWHERE;
+            if (invocation->operands_are_command && invocation->operands.count && sound)
                 sound = fail(error, "give either '%s' or a command after --, not both", invocation->operands.items[0]);
             strings_append(invocation->arena, &invocation->operands, strings_from(words, at + is_option));
             break;
@@ -164,11 +171,10 @@ bool options_parse(const struct command *command, strings words, struct invocati
         else
             PUSH(invocation->arena, invocation->operands, word);
     }
-    bool unlimited =
-        command->most_operands == ANY_NUMBER || (invocation->operands_are_command && command->most_operands);
+    bool unlimited = command->most_operands == ANY_NUMBER || invocation->operands_are_command;
     if (sound && !unlimited && invocation->operands.count > (size_t)command->most_operands)
         return fail(error, "unexpected argument '%s'%s", invocation->operands.items[command->most_operands],
-                    command->most_operands
+                    command->job != JOB_NOWHERE
                         ? "; put -- before a whole command"
                         : text_format(invocation->arena, "; `berth %s --help` says what it takes", command->name));
     return sound;

@@ -278,7 +278,6 @@ const struct command command_run = {
             {"settings for programs built on libberth"},
             {NULL}},
     .settings = RUN_SETTINGS,
-    .most_operands = ANY_NUMBER,
-    .takes_command = true,
+    .job = JOB_AT_FIRST_OPERAND,
     .run = run,
 };

@@ -230,6 +230,7 @@ const struct command command_submit = {
     .operands = "FILE...",
     .settings = SUBMIT_SETTINGS,
     .most_operands = ANY_NUMBER,
+    .job = JOB_AFTER_DASHES,
     .parse = submit_parse,
     .run = run,
 };

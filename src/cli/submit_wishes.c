@@ -84,7 +84,8 @@ static bool take_words(struct arena *arena, strings words, struct job_wish from,
             wish.name = text_slice(arena, word + 2, strcspn(word + 2, "="));
             wish.value = text_after(word, "=");
         }
-        if (!text_or(wish.name, NULL) || quote_directive(arena, wish.name) != wish.name)
+        if (!text_or(wish.name, NULL) || text_is(wish.name, "own-gpus") ||
+            quote_directive(arena, wish.name) != wish.name)
             return fail(error, "%s: '%s' is not an option of sbatch's; write --name or --name=value", from.origin,
                         word);
         if (text_matches(wish.name, "wrap wait test-only help usage version"))

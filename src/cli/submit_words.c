@@ -44,7 +44,7 @@ static bool take_option(const struct command *command, strings words, size_t *at
     }
     bool takes_value = ours ? ours->value != NULL : theirs->value > SBATCH_OPTIONAL;
     bool is_value = takes_value ? !text_starts(next, "--") || (text_is(name, "sbatch") && !text_is(next, "--"))
-                                : setting_named(name) != SETTING_COUNT && text_matches(next, "on off");
+                                : switch_takes(command, name, next);
     if (!value && next && is_value)
         value = words.items[++*at];
     const char *spelled = text_format(arena, "--%s%s%s", name, value ? "=" : "", value ? value : "");

@@ -97,6 +97,27 @@ def test_wrong_usage(rig, line):
     assert done.out == "" and done.err.startswith("berth")
 
 
+@pytest.mark.parametrize(
+    ("line", "said"),
+    [
+        ("env remove one two", "unexpected argument 'two'; `berth env remove --help`"),
+        ("env remove -- one two", "unexpected argument 'two'"),
+        ("env export --as shell -- one two", "unexpected argument 'two'"),
+        ("doctor python train.py", "unexpected argument 'train.py'; put -- before"),
+        ("doctor --pid 1 --partition gpu", "cannot go with --partition"),
+    ],
+)
+def test_no_word_is_passed_over(rig, line, said):
+    assert said in rig.berth(*line.split()).expect(2).err
+
+
+@pytest.mark.parametrize("word", ["off", "always"])
+def test_a_switch_takes_its_value_as_the_next_word(rig, word):
+    assert f"BERTH_VENDOR_LIBRARIES={word}\n" in rig.berth("run", "--vendor-libraries", word, "--", "env").expect().out
+    script = rig.berth("submit", "--dry-run", "--vendor-libraries", word, "--", "env").expect().out
+    assert f"--vendor-libraries={word} -- env" in script
+
+
 @pytest.mark.parametrize("command", COMMANDS)
 def test_json_is_printed_on_wrong_usage_too(rig, command):
     document = rig.berth(command, "--json", "--no-such-flag").expect(2).json

@@ -62,6 +62,7 @@ def test_a_value_stays_text(cluster):
         (["--name", "a\n#SBATCH --exclusive"], "line end"),
         (["--sbatch=--comment='a\nb'"], "line end"),
         (["--sbatch", "exclusive"], "not an option of sbatch's"),
+        (["--sbatch=--own-gpus"], "not an option of sbatch's"),
         (["--module", "a;b"], "not a module's name"),
         (["--time", "soon"], "--time: 'soon'"),
         (["--time", "1h30"], "--time: '1h30'"),
