@@ -241,8 +241,10 @@ const char *strings_nearest(strings choices, const char *word)
     size_t least = SIZE_MAX;
     EACH (choice, choices) {
         size_t distance = 2 * edit_distance(word, *choice);
-        if (strlen(word) > 3 && text_starts(*choice, word) && distance > 3)
-            distance = 3; /* a word cut short is nearer than two slips */
+        /* A word that is cut short, or has a part too many as "num-gpus" has, is nearer than two slips. */
+        bool is_end = text_ends(word, *choice) && distance && strchr("-_", word[strlen(word) - strlen(*choice) - 1]);
+        if (distance > 3 && (is_end || (strlen(word) > 3 && text_starts(*choice, word))))
+            distance = 3;
         if (distance < least) {
             least = distance;
             nearest = *choice;

@@ -55,7 +55,7 @@ void strings_sort(strings list);
 strings strings_from(strings list, size_t first);
 /* The list as an argument or environment vector, with NULL at its end. */
 char **strings_vector(struct arena *arena, strings list);
-/* The choice that the fewest edits turn `word` into. */
+/* The choice that the fewest edits turn `word` into, however many; NULL for no choices. A guess wants the next. */
 const char *strings_nearest(strings choices, const char *word);
 /* The nearest choice if `word` could be a slip for it, and otherwise NULL: "delete" is no slip for "create". */
 const char *strings_meant(strings choices, const char *word);

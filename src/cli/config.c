@@ -30,12 +30,15 @@ static void warn_of_unknown_variables(const struct invocation *invocation)
 {
     strings known = {0};
     for (enum setting_id id = 0; id < SETTING_COUNT; id++)
-        PUSH(invocation->arena, known, setting_variable(invocation->arena, id));
+        PUSH(invocation->arena, known, text_after(setting_variable(invocation->arena, id), "BERTH_"));
     EACH (entry, invocation->variables) {
         const char *name = text_slice(invocation->arena, *entry, strcspn(*entry, "="));
-        if (text_starts(name, "BERTH_") && !strings_have(known, name) && !text_matches(name, OTHER_VARIABLES))
-            tell(invocation->output, "%s is not a setting, and is ignored; did you mean %s?", name,
-                 strings_nearest(known, name));
+        const char *key = text_starts(name, "BERTH_") ? name + strlen("BERTH_") : NULL;
+        if (!key || strings_have(known, key) || text_matches(name, OTHER_VARIABLES))
+            continue;
+        const char *meant = strings_meant(known, key);
+        tell(invocation->output, "%s is not a setting, and is ignored%s", name,
+             meant ? text_format(invocation->arena, "; did you mean BERTH_%s?", meant) : "");
     }
 }
 

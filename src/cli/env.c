@@ -86,7 +86,7 @@ static int remove_environment(struct invocation *invocation)
     strings removed = removal.removed;
     if (!removed.count && file_exists(place.link))
         return refuse(output, EXIT_FAULT, "berth did not make %s, and leaves it alone", place.link);
-    if (!removed.count && !has_remains && !store_nearest_name(arena, invocation->variables, name))
+    if (!removed.count && !has_remains && !store_places(arena, invocation->variables).count)
         return refuse(output, EXIT_USAGE, "there is no environment '%s', nor any other", name);
     if (!removed.count && !has_remains && !store_find(arena, invocation->variables, name, &place, &error))
         return refuse(output, EXIT_USAGE, "%s", error.message);

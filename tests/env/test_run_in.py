@@ -98,6 +98,7 @@ def test_mistakes(rig):
     rig.files.link(gone.python, "/usr/bin/python1")
     for word, said in {
         "visoin": "did you mean 'vision'",
+        "speech": "no environment 'speech'; `berth env list` shows them",
         "/pretend/work": "no pyvenv.cfg",
         "./absent": "does not exist",
         gone.prefix: "interpreter that is gone",

@@ -96,6 +96,13 @@ def test_a_bad_variable_is_named(rig):
     assert "BERTH_BACKEND" in done.err and "'gpu'" in done.err
 
 
+def test_a_variable_that_is_no_setting_gets_a_guess_only_if_one_is_near(rig):
+    assert rig.berth("config", env={"BERTH_PRECISON": "half", "BERTH_FOO": "1"}).expect().err.splitlines() == [
+        "berth: BERTH_PRECISON is not a setting, and is ignored; did you mean BERTH_PRECISION?",
+        "berth: BERTH_FOO is not a setting, and is ignored",
+    ]
+
+
 def test_a_bad_file_stops_a_job_but_not_the_help(rig):
     rig.files.write(USER_FILE, "precision = dubble\n")
     done = rig.berth("run", "--", "echo", "ran")

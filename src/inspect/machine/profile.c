@@ -147,6 +147,16 @@ static bool read_profile(struct arena *arena, const char *path, struct machine *
     return read || fail(error, "%s; make one on that machine with: berth machine > profile.json", error->message);
 }
 
+/* Names are short and mostly digits, so any is a few edits from another maker's. A slip keeps the first letter. */
+static strings names_like(struct arena *arena, const char *name)
+{
+    strings all = gpu_names(arena), like = {0};
+    EACH (known, all)
+        if (strncasecmp(*known, name, 1) == 0)
+            PUSH(arena, like, *known);
+    return like;
+}
+
 static bool read_gpu_flags(struct arena *arena, strings names, struct machine *machine, struct error *error)
 {
     machine->gpus.count = names.count ? 0 : machine->gpus.count;
@@ -156,10 +166,8 @@ static bool read_gpu_flags(struct arena *arena, strings names, struct machine *m
         gpu.sm = sm_of_name(arena, *name);
         gpu.name = *name;
         if (!gpu.sm)
-            return fail(
-                error,
-                "--gpu: unknown GPU '%s'; did you mean '%s'? You can also give its compute capability, such as sm_86",
-                *name, strings_nearest(gpu_names(arena), *name));
+            return fail(error, "--gpu: '%s' is neither a compute capability, such as sm_86, nor a known GPU's name%s",
+                        *name, text_guess(arena, names_like(arena, *name), *name, ""));
         PUSH(arena, machine->gpus, gpu);
     }
     return true;

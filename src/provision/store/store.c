@@ -74,15 +74,6 @@ place_list store_places(struct arena *arena, environment variables)
     return places;
 }
 
-const char *store_nearest_name(struct arena *arena, environment variables, const char *name)
-{
-    strings names = {0};
-    place_list places = store_places(arena, variables);
-    EACH (other, places)
-        PUSH(arena, names, other->name);
-    return names.count ? strings_nearest(names, name) : NULL;
-}
-
 bool store_find(struct arena *arena, environment variables, const char *name, struct place *place, struct error *error)
 {
     if (!store_place(arena, variables, name, NULL, place, error))
@@ -91,8 +82,11 @@ bool store_find(struct arena *arena, environment variables, const char *name, st
         return true;
     if (file_link_target(arena, place->entry))
         return fail(error, "the environment '%s' was at %s, and is no longer there", name, place->link);
-    const char *nearest = store_nearest_name(arena, variables, name);
-    if (!nearest)
-        return fail(error, "there is no environment '%s'; `berth env create` makes one", name);
-    return fail(error, "there is no environment '%s'; did you mean '%s'?", name, nearest);
+    strings names = {0};
+    place_list places = store_places(arena, variables);
+    EACH (other, places)
+        PUSH(arena, names, other->name);
+    return fail(error, "there is no environment '%s'%s", name,
+                text_guess(arena, names, name,
+                           names.count ? "; `berth env list` shows them" : "; `berth env create` makes one"));
 }

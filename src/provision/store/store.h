@@ -28,12 +28,10 @@ const char *store_plain_name(struct arena *arena, const char *name);
 /* Where an environment of that name is or would be. `prefix` may be NULL. Fails on a bad name. */
 bool store_place(struct arena *arena, environment variables, const char *name, const char *prefix, struct place *place,
                  struct error *error);
-/* The same, but it fails, naming the nearest, unless there is such an environment. */
+/* The same, but it fails, naming one that is near, unless there is such an environment. */
 bool store_find(struct arena *arena, environment variables, const char *name, struct place *place, struct error *error);
 /* By name. One whose prefix has gone is listed, without `current`. */
 place_list store_places(struct arena *arena, environment variables);
-/* NULL where there are no environments. */
-const char *store_nearest_name(struct arena *arena, environment variables, const char *name);
 
 /* A change to one environment. Only one goes on at a time. */
 struct draft {
