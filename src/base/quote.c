@@ -13,7 +13,7 @@ void quote_keep_to_ascii(void)
 const char *quote_posix(struct arena *arena, const char *word)
 {
     static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_@%+=:,./-";
-    if (*word && !word[strspn(word, plain)])
+    if (*word && *word != '=' && !word[strspn(word, plain)]) /* to zsh, =ls is the path of ls */
         return word;
     return text_format(arena, "'%s'", text_replace(arena, word, "'", "'\\''"));
 }

@@ -78,6 +78,10 @@ def test_the_commands_in_json_and_in_a_dry_run(rig, name):
     assert paste(rig, WORK, rehearsed).expect().out == "ran\n"
 
 
+def test_a_word_that_only_zsh_would_expand(rig):
+    assert rig.berth("run", "--dry-run", "--", "test", "a=b", "==", "=ls").expect().out.endswith("a=b '==' '=ls'\n")
+
+
 def test_a_secret_stays_hidden_however_it_is_quoted(rig):
     env = {"LC_ALL": "C", "HF_TOKEN": "pä'ss-hush-hush"}
     shown = rig.berth("run", "--dry-run", "--", "true", f"a {env['HF_TOKEN']}", "--token", "é-hush", env=env)
