@@ -43,9 +43,14 @@ static void tell_origin(const struct invocation *invocation, const struct rememb
              strings_join(arena, remembered->kinds, "; "), fetch_command(invocation));
 }
 
+static struct slurm slurm_with(const struct invocation *invocation, environment variables)
+{
+    return (struct slurm){invocation->arena, variables, setting_seconds(&invocation->settings, SETTING_SLURM_TIMEOUT)};
+}
+
 static const char *path_of(const struct invocation *invocation, struct error *error)
 {
-    struct slurm slurm = {invocation->arena, invocation->variables};
+    struct slurm slurm = slurm_with(invocation, invocation->variables);
     const char *cluster = partition_cluster_name(&slurm, error);
     return cluster ? partition_path(&slurm, cluster, option_value(invocation, "partition"), error) : NULL;
 }
@@ -178,7 +183,7 @@ static int run_fetch(const struct invocation *invocation, const struct fetch *fe
 {
     struct arena *arena = invocation->arena;
     struct output *output = invocation->output;
-    struct slurm slurm = {arena, fetch_variables(invocation)};
+    struct slurm slurm = slurm_with(invocation, fetch_variables(invocation));
     struct submission submission = {.text = script,
                                     .length = strlen(script),
                                     .time_limit = setting_seconds(&invocation->settings, SETTING_SUBMIT_TIMEOUT)};
@@ -215,7 +220,7 @@ static int print_script(struct output *output, const char *script)
 int partition_show(struct invocation *invocation)
 {
     struct output *output = invocation->output;
-    struct slurm slurm = {invocation->arena, invocation->variables};
+    struct slurm slurm = slurm_with(invocation, invocation->variables);
     struct error error;
     bool is_dry = option_value(invocation, "dry-run"), refreshes = option_value(invocation, "refresh");
     const char *path = path_of(invocation, &error), *script = NULL;

@@ -53,6 +53,11 @@ def test_the_job_asks_for_a_gpu_as_the_cluster_wants(shared_cluster, layout):
     assert fetch(cluster, "gpu").expect().json["driver"]["version"] == "580.178.04"
 
 
+def test_the_controller_gets_the_time_that_the_setting_gives_it(cluster):
+    with cluster.silent_controller():
+        assert "in 0.2 s" in fetch(cluster, "gpu", "--refresh", env={"BERTH_SLURM_TIMEOUT": "200ms"}).expect(1).err
+
+
 def test_other_commands_answer_for_a_node_that_has_no_berth_of_its_own(shared_cluster):
     cluster = shared_cluster(MIXED)
     fetch(cluster, "old.cards").expect()
