@@ -137,8 +137,10 @@ static void try_framework(struct tryout *tryout, const char *name)
         outcome = (struct outcome){VERIFY_SKIP, "it cannot compute on the CPU"};
     else
         outcome = judge(tryout, &decision, trial_run(arena, request.command, decision.variables, tryout->time_limit));
-    if (decision.choice.table >= 0)
+    if (decision.choice.table >= 0) {
+        lease_release_all(decision.choice.table); /* a helper that the framework left behind has the descriptor too */
         close(decision.choice.table);
+    }
     add_outcome(tryout, name, &outcome);
     if (outcome.status == VERIFY_FAIL)
         find_causes(tryout, check, request.command);
@@ -217,8 +219,7 @@ int verify_python(const struct invocation *invocation)
     const char *limit = option_value(invocation, "timeout");
     if (option_value(invocation, "stress"))
         return refuse(output, EXIT_USAGE, "--stress is for the cards themselves, so it cannot go with --python");
-    if (limit && (!duration_parse(limit, &tryout.time_limit, &error) ||
-                  (tryout.time_limit <= 0 && !fail(&error, "it must be more than 0"))))
+    if (limit && !duration_parse(limit, &tryout.time_limit, &error))
         return refuse(output, EXIT_USAGE, "--timeout: %s", error.message);
     if (!activation_find_python(invocation->arena, invocation->variables, option_value(invocation, "python"),
                                 &activation, &error))

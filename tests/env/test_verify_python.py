@@ -41,6 +41,14 @@ def test_a_fall_back_to_the_cpu_fails(rig):
     assert column(outcome, "cause")[0] == "RuntimeError: no driver was found"
 
 
+def test_a_process_that_a_framework_leaves_behind_keeps_no_lease(rig):
+    with_frameworks(rig, torch=TORCH + "\nimport os\nos.system('sleep 60 >/dev/null 2>&1 & echo $! > helper')\n")
+    verify(rig, "--json").expect()
+    leases = rig.status()[0]["leases"]
+    rig.run("sh", "-c", "kill $(cat helper)").expect()
+    assert leases == []
+
+
 def test_tensorflow_with_sessions(rig):
     with_frameworks(rig, tensorflow=GRAPH)
     assert "[[22, 28], [49, 64]] on GPU 0" in verify(rig).expect().out
