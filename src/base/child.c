@@ -106,7 +106,7 @@ enum child_end child_wait(struct child *child, double seconds)
     while (child->end == CHILD_RUNNING) {
         double left = deadline - clock_seconds();
         struct pollfd finished = {.fd = child->finished_pipe, .events = POLLIN};
-        if (poll(&finished, 1, left <= 0 ? 0 : left > 60 ? 60000 : (int)(1000 * left) + 1) > 0) {
+        if (poll(&finished, 1, clock_poll_limit(left)) > 0) {
             char byte;
             child->end = read(child->finished_pipe, &byte, 1) == 1 ? CHILD_FINISHED : CHILD_DIED;
             if (child->end == CHILD_DIED)

@@ -11,6 +11,12 @@ static inline double clock_seconds(void)
     return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
 }
 
+/* For poll, which never gets the negative number that would mean for ever. A caller goes round again after a minute. */
+static inline int clock_poll_limit(double seconds)
+{
+    return seconds <= 0 ? 0 : seconds > 60 ? 60000 : (int)(1000 * seconds) + 1;
+}
+
 static inline void clock_sleep(double seconds)
 {
     struct timespec pause = {(time_t)seconds, (long)(1e9 * (seconds - (double)(time_t)seconds))};

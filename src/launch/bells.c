@@ -5,6 +5,8 @@
  * clock. */
 #include "launch/bells.h"
 
+#include "base/clock.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
@@ -82,7 +84,7 @@ enum awakening bells_sleep(double seconds, int input)
 {
     struct pollfd events[] = {{.fd = rung, .events = POLLIN}, {.fd = input, .events = POLLIN}};
     eventfd_t count;
-    poll(events, COUNT(events), seconds > 0 ? (int)(1000 * seconds) + 1 : 0);
+    poll(events, COUNT(events), clock_poll_limit(seconds));
     if (events[1].revents)
         return WOKEN_BY_INPUT;
     return events[0].revents && eventfd_read(rung, &count) == 0 ? WOKEN_BY_BELL : WOKEN_BY_TIME;

@@ -135,7 +135,7 @@ static void keep_for_leftovers(struct keeper *keeper, const struct job *job)
         if (left <= 0)
             next_check = clock_seconds() + (job->grace_seconds < LEFTOVER_CHECK ? job->grace_seconds : LEFTOVER_CHECK);
         else
-            poll(&(struct pollfd){.fd = keeper->signals, .events = POLLIN}, 1, (int)(1000 * left) + 1);
+            poll(&(struct pollfd){.fd = keeper->signals, .events = POLLIN}, 1, clock_poll_limit(left));
         keeper_read_signals(keeper);
         keeper_reap(keeper);
     }

@@ -114,7 +114,7 @@ static int tick_if_due(const struct job *job, double *next)
         job->tick(job);
         *next = now + job->tick_seconds;
     }
-    return (int)(1000 * (*next - now)) + 1;
+    return clock_poll_limit(*next - now);
 }
 
 bool job_run(const struct job *job, struct job_end *end, struct error *error)
