@@ -33,6 +33,12 @@ json_t *json_reading(int64_t value)
     return value < 0 ? json_null() : json_integer(value);
 }
 
+void json_merge(json_t *object, json_t *more)
+{
+    json_object_update(object, more);
+    json_decref(more);
+}
+
 bool json_is_within_limits(const char *subject, const char *text, struct error *error)
 {
     size_t values = 1, containers = 0;

@@ -11,6 +11,8 @@ json_t *json_text(const char *text);
 json_t *json_texts(strings texts);
 /* null for a negative reading, which is an unknown one. */
 json_t *json_reading(int64_t value);
+/* Moves the members of `more` into `object`, and frees it. */
+void json_merge(json_t *object, json_t *more);
 /* Whether the text has few enough values to be parsed: each takes a hundred times the memory of its text. */
 bool json_is_within_limits(const char *subject, const char *text, struct error *error);
 /* `flags` are Jansson's. The caller owns the result; NULL on failure. */

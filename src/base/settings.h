@@ -65,8 +65,8 @@ enum setting_type {
 struct setting {
     const char *name; /* the flag and the INI key; in capitals after BERTH_, the variable */
     enum setting_type type;
-    const char
-        *words; /* the choices, or the words taken in place of a number, separated by '|'; a text's placeholder */
+    /* The choices, or the words taken beside a number or on and off, with '|' between; or a text's placeholder. */
+    const char *words;
     const char *fallback;
     bool for_job; /* `run` hands it on */
     const char *help;

@@ -152,6 +152,14 @@ strings text_words(struct arena *arena, const char *text, const char *separators
     return split(arena, text, separators, false);
 }
 
+strings strings_until_null(struct arena *arena, const char *const *words)
+{
+    strings list = {0};
+    for (; *words; words++)
+        PUSH(arena, list, *words);
+    return list;
+}
+
 char *strings_join(struct arena *arena, strings list, const char *separator)
 {
     struct buffer joined = {.arena = arena};

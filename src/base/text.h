@@ -45,6 +45,9 @@ static inline const char *plural(size_t count)
 /* Splits at any of the separators. `text_split` keeps empty parts and `text_words` drops them. NULL has no parts. */
 strings text_split(struct arena *arena, const char *text, const char *separators);
 strings text_words(struct arena *arena, const char *text, const char *separators);
+/* WORDS(arena, "uv", "venv", folder). The list stops at the first NULL. */
+#define WORDS(arena, ...) strings_until_null((arena), (const char *const[]){__VA_ARGS__, NULL})
+strings strings_until_null(struct arena *arena, const char *const *words);
 char *strings_join(struct arena *arena, strings list, const char *separator);
 bool strings_have(strings list, const char *text);
 /* Appends unless the list has it. */

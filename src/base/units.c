@@ -59,7 +59,7 @@ static bool sum_parse(const char *text, const struct unit *units, size_t count, 
         size_t number = strspn(text, digits), length = number + strcspn(text + number, digits);
         char part[64] = "";
         double value;
-        if (length >= sizeof(part) || !isalpha((unsigned char)text[number]) ||
+        if (length >= sizeof(part) || !isalpha((unsigned char)text[number + strspn(text + number, " ")]) ||
             !quantity_parse(memcpy(part, text, length), units, count, &value))
             return false;
         *sum += value;

@@ -6,7 +6,7 @@
 
 /* 6G, 6GiB, 6 GB, 1.5g, 512m, or bytes. Every unit is a power of 1024, as it is for SLURM and Docker. */
 bool size_parse(const char *text, int64_t *bytes, struct error *error);
-/* 60s, 10m, 1.5h, 250ms, 2d, or seconds. */
+/* 60s, 10m, 1.5h, 250ms, 2d, 1h30m, or seconds. */
 bool duration_parse(const char *text, double *seconds, struct error *error);
 /* "79.6 GiB", or "?" for a negative size. */
 const char *size_text(struct arena *arena, int64_t bytes);

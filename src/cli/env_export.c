@@ -60,9 +60,9 @@ static bool read_run_options(const struct invocation *invocation, strings *optio
     if (gpus && option_value(invocation, "no-lease"))
         return fail(error, "--gpus asks for a lease on cards, so it cannot go with --no-lease");
     if (gpus)
-        *options = ROW(invocation->arena, "--gpus", gpus);
+        *options = WORDS(invocation->arena, "--gpus", gpus);
     if (option_value(invocation, "no-lease"))
-        *options = ROW(invocation->arena, "--no-lease");
+        *options = WORDS(invocation->arena, "--no-lease");
     return true;
 }
 
@@ -95,8 +95,7 @@ static void report(struct output *output, const struct export_job *job, const ch
                       json_text(job->activation.prefix), "as", form, "dialect", json_text(job->dialect), "path",
                       json_text(job->path), "written", is_written, "text", json_text(buffer_text(&job->text)), "usage",
                       json_texts(job->usage), "notes", json_texts(job->notes));
-        json_object_update(document, rest);
-        json_decref(rest);
+        json_merge(document, rest);
         document_print(output, document, false);
         return;
     }

@@ -16,9 +16,7 @@ static int run(struct invocation *invocation)
                                       setting_seconds(&invocation->settings, SETTING_PROBE_TIMEOUT));
     const struct machine *machine = check->machine;
     json_t *document = document_new(true);
-    json_t *profile = profile_write(invocation->arena, machine);
-    json_object_update(document, profile);
-    json_decref(profile);
+    json_merge(document, profile_write(invocation->arena, machine));
     struct runner *runner = output_runner(invocation->output, invocation->variables, false);
     json_object_set_new(document, "host", host_write(host_read(runner, check->machine, &check->installs)));
     document_print(invocation->output, document, false);

@@ -186,14 +186,6 @@ void document_write(struct output *output, json_t *document, FILE *file)
     dump(output, document, file, false);
 }
 
-strings row_of(struct arena *arena, const char *const *cells)
-{
-    strings row = {0};
-    for (; *cells; cells++)
-        PUSH(arena, row, *cells);
-    return row;
-}
-
 /* A character counts as one column. */
 static int width_of(const struct output *output, const char *cell)
 {

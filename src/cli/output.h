@@ -53,10 +53,10 @@ json_t *document_new(bool ok);
 void document_print(struct output *output, json_t *document, bool on_one_line);
 void document_write(struct output *output, json_t *document, FILE *file);
 
-/* Prints rows of cells, each column as wide as it needs to be. A row of one cell is a line of its own. */
+/* Prints rows of cells, each column as wide as it needs to be. The first has the headings, and none has more cells
+ * than it. A row of one cell is a line of its own. */
 typedef LIST(strings) rows;
 void say_table(struct output *output, rows table);
-#define ROW(arena, ...) row_of((arena), (const char *const[]){__VA_ARGS__, NULL})
-strings row_of(struct arena *arena, const char *const *cells);
+#define ROW WORDS
 
 #endif

@@ -80,7 +80,6 @@ void print_dry_run(const struct invocation *invocation, const struct check *chec
     json_t *rest = json_pack(
         "{so so so so}", "command", json_texts(command), "repairs", json_texts(repairs), "links", linked, "findings",
         findings_json(arena, &check->report, subject_command(invocation, quote_command(arena, command))));
-    json_object_update(document, rest);
-    json_decref(rest);
+    json_merge(document, rest);
     document_print(output, document, false);
 }

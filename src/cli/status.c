@@ -132,8 +132,7 @@ static json_t *add_device(struct status *status, struct device device)
         json_t *more = json_pack("{so so so so so so}", "name", json_text(gpu->name), "bus", json_text(gpu->bus),
                                  "utilization", json_reading(gpu->load), "temperature", json_reading(gpu->temperature),
                                  "power", json_reading(gpu->watts), "power_limit", json_reading(gpu->watt_limit));
-        json_object_update(entry, more);
-        json_decref(more);
+        json_merge(entry, more);
     }
     json_object_set_new(entry, "leases", add_leases(status, &occupancy));
     json_object_set_new(entry, "processes", add_processes(status, &occupancy));

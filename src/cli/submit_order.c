@@ -101,7 +101,7 @@ static bool hand_on(const struct invocation *invocation, const char *folder, str
     if (name && !activation_find_lasting(arena, invocation->variables, name, &activation, error))
         return false;
     if (name)
-        strings_append(arena, &script->run_options, ROW(arena, "--env", activation.handle));
+        strings_append(arena, &script->run_options, WORDS(arena, "--env", activation.handle));
     if (option_value(invocation, "force"))
         PUSH(arena, script->run_options, "--force");
     for (enum setting_id id = 0; id < SETTING_COUNT; id++) {

@@ -31,8 +31,7 @@ json_t *submit_document(const struct submit *submit, bool ok)
                   json_texts(secrets_hidden_in_command(arena, submit->submission.arguments)), "messages",
                   json_texts(submit->order.notes), "findings", findings_json(arena, &submit->checked.report, NULL),
                   "unchecked", json_texts(submit->checked.unchecked));
-    json_object_update(document, rest);
-    json_decref(rest);
+    json_merge(document, rest);
     return document;
 }
 
@@ -128,7 +127,6 @@ json_t *submit_announce(const struct submit *submit, const struct receipt *recei
     json_t *document = submit_document(submit, true);
     json_t *rest = json_pack("{sI sb so so so}", "job", (json_int_t)strtoll(receipt->job, NULL, 10), "queued", true,
                              "name", json_text(name), "cluster", json_text(receipt->cluster), "log", json_text(log));
-    json_object_update(document, rest);
-    json_decref(rest);
+    json_merge(document, rest);
     return document;
 }

@@ -5,8 +5,6 @@
 #include "inspect/program/shell_words.h"
 #include "inspect/slurm/options.h"
 
-#include <ctype.h>
-
 #define MOST_NODES 100000
 #define MEGABYTE ((int64_t)1 << 20)
 #define MEMORY_OPTIONS "mem mem-per-cpu mem-per-gpu"
@@ -106,7 +104,8 @@ static bool take_passed(const struct invocation *invocation, job_wishes *wishes,
             continue;
         struct job_wish from = {.weight = WEIGHT_FLAG};
         from.origin = is_list ? "--sbatch" : text_slice(arena, option->value, strcspn(option->value, "="));
-        strings words = is_list ? shell_split(arena, option->value, invocation->variables) : ROW(arena, option->value);
+        strings words =
+            is_list ? shell_split(arena, option->value, invocation->variables) : WORDS(arena, option->value);
         if (!take_words(arena, words, from, wishes, error))
             return false;
     }
@@ -137,23 +136,6 @@ static bool is_count(const char *text)
     return text_to_integer(text, &count) && count > 0 && count <= INT32_MAX;
 }
 
-/* "2h", or several such: "1h30m". */
-static bool read_duration(struct arena *arena, const char *text, double *seconds)
-{
-    struct error unused;
-    *seconds = 0;
-    for (size_t length; *text; text += length) {
-        length = strspn(text, "0123456789. ");
-        length += strcspn(text + length, "0123456789");
-        double part;
-        if (isdigit((unsigned char)text[length - 1]) ||
-            !duration_parse(text_trim(arena, text_slice(arena, text, length)), &part, &unused))
-            return false;
-        *seconds += part;
-    }
-    return *seconds > 0 && *seconds <= INT32_MAX;
-}
-
 /* A bare number is minutes or megabytes, as it is for sbatch. */
 static bool respell(struct arena *arena, const char *home, struct job_wish *wish, struct error *error)
 {
@@ -167,7 +149,7 @@ static bool respell(struct arena *arena, const char *home, struct job_wish *wish
         return fail(error, "%s: a batch script's directive cannot hold a line end, a control code or broken UTF-8",
                     wish->origin);
     if (text_is(wish->name, "time") && !slurm_minutes(value, &amount)) {
-        if (!read_duration(arena, value, &seconds))
+        if (!text_matches(value, "*[A-Za-z]*") || !duration_parse(value, &seconds, error))
             return fail(error, "%s: '%s' is not a time such as 90m, 2h, 1:30:00 or 2-12", wish->origin, value);
         wish->value = slurm_minutes_text(arena, ((int64_t)seconds + 59) / 60 + (seconds < 1));
     } else if (text_matches(wish->name, MEMORY_OPTIONS) && !slurm_megabytes(value, &amount)) {

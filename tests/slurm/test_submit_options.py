@@ -66,6 +66,7 @@ def test_a_value_stays_text(cluster):
         (["--module", "a;b"], "not a module's name"),
         (["--time", "soon"], "--time: 'soon'"),
         (["--time", "1h30"], "--time: '1h30'"),
+        (["--time", "1.5"], "--time: '1.5'"),
         (["--gpu", "2"], "--gpus 2"),
         (["--gpu", "h100"], "--gpu-type h100"),
         (["--mem", "6X"], "--mem"),

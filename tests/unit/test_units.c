@@ -41,6 +41,7 @@ static void a_duration_is_above_zero(void **state)
     assert_true(duration_parse("250ms", &seconds, &error) && seconds == 0.25);
     assert_true(duration_parse("90", &seconds, &error) && seconds == 90);
     assert_true(duration_parse("3h05m", &seconds, &error) && seconds == 11100);
+    assert_true(duration_parse("1 hour 30 minutes", &seconds, &error) && seconds == 5400);
     assert_false(duration_parse("1h30", &seconds, &error) || duration_parse("1h-5m", &seconds, &error));
     assert_false(duration_parse("", &seconds, &error) || duration_parse("1e3s", &seconds, &error));
     assert_false(duration_parse("0", &seconds, &error) || duration_parse("1:30", &seconds, &error));

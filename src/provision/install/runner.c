@@ -47,14 +47,6 @@ int runner_interruption(void)
     return interruption;
 }
 
-strings words_of(struct arena *arena, const char *const *words)
-{
-    strings list = {0};
-    for (; *words; words++)
-        PUSH(arena, list, *words);
-    return list;
-}
-
 void runner_say(struct runner *runner, const char *format, ...)
 {
     va_list arguments;

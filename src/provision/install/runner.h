@@ -43,10 +43,6 @@ struct step {
     strings last_lines; /* of the rest that it printed */
 };
 
-/* WORDS(arena, "uv", "venv", folder). The list stops at the first NULL. */
-#define WORDS(arena, ...) words_of((arena), (const char *const[]){__VA_ARGS__, NULL})
-strings words_of(struct arena *arena, const char *const *words);
-
 /* Waits for the step, and fails unless it exits with 0. The child dies with berth. */
 bool runner_run(struct runner *runner, struct step *step, struct error *error);
 /* The stdout of a question, or NULL. It has a time limit. */
