@@ -14,10 +14,7 @@ int checkup_doctor(const struct invocation *invocation, const struct activation 
 /* Only for this machine. Passes, saying so, where the environment has no framework or every card is busy. */
 int checkup_verify(const struct invocation *invocation, const struct activation *activation, json_t *document);
 
-/* The two ends of a check. Each takes over `own`, the check's document, and returns the exit code. The first prints it
- * under --json. The second stores it in another command's, and takes NULL for a check that `error` kept from running.
- */
-int checkup_print(struct output *output, json_t *own);
+/* The end of both. It takes over `own`, the check's document, or NULL for a check that `error` kept from running. */
 int checkup_store(struct output *output, json_t *own, const struct error *error, json_t *document, const char *key);
 
 #endif

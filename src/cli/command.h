@@ -104,6 +104,8 @@ const struct option *option_named(struct arena *arena, const struct command *com
 /* The last value that was given, or NULL. */
 const char *option_value(const struct invocation *invocation, const char *name);
 strings option_values(const struct invocation *invocation, const char *name);
+/* Fails where the option was given, and is none of `choices`, which have spaces between them. */
+bool option_is_among(const struct invocation *invocation, const char *name, const char *choices, struct error *error);
 /* The command's own, then --json and --help, then its settings. */
 option_list options_of(struct arena *arena, const struct command *command);
 /* The setting that an option of the command stands for, or SETTING_COUNT. */

@@ -148,7 +148,7 @@ static int check_process(const struct invocation *invocation)
         return code;
     json_t *process = process_json(invocation, &state), *document = present(invocation, state.check, NULL);
     json_object_set_new(document, "process", process);
-    return checkup_print(invocation->output, document);
+    return document_finish(invocation->output, document);
 }
 
 static int run(struct invocation *invocation)
@@ -165,8 +165,8 @@ static int run(struct invocation *invocation)
     struct check *check = subject_check(invocation, invocation->operands, invocation->operands_are_command, &error);
     if (!check)
         return refuse(output, EXIT_USAGE, "%s", error.message);
-    return checkup_print(output,
-                         present(invocation, check, subject_command(invocation, command_of(invocation, check))));
+    return document_finish(output,
+                           present(invocation, check, subject_command(invocation, command_of(invocation, check))));
 }
 
 const struct command command_doctor = {

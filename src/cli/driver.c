@@ -1,11 +1,11 @@
 /* berth driver plan, and berth driver install */
-#include "base/file.h"
 #include "base/quote.h"
 #include "check/check.h"
 #include "cli/command.h"
 #include "cli/driver_report.h"
+#include "cli/own_executable.h"
 #include "cli/partition.h"
-#include "inspect/machine/profile.h"
+#include "cli/subject.h"
 
 #include <unistd.h>
 
@@ -19,14 +19,6 @@
     {                                                                                               \
         "containers", "on|off", "with the container toolkit; by default, where Docker or Podman is" \
     }
-
-static bool check_word(const struct invocation *invocation, const char *name, const char *words, struct error *error)
-{
-    const char *value = option_value(invocation, name);
-    strings choices = text_words(invocation->arena, words, " ");
-    return !value || strings_have(choices, value) ||
-           fail(error, "--%s: '%s' is not one of: %s", name, value, strings_join(invocation->arena, choices, ", "));
-}
 
 static bool read_wishes(const struct invocation *invocation, struct driver_wishes *wishes, struct error *error)
 {
@@ -42,10 +34,11 @@ static bool read_wishes(const struct invocation *invocation, struct driver_wishe
         .wants_containers = text_is(option_value(invocation, "containers"), "on"),
         .refuses_containers = text_is(option_value(invocation, "containers"), "off"),
     };
-    return check_word(invocation, "flavour", "open proprietary", error) &&
-           check_word(invocation, "source", SOURCES, error) && check_word(invocation, "desktop", "on off", error) &&
-           check_word(invocation, "containers", "on off", error) &&
-           check_word(invocation, "secure-boot", "on off", error);
+    return option_is_among(invocation, "flavour", "open proprietary", error) &&
+           option_is_among(invocation, "source", SOURCES, error) &&
+           option_is_among(invocation, "desktop", "on off", error) &&
+           option_is_among(invocation, "containers", "on off", error) &&
+           option_is_among(invocation, "secure-boot", "on off", error);
 }
 
 /* `assumption` is what had to be guessed, if anything. */
@@ -99,10 +92,7 @@ static bool override_facts(const struct invocation *invocation, struct host *hos
 static struct driver_plan *make_plan(const struct invocation *invocation, struct error *error)
 {
     struct arena *arena = invocation->arena;
-    struct machine_request request = {.profile = option_value(invocation, "machine"),
-                                      .driver = option_value(invocation, "driver"),
-                                      .glibc = option_value(invocation, "glibc"),
-                                      .gpus = option_values(invocation, "gpu")};
+    struct machine_request request = subject_machine_request(invocation);
     struct driver_wishes wishes = {0};
     struct machine *machine;
     struct host *host;
@@ -153,10 +143,7 @@ static int show(struct output *output, const struct driver_plan *plan, bool ok)
 static const char *install_command(const struct invocation *invocation)
 {
     /* sudo's own PATH seldom has the user's berth. */
-    const char *path = text_or(environment_get(invocation->variables, "PATH"), ""),
-               *name = invocation->raw_arguments[0];
-    const char *program = strchr(name, '/') ? name : text_or(file_find_program(invocation->arena, name, path), name);
-    strings words = WORDS(invocation->arena, "sudo", program, "driver", "install");
+    strings words = WORDS(invocation->arena, "sudo", own_executable(invocation), "driver", "install");
     EACH (option, invocation->options)
         if (text_matches(option->name, "branch flavour source desktop containers yes"))
             strings_append(invocation->arena, &words,

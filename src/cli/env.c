@@ -51,16 +51,11 @@ static int list(struct invocation *invocation)
         if (!is_sound)
             PUSH(arena, table, ROW(arena, text_format(arena, "  %s", error.message)));
     }
-    if (output->json) {
-        document_print(output, document, false);
-        return EXIT_FINE;
-    }
-    json_decref(document);
-    if (places.count)
+    if (!output->json && places.count)
         say_table(output, table);
-    else
+    else if (!output->json)
         say(output, "There are no environments yet. `berth env create NAME torch` makes one.\n");
-    return EXIT_FINE;
+    return document_finish(output, document);
 }
 
 static int remove_environment(struct invocation *invocation)

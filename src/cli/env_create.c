@@ -126,8 +126,7 @@ static int choose_and_make(struct making *making)
     if (is_done && !making->runner->is_dry && !making->output->json)
         say_done(making, before && !making->adds);
     if (!is_done && before && making->draft.place.current == before)
-        fail(&making->error, "%s. The environment '%s' is as it was", text_copy(arena, making->error.message),
-             order->name);
+        fail(&making->error, "%s. The environment '%s' is as it was", making->error.message, order->name);
     return is_done ? EXIT_FINE : EXIT_FAULT;
 }
 
@@ -171,10 +170,7 @@ static int change(struct invocation *invocation, bool adds)
         json_object_set_new(making.document, "ok", json_false());
         json_object_set_new(making.document, "error", json_text(error->message));
     }
-    if (output->json)
-        document_print(output, making.document, false);
-    else
-        json_decref(making.document);
+    document_finish(output, making.document);
     /* A shell's loop stops only for a program that the signal itself ends. */
     output_flush();
     if (code != EXIT_FINE && runner_interruption() && signal(runner_interruption(), SIG_DFL) != SIG_ERR)

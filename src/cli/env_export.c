@@ -17,14 +17,6 @@ static const struct form {
     {"container", "runtime", "docker apptainer", export_container},
 };
 
-static bool check_choice(struct arena *arena, const char *option, const char *value, const char *choices,
-                         struct error *error)
-{
-    strings known = text_words(arena, choices, " ");
-    return strings_have(known, value) || fail(error, "--%s: '%s' is none of %s%s", option, value,
-                                              strings_join(arena, known, ", "), text_guess(arena, known, value, ""));
-}
-
 static const struct form *read_form(const struct invocation *invocation, const char **dialect, struct error *error)
 {
     struct arena *arena = invocation->arena;
@@ -34,7 +26,7 @@ static const struct form *read_form(const struct invocation *invocation, const c
         fail(error, "give an environment and a form: berth env export NAME --as shell|module|kernel|container");
         return NULL;
     }
-    if (!check_choice(arena, "as", name, "shell module kernel container", error))
+    if (!option_is_among(invocation, "as", "shell module kernel container", error))
         return NULL;
     for (const struct form *form = forms; form < forms + COUNT(forms); form++) {
         chosen = text_is(form->name, name) ? form : chosen;
@@ -48,7 +40,7 @@ static const struct form *read_form(const struct invocation *invocation, const c
     if (!chosen || !chosen->dialects)
         return chosen;
     *dialect = text_or(option_value(invocation, chosen->options), text_words(arena, chosen->dialects, " ").items[0]);
-    return check_choice(arena, chosen->options, *dialect, chosen->dialects, error) ? chosen : NULL;
+    return option_is_among(invocation, chosen->options, chosen->dialects, error) ? chosen : NULL;
 }
 
 static bool read_run_options(const struct invocation *invocation, strings *options, struct error *error)

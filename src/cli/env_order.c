@@ -5,7 +5,7 @@
 #include "base/quote.h"
 #include "base/secret.h"
 #include "cli/env_health.h"
-#include "inspect/machine/profile.h"
+#include "cli/subject.h"
 #include "provision/install/address.h"
 
 static const char *const rivals[][2] = {
@@ -100,8 +100,7 @@ static const struct machine *read_machine(const struct invocation *invocation, c
                                           const char *manifest_path, struct error *error)
 {
     struct arena *arena = invocation->arena;
-    struct machine_request request = {option_value(invocation, "machine"), option_value(invocation, "driver"),
-                                      option_value(invocation, "glibc"), option_values(invocation, "gpu")};
+    struct machine_request request = subject_machine_request(invocation);
     bool has_only_glibc = !request.profile && !request.driver && !request.gpus.count;
     if (!has_only_glibc)
         return machine_from_request(arena, &request, error);

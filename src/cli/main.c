@@ -97,13 +97,9 @@ static int dispatch(strings words, struct invocation *invocation)
     if (text_matches(words.items[0], "--version version")) {
         json_t *document = document_new(true);
         json_object_set_new(document, "version", json_text(BERTH_VERSION));
-        if (output->json) {
-            document_print(output, document, false);
-        } else {
+        if (!output->json)
             say(output, "berth " BERTH_VERSION "\n");
-            json_decref(document);
-        }
-        return EXIT_FINE;
+        return document_finish(output, document);
     }
     strings names = text_words(arena, "--help --version", " ");
     for (const struct command *const *command = command_berth.members; *command; command++) {

@@ -191,6 +191,18 @@ strings option_values(const struct invocation *invocation, const char *name)
 
 const char *option_value(const struct invocation *invocation, const char *name)
 {
-    strings values = option_values(invocation, name);
-    return values.count ? values.items[values.count - 1] : NULL;
+    const char *value = NULL;
+    EACH (option, invocation->options)
+        value = text_is(option->name, name) ? option->value : value;
+    return value;
+}
+
+bool option_is_among(const struct invocation *invocation, const char *name, const char *choices, struct error *error)
+{
+    struct arena *arena = invocation->arena;
+    const char *value = option_value(invocation, name);
+    strings known = text_words(arena, choices, " ");
+    return !value || strings_have(known, value) ||
+           fail(error, "--%s: '%s' is not one of %s%s", name, value, strings_join(arena, known, ", "),
+                text_guess(arena, known, value, ""));
 }

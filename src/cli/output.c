@@ -3,6 +3,7 @@
 
 #include "base/quote.h"
 #include "base/secret.h"
+#include "cli/command.h"
 #include "provision/install/runner.h"
 
 #include <errno.h>
@@ -179,6 +180,16 @@ static void dump(const struct output *output, json_t *document, FILE *stream, bo
 void document_print(struct output *output, json_t *document, bool on_one_line)
 {
     dump(output, document, stdout, on_one_line);
+}
+
+int document_finish(struct output *output, json_t *document)
+{
+    int code = json_is_true(json_object_get(document, "ok")) ? EXIT_FINE : EXIT_FAULT;
+    if (output->json)
+        document_print(output, document, false);
+    else
+        json_decref(document);
+    return code;
 }
 
 void document_write(struct output *output, json_t *document, FILE *file)

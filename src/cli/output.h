@@ -51,6 +51,9 @@ struct runner *output_runner(struct output *output, environment variables, bool 
 json_t *document_new(bool ok);
 /* Prints the document and frees it. */
 void document_print(struct output *output, json_t *document, bool on_one_line);
+/* The same, but it prints only under --json. Returns the exit code that the document's "ok" stands for. */
+int document_finish(struct output *output, json_t *document);
+/* Into a file, and frees it too. */
 void document_write(struct output *output, json_t *document, FILE *file);
 
 /* Prints rows of cells, each column as wide as it needs to be. The first has the headings, and none has more cells

@@ -3,7 +3,12 @@
 
 #include "base/quote.h"
 #include "base/secret.h"
-#include "inspect/machine/profile.h"
+
+struct machine_request subject_machine_request(const struct invocation *invocation)
+{
+    return (struct machine_request){option_value(invocation, "machine"), option_value(invocation, "driver"),
+                                    option_value(invocation, "glibc"), option_values(invocation, "gpu")};
+}
 
 bool subject_activate(const struct invocation *invocation, const struct activation *activation, environment *variables,
                       struct error *error)
@@ -28,8 +33,7 @@ struct check *subject_check_in(const struct invocation *invocation, const struct
     environment variables = invocation->variables;
     if (!subject_activate(invocation, activation, &variables, error))
         return NULL;
-    struct machine_request request = {option_value(invocation, "machine"), option_value(invocation, "driver"),
-                                      option_value(invocation, "glibc"), option_values(invocation, "gpu")};
+    struct machine_request request = subject_machine_request(invocation);
     struct machine *described = NULL;
     if (machine_is_requested(&request) && !(described = machine_from_request(invocation->arena, &request, error)))
         return NULL;

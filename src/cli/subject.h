@@ -5,6 +5,7 @@
 
 #include "check/check.h"
 #include "cli/command.h"
+#include "inspect/machine/profile.h"
 #include "provision/use/activation.h"
 
 #define ENV_OPTION                                                                                               \
@@ -12,6 +13,8 @@
         "env", "NAME", "in this environment: a name from `berth env list`, or a venv or conda folder", "ENV|DIR" \
     }
 
+/* What --machine, --driver, --glibc and --gpu say. */
+struct machine_request subject_machine_request(const struct invocation *invocation);
 /* Runs the whole check, with the live probe. `words` is a command, or one name, or empty for the python3 on PATH.
  * Returns NULL, with the reason, where the flags or the name are wrong. */
 struct check *subject_check(const struct invocation *invocation, strings words, bool is_command, struct error *error);

@@ -5,7 +5,6 @@
 #include "cli/submit_logs.h"
 #include "cli/submit_report.h"
 #include "cli/wait.h"
-#include "inspect/machine/profile.h"
 #include "launch/slurm/partition.h"
 #include "provision/use/batch_tools.h"
 
@@ -33,8 +32,7 @@ static bool check_job(struct submit *submit, struct cluster *cluster, struct err
                             .recall = partition_recall,
                             .tools = &batch_tools,
                             .asks_sbatch = cluster && option_value(invocation, "check")};
-    struct machine_request request = {option_value(invocation, "machine"), option_value(invocation, "driver"),
-                                      option_value(invocation, "glibc"), option_values(invocation, "gpu")};
+    struct machine_request request = subject_machine_request(invocation);
     if (machine_is_requested(&request) && !(job.machine = machine_from_request(arena, &request, error)))
         return false;
     job.outline = job.name ? NULL : job_script_outline(arena, &submit->order.script);
@@ -89,7 +87,7 @@ static int send_job(const struct submit *submit)
         if (is_broken_off)
             tell(invocation->output, "the job was already on its way, and stays queued; `scancel %s` cancels it",
                  receipt.job);
-        code = submit_finish(invocation->output, document);
+        code = document_finish(invocation->output, document);
     } else {
         code = submit_give_up(submit, receipt.trouble, receipt.kind == RECEIPT_IN_DOUBT);
     }
@@ -177,7 +175,7 @@ static int run(struct invocation *invocation)
                               false);
     if (has_error)
         tell(output, "going on despite the errors, as --force asks");
-    return is_dry ? submit_finish(output, submit_document(&submit, true)) : send_job(&submit);
+    return is_dry ? document_finish(output, submit_document(&submit, true)) : send_job(&submit);
 }
 
 const struct command command_submit = {

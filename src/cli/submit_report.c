@@ -35,16 +35,6 @@ json_t *submit_document(const struct submit *submit, bool ok)
     return document;
 }
 
-int submit_finish(struct output *output, json_t *document)
-{
-    int code = json_is_true(json_object_get(document, "ok")) ? EXIT_FINE : EXIT_FAULT;
-    if (output->json)
-        document_print(output, document, false);
-    else
-        json_decref(document);
-    return code;
-}
-
 int submit_give_up(const struct submit *submit, const char *why, bool in_doubt)
 {
     json_t *document = submit_document(submit, false);
@@ -52,7 +42,7 @@ int submit_give_up(const struct submit *submit, const char *why, bool in_doubt)
     if (in_doubt)
         json_object_set_new(document, "queued", json_null());
     tell(submit->invocation->output, "%s", why);
-    return submit_finish(submit->invocation->output, document);
+    return document_finish(submit->invocation->output, document);
 }
 
 int submit_print_check(const struct submit *submit)
@@ -63,7 +53,7 @@ int submit_print_check(const struct submit *submit)
     EACH (finding, report->findings)
         errors += (*finding)->severity == SEVERITY_ERROR;
     if (output->json)
-        return submit_finish(output, submit_document(submit, !errors));
+        return document_finish(output, submit_document(submit, !errors));
     say_findings(output, report, NULL);
     say(output, "%s", report->findings.count ? "\n" : "");
     EACH (line, submit->checked.unchecked)

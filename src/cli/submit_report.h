@@ -26,7 +26,5 @@ int submit_give_up(const struct submit *submit, const char *why, bool in_doubt);
 json_t *submit_announce(const struct submit *submit, const struct receipt *receipt, const char *whole_name);
 
 json_t *submit_document(const struct submit *submit, bool ok);
-/* Takes the document, and prints it under --json. */
-int submit_finish(struct output *output, json_t *document);
 
 #endif

@@ -225,5 +225,5 @@ int verify_python(const struct invocation *invocation)
                                 &activation, &error))
         return refuse(output, EXIT_USAGE, "%s", error.message);
     json_t *document = try_all(&tryout, true, &error);
-    return document ? checkup_print(output, document) : refuse(output, EXIT_FAULT, "%s", error.message);
+    return document ? document_finish(output, document) : refuse(output, EXIT_FAULT, "%s", error.message);
 }

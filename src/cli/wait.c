@@ -82,9 +82,6 @@ int wait_for_job(const struct invocation *invocation, struct follower *follower,
     add_outcome(document, follower, code);
     if (code != EXIT_FINE)
         json_object_set_new(document, "error", json_text(error.message));
-    if (output->json)
-        document_print(output, document, false);
-    else
-        json_decref(document);
+    document_finish(output, document);
     return wait_exit(follower, code);
 }
