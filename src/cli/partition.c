@@ -4,8 +4,7 @@
 #include "base/quote.h"
 #include "base/units.h"
 #include "cli/own_executable.h"
-#include "cli/wait.h"
-#include "launch/slurm/follow.h"
+#include "cli/submit_wait.h"
 #include "launch/slurm/partition.h"
 #include "launch/slurm/send.h"
 #include "provision/store/tree.h"
@@ -190,7 +189,7 @@ static int run_fetch(const struct invocation *invocation, const struct fetch *fe
     submission.request =
         batch_script_read(arena, script, submission.length, (strings){0}, slurm.variables, fetch->cluster->release)
             ->parts.items;
-    struct follower *follower = wait_prepare(&slurm, submission.request);
+    struct follower *follower = follower_new(&slurm, submission.request);
     struct error error;
     output->stream = stderr; /* for the job's log: stdout is the profile's */
     const char *job = send_fetch(invocation, &slurm, fetch, &submission, &error);

@@ -1,4 +1,4 @@
-/* docs/formats.md has what --for-process promises. */
+/* What `run` is asked for, and how it waits. docs/formats.md has what --for-process promises. */
 #include "cli/run_lease.h"
 
 #include "base/clock.h"

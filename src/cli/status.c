@@ -7,7 +7,7 @@
 #include "cli/status_queue.h"
 #include "inspect/machine/processes.h"
 #include "launch/idle.h"
-#include "launch/tracing.h"
+#include "launch/origin.h"
 
 #include <sys/wait.h>
 #include <unistd.h>

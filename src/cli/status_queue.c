@@ -4,8 +4,8 @@
 #include "base/units.h"
 #include "cli/command.h"
 #include "inspect/machine/processes.h"
+#include "launch/origin.h"
 #include "launch/queue.h"
-#include "launch/tracing.h"
 
 /* A sweep must not push the cards off the screen. */
 #define MOST_ROWS_OF_A_USER 5

@@ -4,7 +4,7 @@
 #include "cli/subject.h"
 #include "cli/submit_logs.h"
 #include "cli/submit_report.h"
-#include "cli/wait.h"
+#include "cli/submit_wait.h"
 #include "launch/slurm/partition.h"
 #include "provision/use/batch_tools.h"
 
@@ -60,7 +60,7 @@ static int send_job(const struct submit *submit)
         tell(invocation->output, "warning: the job will fail on a node that lacks %s: %s", script->berth,
              error.message);
 
-    struct follower *follower = submit->waits ? wait_prepare(&submit->slurm, submit->submission.request) : NULL;
+    struct follower *follower = submit->waits ? follower_new(&submit->slurm, submit->submission.request) : NULL;
 
     /* Whoever breaks off now must still learn whether there is a job. The signal has its way afterwards. */
     sigset_t breaks, before, pending;

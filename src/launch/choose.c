@@ -2,7 +2,7 @@
 #include "launch/choose.h"
 
 #include "base/clock.h"
-#include "launch/tracing.h"
+#include "launch/origin.h"
 
 #include <unistd.h>
 

@@ -24,7 +24,7 @@ struct choice {
     devices devices;
     variable_list changes;       /* that name them to the job */
     strings lines;               /* what the user should know; on failure, why */
-    int table;                   /* the caller's to close; or -1 */
+    int table;                   /* the caller's to release and close; or -1 */
     struct applicant *applicant; /* that holds the lease, or can wait for it; or NULL */
 };
 

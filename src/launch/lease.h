@@ -51,14 +51,14 @@ bool lease_is_inherited(struct arena *arena, const struct holder *holder, enviro
 /* LEASE_VARIABLE for a job under this process's leases. */
 const char *lease_variable(struct arena *arena, environment variables);
 
-/* Takes a slot, whoever else has one. The caller then looks at the others, and lets go if it is not welcome: of two
- * that race, at least one sees the other. */
+/* Takes a slot, whoever else has one. The caller then looks at the others, and lets go if it is not welcome. */
 bool lease_claim(int table, int key, struct terms terms);
 bool lease_is_held(void);
 /* Records the job's process in each lease that this process has taken. */
 void lease_name_job(int table, pid_t job);
 /* Lets others tell when the leases are abandoned, should the keeper be killed before it can end them. */
 void lease_name_grace(int table, double seconds);
+/* Closing the table is not enough: whatever has inherited the descriptor keeps its locks. */
 void lease_release_all(int table);
 
 /* Records that the card is at work now, or with `at_work` false only that it is being watched. */

@@ -4,7 +4,7 @@
 #include "base/units.h"
 #include "dynlib/nvml.h"
 #include "inspect/machine/processes.h"
-#include "launch/tracing.h"
+#include "launch/origin.h"
 
 #include <unistd.h>
 

@@ -4,7 +4,7 @@
  * line    One user's tickets that want the same. All but the first sleep on the ticket ahead, and read nothing else.
  * head    The first live ticket of a line. It claims the cards that it could use once their leases end.
  * turn    A head's place among the other users' heads. It takes one, behind them all, when none of its own user's
- * earlier tickets holds it back. So a user has one job at a time in the running for a card.
+ *         earlier tickets holds it back. So a user has one job at a time in the running for a card.
  *
  * The kernel keeps all of a file's locks in one list, so only heads read more than one ticket, or the driver. choose.c
  * tries once, as the last in the queue, and wait.c goes on from there with the analysis freed.

@@ -1,6 +1,6 @@
 /* Ties the processes on a card to its leases, by their descent. */
-#ifndef BERTH_LAUNCH_TRACING_H
-#define BERTH_LAUNCH_TRACING_H
+#ifndef BERTH_LAUNCH_ORIGIN_H
+#define BERTH_LAUNCH_ORIGIN_H
 
 #include "launch/lease.h"
 

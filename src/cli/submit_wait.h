@@ -1,20 +1,15 @@
 /* submit --wait: shows a queued job's log and its news until it ends. */
-#ifndef BERTH_CLI_WAIT_H
-#define BERTH_CLI_WAIT_H
+#ifndef BERTH_CLI_SUBMIT_WAIT_H
+#define BERTH_CLI_SUBMIT_WAIT_H
 
 #include "cli/command.h"
-#include "inspect/slurm/client.h"
-#include "inspect/slurm/script.h"
+#include "launch/slurm/follow.h"
 
 #define WAIT_OPTION                                                                      \
     {                                                                                    \
         "wait", NULL, "follow the job's log, say why it waits, and exit as the job does" \
     }
 
-struct follower;
-
-/* Before the job is sent, so that what its logs already hold is not taken for the job's. */
-struct follower *wait_prepare(const struct slurm *slurm, const struct batch_request *request);
 /* `job` is what `sbatch --parsable` printed, without the line's end: "17" or "17;cluster". It takes `document`, adds
  * the outcome, sets "ok", and with --json prints it. Returns berth's exit code; after Ctrl-C it dies of that signal. */
 int wait_for_job(const struct invocation *invocation, struct follower *follower, const char *job, json_t *document);

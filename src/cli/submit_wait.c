@@ -1,7 +1,5 @@
 /* Prints what following a job brings. */
-#include "cli/wait.h"
-
-#include "launch/slurm/follow.h"
+#include "cli/submit_wait.h"
 
 #include <signal.h>
 
@@ -14,11 +12,6 @@ static void show_log(void *listener, enum log_stream stream, const char *bytes, 
 static void tell_news(void *listener, const char *line)
 {
     tell(listener, "%s", line);
-}
-
-struct follower *wait_prepare(const struct slurm *slurm, const struct batch_request *request)
-{
-    return follower_new(slurm, request);
 }
 
 static json_t *log_json(const struct log *log)

@@ -1,5 +1,5 @@
 /* In a container the driver's process numbers are the host's, and a lease's may be another container's. */
-#include "launch/tracing.h"
+#include "launch/origin.h"
 
 #include "inspect/machine/processes.h"
 #include "launch/supervisor.h"
