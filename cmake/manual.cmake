@@ -22,6 +22,18 @@ function(install_manual share)
 endfunction()
 
 install_manual(share)
+
+# A page of one line for each call, so that `man berth_matmul` finds libberth(3).
+file(READ include/berth.h header)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS include/berth.h)
+string(REGEX MATCHALL "berth_[a-z0-9_]+\\(" calls "${header}")
+list(TRANSFORM calls REPLACE "\\($" ".3")
+list(REMOVE_DUPLICATES calls)
+file(WRITE "${PROJECT_BINARY_DIR}/call.3" ".so man3/libberth.3\n")
+foreach(page IN LISTS calls)
+  install(FILES "${PROJECT_BINARY_DIR}/call.3" DESTINATION share/man/man3 RENAME ${page})
+endforeach()
+
 # man looks beside each folder on PATH, so an active environment brings its pages.
 if(SKBUILD_DATA_DIR)
   install_manual(${SKBUILD_DATA_DIR}/share COMPONENT python EXCLUDE_FROM_ALL)
