@@ -10,7 +10,7 @@ string(FIND "${text}" "\n" end)
 string(SUBSTRING "${text}" 0 ${end} headings)
 math(EXPR end "${end} + 1")
 string(SUBSTRING "${text}" ${end} -1 text)
-string(REGEX REPLACE "([^\n]+)\n" "    ROW(\"\\1\"),\n" rows "${text}")
+string(REGEX REPLACE "([^\n]+)\n?" "    ROW(\"\\1\"),\n" rows "${text}")
 
 file(WRITE "${OUTPUT}" "/* Generated from data/${name}.tsv. */
 #include \"compat/table.h\"
