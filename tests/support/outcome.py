@@ -46,12 +46,12 @@ class Outcome:
         return f"exit status {self.status}\n--- stdout\n{self.out}--- stderr\n{self.err}"
 
     def expect(self, status: int = 0) -> Outcome:
-        assert self.status == status, self
+        assert self.status == status, str(self)
         return self
 
     @property
     def json(self) -> Any:
-        assert self.out.startswith("{"), self
+        assert self.out.startswith("{"), str(self)
         document = json.loads(self.out)
         assert document["schema"] == 1
         return document
@@ -63,7 +63,7 @@ class Outcome:
     @property
     def result(self) -> int:
         """The CUDA result that gpu-job met."""
-        assert self.values("result"), self
+        assert self.values("result"), str(self)
         return int(self.values("result")[0])
 
     @property
@@ -79,7 +79,7 @@ class Report:
         self.json = outcome.json
         self.findings = [Finding.from_json(entry) for entry in self.json["findings"]]
         self.errors = [finding for finding in self.findings if finding.severity == "error"]
-        assert self.json["ok"] == (not self.errors), self
+        assert self.json["ok"] == (not self.errors), str(self)
         outcome.expect(1 if self.errors else 0)
         for finding in self.findings:
             assert finding.severity in ("error", "warning", "note") and finding.summary, finding
@@ -103,7 +103,7 @@ class Report:
         return self.errors[0]
 
     def assert_no_error(self) -> None:
-        assert not self.errors, self
+        assert not self.errors, str(self)
 
     def assert_clean(self) -> None:
-        assert all(finding.severity == "note" for finding in self.findings), self
+        assert all(finding.severity == "note" for finding in self.findings), str(self)
