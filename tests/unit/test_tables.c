@@ -1,6 +1,7 @@
 /* What the code takes for granted about data/, so that a slip in a new row fails here and says where it is. */
 #include "compat/build_fit.h"
 #include "compat/libraries.h"
+#include "inspect/python/frameworks.h"
 
 #include <setjmp.h>
 #include <stdarg.h>
@@ -84,6 +85,23 @@ static void each_release_has_the_names_of_its_libraries(void **state)
         require(library_soname(&arena, "cublas", cell_version(row, "cuda")), row, "has no column in libraries.tsv");
 }
 
+/* A word that the code does not know would make the row do nothing. */
+static void each_step_of_a_framework_is_understood(void **state)
+{
+    (void)state;
+    EACH (row, table_frameworks) {
+        const char *package = cell(row, "package"), *how = cell(row, "how");
+        const struct framework *framework = framework_of(package);
+        require(text_is(package, "*") || (framework && text_is(framework->name, package)), row, "is of no framework");
+        require(text_matches(how, text_is(package, "*") ? "open beside" : "import global wheel retry open find link"),
+                row, "has an unknown how");
+        require(text_matches(cell(row, "need"), "import gpu asked some optional"), row, "has an unknown need");
+        strings words = text_words(&arena, cell(row, "libraries"), " ");
+        EACH (word, words)
+            require(strchr(*word, '.') || library_row(*word), row, "has a stem that libraries.tsv lacks");
+    }
+}
+
 static void a_wheel_that_is_named_has_the_library(void **state)
 {
     (void)state;
@@ -121,6 +139,7 @@ int main(void)
         cmocka_unit_test(each_card_is_dropped_with_the_release_that_drops_it),
         cmocka_unit_test(each_name_leads_to_its_own_row),
         cmocka_unit_test(each_release_has_the_names_of_its_libraries),
+        cmocka_unit_test(each_step_of_a_framework_is_understood),
         cmocka_unit_test(a_wheel_that_is_named_has_the_library),
     };
     int failures = cmocka_run_group_tests(tests, NULL, NULL);
