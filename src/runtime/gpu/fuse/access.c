@@ -76,8 +76,9 @@ static void begin_fetch(const struct writer *writer, struct fetch *fetch, ptx_va
     value->packed = true;
     if (can_be_whole(writer, pack, operand)) {
         int words = pack->lanes / per_word(type);
-        fetch->whole =
-            both(writer->ptx, may_load_every_lane(writer, pack, operand), is_aligned(writer, pack, operand, alignment));
+        fetch->whole = writer->whole ? has_any_lane(writer, pack)
+                                     : both(writer->ptx, may_load_every_lane(writer, pack, operand),
+                                            is_aligned(writer, pack, operand, alignment));
         value->count = pack->lanes;
         for (int i = 0; i < words; i++)
             value->at[i] = ptx_variable(writer->ptx, ptx_number(word_type(type), 0));
@@ -137,7 +138,7 @@ static void end_fetches(const struct writer *writer, const struct fetch *fetches
 {
     struct ptx *ptx = writer->ptx;
     ptx_value all_whole = ptx_number(PTX_PREDICATE, 1);
-    for (int i = 0; i < count; i++)
+    for (int i = 0; !writer->whole && i < count; i++)
         if (can_be_whole(writer, fetches[i].pack, fetches[i].step->slot))
             all_whole = all_whole.constant ? fetches[i].whole : both(ptx, all_whole, fetches[i].whole);
     if (!all_whole.constant) {
@@ -208,14 +209,17 @@ void store_pack(struct writer *writer, struct pack *pack)
     ptx_pack_elements(ptx, type, values, words, word_count * (size_t)each);
     ptx_label done = ptx_new_label(ptx);
     ptx_value address = pack_address(writer, pack, 0);
-    if (can_be_whole(writer, pack, 0)) {
-        ptx_value whole = both(ptx, has_every_lane(writer, pack),
-                               is_aligned(writer, pack, 0, aligned_like(writer, pack, 0, address)));
+    bool at_once = can_be_whole(writer, pack, 0);
+    if (at_once) {
+        ptx_value whole = has_every_lane(writer, pack);
+        if (!writer->whole)
+            whole = both(ptx, whole, is_aligned(writer, pack, 0, aligned_like(writer, pack, 0, address)));
         ptx_access_if(ptx, whole, PTX_STORE, (ptx_address){.base = address}, words, word_count,
                       ptx_type_size(word_type(type)));
-        ptx_jump_if(ptx, either(ptx, whole, negation(ptx, has_any_lane(writer, pack))), done);
+        if (!writer->whole)
+            ptx_jump_if(ptx, either(ptx, whole, negation(ptx, has_any_lane(writer, pack))), done);
     }
-    for (int lane = 0; lane < pack->lanes; lane++) {
+    for (int lane = 0; !(at_once && writer->whole) && lane < pack->lanes; lane++) {
         ptx_value bits = lane % each ? ptx_shift_right(ptx, words[lane / each], (unsigned)(lane % each * 32 / each))
                                      : words[lane / each];
         ptx_access_if(ptx, has_lane(writer, pack, lane), PTX_STORE,

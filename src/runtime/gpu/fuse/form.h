@@ -9,6 +9,7 @@
  *   team      the threads of a block that share a row: its x axis along the rows, and its y axis across them
  *   pass      one reading of a row. Pass p gives the reductions of stage p + 1, and the last one stores.
  *   held      a row that stays in its team's registers from pass to pass. Any other is read again in each, in batches.
+ *   whole     held rows whose packs are all aligned, and either full or empty. They are spared the tests of each lane.
  *   split     one of several teams that share a long row, along the grid's y axis. Each pass is then a launch of its
  *             own, a phase, which leaves its partial results in scratch memory for the later ones.
  */
@@ -28,6 +29,12 @@ enum {
     WARP = 32,
     TILE_BITS = 8,    /* a tile has as many packs as a block has threads */
     PARTIAL_SIZE = 8, /* the room for one lane of a partial result */
+};
+
+enum holding {
+    NOT_HELD,
+    HELD,
+    HELD_WHOLE
 };
 
 /* Bytes only: it is the kernel's variant. */
@@ -51,7 +58,7 @@ struct fuse_arguments {
     uint64_t outer_count, inner_count; /* the lengths of the two walks */
     int64_t line_length;
     uint32_t shift_mask; /* of the bits of a line's start, in elements, that count as empty lanes before it */
-    uint32_t holds, phase, splits;
+    uint32_t holding, phase, splits;
     uint32_t rows_ascend;    /* in each dense operand that streams, by a pack or more */
     uint32_t tile_pack_bits; /* a tile is 2 to this power packs wide */
     uint32_t tile_skip_bits; /* the lines of a warp are 2 to this power apart */

@@ -164,14 +164,25 @@ static bool rows_ascend(const struct launch *launch)
     return true;
 }
 
+static bool packs_are_whole(const struct launch *launch)
+{
+    const struct form *form = &launch->form;
+    uint64_t excess = (uint64_t)launch->arguments.line_length % form->lanes;
+    for (int operand = 0; operand < form->program.operand_count; operand++)
+        for (int word = 0; form->operands[operand].dense && word <= form_lane_axis(form); word++)
+            excess |= launch->arguments.words[operand_words(form, operand) + (size_t)word] %
+                      ((uint64_t)form->lanes * form->operands[operand].size);
+    return !excess;
+}
+
 static void shape_along(struct launch *launch)
 {
     const struct form *form = &launch->form;
     struct fuse_arguments *arguments = &launch->arguments;
     uint64_t packs = arguments->inner_count, room = (uint64_t)RUN * form->held, largest = (uint64_t)form->warps * WARP;
     /* A row that would leave half of the smallest team's registers empty is sooner read again. */
-    arguments->holds = packs <= form->held * largest && 2 * packs > room;
-    if (arguments->holds) {
+    if (packs <= form->held * largest && 2 * packs > room) {
+        arguments->holding = packs_are_whole(launch) ? HELD_WHOLE : HELD;
         launch->team = divide_up(packs, room) * RUN;
         while (launch->team % WARP && launch->team * teams_in_warps(launch->team) > FUSE_THREADS)
             launch->team += RUN;
@@ -216,7 +227,7 @@ static uint32_t choose_splits(const struct launch *launch)
     /* A row program's time goes by its places, however many it loads at once. */
     uint64_t link = form->held ? MOST_LANES / form->lanes : form->batch;
     uint64_t chain = launch->arguments.inner_count / (launch->team * link);
-    if (chain < SHORTEST_SPLIT_CHAIN || !form->stages || launch->arguments.holds)
+    if (chain < SHORTEST_SPLIT_CHAIN || !form->stages || launch->arguments.holding != NOT_HELD)
         return 1;
     /* Whole rows are read again from the cache, but split ones from memory. */
     if (form->held && 2 * block_count(launch) > (uint64_t)launch->device->processors && chain < 8 * LONGEST_CHAIN)

@@ -147,9 +147,11 @@ static size_t team_memory_size(const struct form *form)
     return arrays * form->lanes * FUSE_THREADS * PARTIAL_SIZE;
 }
 
-static void write_passes(struct writer *writer, bool held, ptx_label end)
+static void write_passes(struct writer *writer, enum holding holding, ptx_label end)
 {
     const struct form *form = writer->form;
+    bool held = holding != NOT_HELD;
+    writer->whole = holding == HELD_WHOLE;
     memset(writer->row.values, 0, sizeof(writer->row.values));
     if (held)
         load_held(writer);
@@ -175,7 +177,7 @@ static void write_passes(struct writer *writer, bool held, ptx_label end)
     }
 }
 
-/* The two ways share no registers, which leaves a held row the most. */
+/* The ways share no registers, which leaves a held row the most. */
 static void write_rows(struct writer *writer)
 {
     struct ptx *ptx = writer->ptx;
@@ -184,13 +186,13 @@ static void write_rows(struct writer *writer)
         writer->team_memory = ptx_shared(ptx, team_memory_size(writer->form));
     find_team(writer);
     place_row(writer);
-    if (writer->form->held) {
-        ptx_label not_held = ptx_only_if(ptx, ptx_convert(ptx, PTX_PREDICATE, ARGUMENT(writer, holds)));
-        write_passes(writer, true, end);
+    for (enum holding holding = HELD_WHOLE; writer->form->held && holding != NOT_HELD; holding--) {
+        ptx_label other = ptx_only_if(ptx, equals(ptx, ARGUMENT(writer, holding), holding));
+        write_passes(writer, holding, end);
         ptx_jump(ptx, end);
-        ptx_place_label(ptx, not_held);
+        ptx_place_label(ptx, other);
     }
-    write_passes(writer, false, end);
+    write_passes(writer, NOT_HELD, end);
     ptx_place_label(ptx, end);
 }
 

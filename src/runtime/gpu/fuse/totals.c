@@ -106,6 +106,18 @@ void begin_totals(struct writer *writer, int pass)
     }
 }
 
+static void clear_empty_lanes(struct writer *writer, const struct total *total, const struct pack *pack,
+                              const struct entry *entries)
+{
+    struct ptx *ptx = writer->ptx;
+    ptx_label full = ptx_only_if(ptx, negation(ptx, has_every_lane(writer, pack)));
+    for (int lane = 0; lane < pack->lanes; lane++) {
+        ptx_value value = entries[lane].value;
+        ptx_assign(ptx, value, ptx_select(ptx, has_lane(writer, pack, lane), value, neutral(total, value.type).value));
+    }
+    ptx_place_label(ptx, full);
+}
+
 /* Along the rows, the lanes of a pack become one entry. */
 static struct entry merge_lanes(struct writer *writer, const struct total *total, struct pack *pack)
 {
@@ -116,13 +128,12 @@ static struct entry merge_lanes(struct writer *writer, const struct total *total
     for (int lane = 0; lane < pack->lanes; lane++)
         entries[lane] = (struct entry){input->count > 1 ? input->at[lane] : ptx_variable(ptx, input->at[0]),
                                        ptx_u32((uint32_t)lane)};
-    ptx_label full = ptx_only_if(ptx, negation(ptx, has_every_lane(writer, pack)));
-    for (int lane = 0; lane < pack->lanes; lane++) {
-        ptx_value value = entries[lane].value;
-        ptx_assign(ptx, value, ptx_select(ptx, has_lane(writer, pack, lane), value, neutral(total, value.type).value));
-    }
-    ptx_place_label(ptx, full);
+    if (!writer->whole)
+        clear_empty_lanes(writer, total, pack, entries);
     struct entry merged = merge_all(ptx, total, entries, pack->lanes);
+    if (writer->whole)
+        merged.value =
+            ptx_select(ptx, has_any_lane(writer, pack), merged.value, neutral(total, merged.value.type).value);
     if (has_places(total))
         merged.place = add(ptx, pack->place, ptx_convert(ptx, PTX_U64, merged.place));
     return merged;

@@ -73,7 +73,7 @@ static ptx_value before_end(const struct writer *writer, const struct pack *pack
 /* Whether the line ends after the one lane, and starts no later than the other. */
 static ptx_value spans(const struct writer *writer, const struct pack *pack, int ends_after, int starts_by)
 {
-    ptx_value inside = before_end(writer, pack, ends_after);
+    ptx_value inside = before_end(writer, pack, writer->whole ? 0 : ends_after);
     return pack->from.constant ? inside : both(writer->ptx, inside, below(writer->ptx, pack->from, starts_by + 1));
 }
 
@@ -135,7 +135,7 @@ static void enter_line(const struct writer *writer, struct pack *pack, ptx_value
     ptx_value length = ptx_convert(ptx, PTX_U64, ARGUMENT(writer, line_length));
     ptx_value position = ptx_apply_number(ptx, PTX_MULTIPLY, number, form->lanes);
     pack->lanes = form->lanes;
-    if (!(form->across && form->program.inner_rank)) {
+    if (!writer->whole && !(form->across && form->program.inner_rank)) {
         ptx_value start = ptx_convert(ptx, PTX_U32, pack_address(writer, pack, form->leader));
         ptx_value element = ptx_shift_right(ptx, start, (unsigned)__builtin_ctz(form->operands[form->leader].size));
         ptx_value shift = ptx_apply(ptx, PTX_AND, element, ARGUMENT(writer, shift_mask));

@@ -45,6 +45,7 @@ struct writer {
     struct ptx *ptx;
     const struct form *form;
     unsigned passes[PROGRAM_STEPS];
+    bool whole;              /* the code being written is for whole rows */
     ptx_value member, team;  /* PTX_U32: this thread's number in its team, and the team's size */
     ptx_value row_index;     /* in the outer walk */
     ptx_value enclosed;      /* where form_is_rows: the rows ascend, and this one is neither the first nor the last */
