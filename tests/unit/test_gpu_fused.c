@@ -218,6 +218,24 @@ static void folds_agree_in_every_layout(void **state)
     compare_at_random(sketches, COUNT(sketches));
 }
 
+/* Only some of these are whole: the others miss by their length, by an operand's start, or by a gather. */
+static void rows_of_whole_packs_agree(void **state)
+{
+    static const struct sketch sketches[] = {
+        {SOFTMAX " :f16", "01 01", 1, 1, BERTH_F16},
+        {NORM, "01 01 1 1", 1, 1, BERTH_F32},
+        {"a =x x min subtract b:u8 :f16 multiply", "01 01 01", 1, 1, BERTH_F16},
+        {"a argmax index:b equal", "01 01 1", 1, 1, BERTH_F32},
+        {"index:a -1 multiply take:b =x x max subtract", "01 0 01", 1, 1, BERTH_F32},
+    };
+    static const int64_t lengths[] = {136, 140, 256, 1000};
+    (void)state;
+    for (size_t i = 0; i < COUNT(sketches); i++)
+        for (size_t length = 0; length < COUNT(lengths); length++)
+            for (int64_t offset = 0; offset <= 8; offset += 4)
+                compare(&sketches[i], (struct shape){{3, lengths[length]}, offset}, offset == 8);
+}
+
 static void row_programs_agree_in_every_layout(void **state)
 {
     static const struct sketch sketches[] = {
@@ -275,6 +293,7 @@ int main(void)
         cmocka_unit_test(maps_agree_in_every_layout),
         cmocka_unit_test(folds_agree_in_every_layout),
         cmocka_unit_test(row_programs_agree_in_every_layout),
+        cmocka_unit_test(rows_of_whole_packs_agree),
         cmocka_unit_test(long_rows_are_split_or_read_again),
         cmocka_unit_test(one_kernel_serves_every_length_and_alignment),
     };

@@ -114,8 +114,8 @@ struct divisor {
 
 /* functions.c */
 struct divisor prepare_divisor(struct ptx *ptx, ptx_value value);
-/* The rounded quotient, where the predicate `exact` holds. */
-ptx_value divide_quickly(struct ptx *ptx, ptx_value dividend, const struct divisor *divisor, ptx_value *exact);
+/* The rounded quotient, where its magnitude is at least `least_quotient`, or the dividend equals `zero`. */
+ptx_value divide_quickly(struct ptx *ptx, ptx_value dividend, const struct divisor *divisor);
 ptx_value real_rsqrt(struct ptx *ptx, berth_type type, ptx_value x);
 ptx_value real_exp(struct ptx *ptx, berth_type type, ptx_value x);
 ptx_value real_expm1(struct ptx *ptx, berth_type type, ptx_value x);

@@ -23,14 +23,11 @@ struct divisor prepare_divisor(struct ptx *ptx, ptx_value value)
 }
 
 /* One correction rounds the quotient correctly (Brisebarre, Muller and Raina, 2004). An overflow leaves NaN. */
-ptx_value divide_quickly(struct ptx *ptx, ptx_value dividend, const struct divisor *divisor, ptx_value *exact)
+ptx_value divide_quickly(struct ptx *ptx, ptx_value dividend, const struct divisor *divisor)
 {
     ptx_value guess = multiply(ptx, dividend, divisor->reciprocal);
     ptx_value excess = fuse(ptx, guess, divisor->value, minus(ptx, dividend));
-    ptx_value quotient = fuse(ptx, minus(ptx, excess), divisor->reciprocal, guess);
-    *exact = either(ptx, ptx_apply(ptx, PTX_GREATER_EQUAL, magnitude(ptx, quotient), divisor->least_quotient),
-                    ptx_apply(ptx, PTX_EQUAL, dividend, divisor->zero));
-    return quotient;
+    return fuse(ptx, minus(ptx, excess), divisor->reciprocal, guess);
 }
 
 /* Within an ulp, where both it and `x` are normal. */

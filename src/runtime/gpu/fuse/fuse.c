@@ -168,6 +168,9 @@ static bool packs_are_whole(const struct launch *launch)
 {
     const struct form *form = &launch->form;
     uint64_t excess = (uint64_t)launch->arguments.line_length % form->lanes;
+    /* Only the kernel learns where a gathered row starts. */
+    for (const struct step *step = form->program.steps; step <= program_result(&form->program); step++)
+        excess |= step->operation == OP_GATHER;
     for (int operand = 0; operand < form->program.operand_count; operand++)
         for (int word = 0; form->operands[operand].dense && word <= form_lane_axis(form); word++)
             excess |= launch->arguments.words[operand_words(form, operand) + (size_t)word] %

@@ -142,13 +142,22 @@ static bool is_long(const struct step *step)
 static void divide_by_one_value(struct ptx *ptx, const struct step *step, const struct lanes *const *inputs,
                                 struct lanes *result)
 {
-    ptx_value all_exact = {0};
+    const struct divisor *divisor = &inputs[1]->divisor;
+    ptx_value least = {0}, all_exact = {0};
     for (int lane = 0; lane < result->count; lane++) {
-        ptx_value exact;
-        result->at[lane] = divide_quickly(ptx, lane_of(inputs[0], lane), &inputs[1]->divisor, &exact);
+        result->at[lane] = divide_quickly(ptx, lane_of(inputs[0], lane), divisor);
+        ptx_value size = magnitude(ptx, result->at[lane]);
+        least = lane ? extreme(ptx, PTX_MINIMUM, least, size) : size;
+    }
+    /* One test serves a pack with no zero in it. */
+    ptx_label done = ptx_only_if(ptx, negation(ptx, ptx_apply(ptx, PTX_GREATER_EQUAL, least, divisor->least_quotient)));
+    for (int lane = 0; lane < result->count; lane++) {
+        ptx_value exact =
+            either(ptx, ptx_apply(ptx, PTX_GREATER_EQUAL, magnitude(ptx, result->at[lane]), divisor->least_quotient),
+                   ptx_apply(ptx, PTX_EQUAL, lane_of(inputs[0], lane), divisor->zero));
         all_exact = lane ? both(ptx, all_exact, exact) : exact;
     }
-    ptx_label done = ptx_only_if(ptx, negation(ptx, all_exact));
+    ptx_jump_if(ptx, all_exact, done);
     struct lanes careful = {.count = result->count};
     operate_in_turn(ptx, step, inputs, &careful);
     for (int lane = 0; lane < result->count; lane++)
