@@ -218,7 +218,8 @@ static void folds_agree_in_every_layout(void **state)
     compare_at_random(sketches, COUNT(sketches));
 }
 
-/* Only some of these are whole: the others miss by their length, by an operand's start, or by a gather. */
+/* Only some of these are whole: the others miss by their length or their team, by an operand's start, or by a gather.
+ */
 static void rows_of_whole_packs_agree(void **state)
 {
     static const struct sketch sketches[] = {
@@ -228,7 +229,7 @@ static void rows_of_whole_packs_agree(void **state)
         {"a argmax index:b equal", "01 01 1", 1, 1, BERTH_F32},
         {"index:a -1 multiply take:b =x x max subtract", "01 0 01", 1, 1, BERTH_F32},
     };
-    static const int64_t lengths[] = {136, 140, 256, 1000};
+    static const int64_t lengths[] = {12, 24, 64, 77, 136, 140, 256, 1000};
     (void)state;
     for (size_t i = 0; i < COUNT(sketches); i++)
         for (size_t length = 0; length < COUNT(lengths); length++)

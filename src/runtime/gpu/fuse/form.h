@@ -9,7 +9,8 @@
  *   team      the threads of a block that share a row: its x axis along the rows, and its y axis across them
  *   pass      one reading of a row. Pass p gives the reductions of stage p + 1, and the last one stores.
  *   held      a row that stays in its team's registers from pass to pass. Any other is read again in each, in batches.
- *   whole     held rows whose packs are all aligned, and either full or empty. They are spared the tests of each lane.
+ *   whole     held rows, of a run of threads or more, whose packs are all aligned, and either full or empty. They are
+ *             spared the tests of each lane.
  *   split     one of several teams that share a long row, along the grid's y axis. Each pass is then a launch of its
  *             own, a phase, which leaves its partial results in scratch memory for the later ones.
  */

@@ -183,10 +183,10 @@ static void shape_along(struct launch *launch)
     const struct form *form = &launch->form;
     struct fuse_arguments *arguments = &launch->arguments;
     uint64_t packs = arguments->inner_count, room = (uint64_t)RUN * form->held, largest = (uint64_t)form->warps * WARP;
-    /* A row that would leave half of the smallest team's registers empty is sooner read again. */
-    if (packs <= form->held * largest && 2 * packs > room) {
-        arguments->holding = packs_are_whole(launch) ? HELD_WHOLE : HELD;
-        launch->team = divide_up(packs, room) * RUN;
+    /* A row that would leave half of one thread's registers empty is sooner read again. */
+    if (packs <= form->held * largest && 2 * packs > form->held) {
+        launch->team = packs > room ? divide_up(packs, room) * RUN : power_above(divide_up(packs, form->held));
+        arguments->holding = launch->team >= RUN && packs_are_whole(launch) ? HELD_WHOLE : HELD;
         while (launch->team % WARP && launch->team * teams_in_warps(launch->team) > FUSE_THREADS)
             launch->team += RUN;
         arguments->rows_ahead = (uint64_t)launch->device->processors * THREADS_AHEAD / launch->team;
@@ -198,11 +198,6 @@ static void shape_along(struct launch *launch)
         if (launch->team > largest / 2 && form->held && 2 * packs * ACCESS_BYTES <= CACHED_ROW_BYTES &&
             arguments->outer_count >= 2 * (uint64_t)launch->device->processors)
             launch->team = power_above(largest) / 2;
-        /* A row program is short of instructions, not of memory, and spends as many on an empty pack as on a full one.
-         */
-        if (form->held && launch->team > 2 && launch->team <= RUN &&
-            divide_up(packs, launch->team / 2 * form->batch) % 2)
-            launch->team /= 2;
     }
     arguments->rows_ascend = rows_ascend(launch);
     launch->teams = teams_in_warps(launch->team);

@@ -64,7 +64,7 @@ static void prefetch_later_row(struct writer *writer, const bool *wanted)
             prefetch_if(ptx, exists, pack_address(writer, later, form->program.steps[step].slot));
 }
 
-/* A thread's packs are a run apart, so that their addresses differ by constants and take no registers. */
+/* A thread's packs are a run apart, or a smaller team. In whole rows their addresses so differ by constants. */
 static void load_held(struct writer *writer)
 {
     struct ptx *ptx = writer->ptx;
@@ -75,7 +75,8 @@ static void load_held(struct writer *writer)
                        form_streams(form, form->program.steps[step].slot);
     ptx_value runs = ptx_apply_number(ptx, PTX_AND, writer->member, -RUN);
     ptx_value index = fuse(ptx, runs, ptx_u32(form->held - 1U), writer->member);
-    place_packs(writer, writer->held, form->held, ptx_convert(ptx, PTX_U64, index), ptx_u32(RUN));
+    ptx_value spacing = writer->whole ? ptx_u32(RUN) : ptx_apply_number(ptx, PTX_MINIMUM, writer->team, RUN);
+    place_packs(writer, writer->held, form->held, ptx_convert(ptx, PTX_U64, index), spacing);
     if (form->program.outer_rank == 1)
         prefetch_later_row(writer, wanted);
     load_packs(writer, writer->held, form->held, wanted);
