@@ -237,6 +237,23 @@ static void rows_of_whole_packs_agree(void **state)
                 compare(&sketches[i], (struct shape){{3, lengths[length]}, offset}, offset == 8);
 }
 
+/* Some blocks are staged, but not the last, nor any where the result has gaps or starts out of line. */
+static void many_short_rows_agree(void **state)
+{
+    static const struct sketch sketches[] = {
+        {SOFTMAX " :f16", "01 01", 1, 1, BERTH_F16},
+        {NORM, "01 01 1 1", 1, 1, BERTH_F32},
+        {"a argmax index:b equal", "01 01 1", 1, 1, BERTH_F32},
+        {"a =x x min subtract", "01 01", 1, 1, BERTH_F64},
+    };
+    static const struct shape shapes[] = {{{131, 3}}, {{131, 10}},   {{128, 21}},   {{67, 32}},      {{35, 77}},
+                                          {{9, 50}},  {{131, 10}, 8}, {{131, 10}, 1}, {{131, 10}, 0, 2}};
+    (void)state;
+    for (size_t i = 0; i < COUNT(sketches); i++)
+        for (size_t shape = 0; shape < COUNT(shapes); shape++)
+            compare(&sketches[i], shapes[shape], shape % 2);
+}
+
 static void row_programs_agree_in_every_layout(void **state)
 {
     static const struct sketch sketches[] = {
@@ -295,6 +312,7 @@ int main(void)
         cmocka_unit_test(folds_agree_in_every_layout),
         cmocka_unit_test(row_programs_agree_in_every_layout),
         cmocka_unit_test(rows_of_whole_packs_agree),
+        cmocka_unit_test(many_short_rows_agree),
         cmocka_unit_test(long_rows_are_split_or_read_again),
         cmocka_unit_test(one_kernel_serves_every_length_and_alignment),
     };

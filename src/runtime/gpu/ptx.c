@@ -84,7 +84,9 @@ ptx_address ptx_offset(ptx_address address, size_t bytes)
 
 static const char *space_of(const struct ptx *ptx, ptx_address address, bool store)
 {
-    return address.shared ? "shared" : address.read_only && !store && ptx_target(ptx) ? "global.nc" : "global";
+    if (address.generic)
+        return "";
+    return address.shared ? ".shared" : address.read_only && !store && ptx_target(ptx) ? ".global.nc" : ".global";
 }
 
 void ptx_access_if(struct ptx *ptx, ptx_value predicate, enum ptx_access access, ptx_address address,
@@ -99,7 +101,7 @@ void ptx_access_if(struct ptx *ptx, ptx_value predicate, enum ptx_access access,
     fputs("    ", ptx->body);
     if (!predicate.constant)
         fprintf(ptx->body, "@%s ", SPELL(predicate));
-    fprintf(ptx->body, "%s.%s%s.%s ", store ? "st" : "ld", space_of(ptx, address, store), shapes[count], type);
+    fprintf(ptx->body, "%s%s%s.%s ", store ? "st" : "ld", space_of(ptx, address, store), shapes[count], type);
     if (store)
         fprintf(ptx->body, "[%s+%zu], ", SPELL(address.base), address.offset);
     fputs(count > 1 ? "{" : "", ptx->body);

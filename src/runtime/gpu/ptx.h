@@ -37,6 +37,7 @@ typedef struct {
 /* A place in memory: `offset` bytes after the address in `base`. */
 typedef struct {
     bool shared;    /* in the block's shared memory, and then `base` is a PTX_U32 */
+    bool generic;   /* in shared or global memory, as the address itself says */
     bool read_only; /* nothing writes there while the kernel runs, so a load may use the faster cache */
     ptx_value base;
     size_t offset;

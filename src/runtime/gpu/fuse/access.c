@@ -209,12 +209,12 @@ void store_pack(struct writer *writer, struct pack *pack)
     ptx_pack_elements(ptx, type, values, words, word_count * (size_t)each);
     ptx_label done = ptx_new_label(ptx);
     ptx_value address = pack_address(writer, pack, 0);
-    bool at_once = can_be_whole(writer, pack, 0);
+    bool generic = writer->destination.generic, at_once = can_be_whole(writer, pack, 0);
     if (at_once) {
         ptx_value whole = has_every_lane(writer, pack);
         if (!writer->whole)
             whole = both(ptx, whole, is_aligned(writer, pack, 0, aligned_like(writer, pack, 0, address)));
-        ptx_access_if(ptx, whole, PTX_STORE, (ptx_address){.base = address}, words, word_count,
+        ptx_access_if(ptx, whole, PTX_STORE, (ptx_address){.generic = generic, .base = address}, words, word_count,
                       ptx_type_size(word_type(type)));
         if (!writer->whole)
             ptx_jump_if(ptx, either(ptx, whole, negation(ptx, has_any_lane(writer, pack))), done);
@@ -223,7 +223,8 @@ void store_pack(struct writer *writer, struct pack *pack)
         ptx_value bits = lane % each ? ptx_shift_right(ptx, words[lane / each], (unsigned)(lane % each * 32 / each))
                                      : words[lane / each];
         ptx_access_if(ptx, has_lane(writer, pack, lane), PTX_STORE,
-                      (ptx_address){.base = lane_address(writer, address, 0, lane)}, &bits, 1, type_size(type));
+                      (ptx_address){.generic = generic, .base = lane_address(writer, address, 0, lane)}, &bits, 1,
+                      type_size(type));
     }
     ptx_place_label(ptx, done);
 }

@@ -3,9 +3,7 @@
 #include "runtime/gpu/fuse/form.h"
 
 enum {
-    /* A thread has 64 registers in the largest block, and 72 in the roomy one. */
-    LARGEST_BLOCK = 1024,
-    ROOMY_BLOCK = 896,
+    LARGEST_BLOCK = 1024, /* in which a thread has 64 registers */
     HELD_REGISTERS = 32,
     /* About the most instructions to repeat for each pack, which bounds the time to compile. */
     HELD_INSTRUCTIONS = 2048,
@@ -193,8 +191,7 @@ static void choose_packs(struct form *form)
     form->held = MOST_PACKS;
     while (form->held > 1 && (form->held * registers > HELD_REGISTERS || form->held * instructions > HELD_INSTRUCTIONS))
         form->held /= 2;
-    /* What is broadcast is loaded beside the held row. */
-    form->warps = (broadcasts && 2 * form->held * registers > HELD_REGISTERS ? ROOMY_BLOCK : LARGEST_BLOCK) / WARP;
+    form->warps = LARGEST_BLOCK / WARP;
 }
 
 void form_choose(const struct fused *work, struct form *form, int order[SPACE_AXES])

@@ -11,6 +11,7 @@
  *   held      a row that stays in its team's registers from pass to pass. Any other is read again in each, in batches.
  *   whole     held rows, of a run of threads or more, whose packs are all aligned, and either full or empty. They are
  *             spared the tests of each lane.
+ *   staged    short held rows, whose results a block gathers in shared memory and stores as one stretch
  *   split     one of several teams that share a long row, along the grid's y axis. Each pass is then a launch of its
  *             own, a phase, which leaves its partial results in scratch memory for the later ones.
  */
@@ -64,6 +65,7 @@ struct fuse_arguments {
     uint32_t tile_pack_bits; /* a tile is 2 to this power packs wide */
     uint32_t tile_skip_bits; /* the lines of a warp are 2 to this power apart */
     uint64_t tile_axis_length;
+    uint32_t staged_blocks, staged_bytes; /* the first so many blocks each store a stretch of this size */
     void *partials;
     uint64_t rows_ahead; /* a team that holds a row asks the cache for the one this much later */
     uint64_t words[3 * SPACE_AXES + PROGRAM_OPERANDS * (1 + SPACE_AXES) + PROGRAM_SCALARS];

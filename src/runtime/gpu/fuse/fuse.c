@@ -5,8 +5,9 @@
 
 enum {
     PROCESSOR_THREADS = 2048,
-    THREADS_AHEAD = 384, /* for each processor, those whose rows are on their way to the cache */
+    THREADS_AHEAD = 768, /* for each processor, those whose rows are on their way to the cache */
     TILE_LINE_BITS = 6,  /* a tile has 64 lines, where the lengths allow */
+    STAGED_TEAM = 2,     /* a larger one stores enough at once by itself */
     CACHED_ROW_BYTES = 256 << 10,
     MOST_SPLITS = 65535,
     MOST_PARTIAL_BYTES = 32 << 20,
@@ -76,17 +77,20 @@ static uint64_t choose_shift(struct launch *launch)
 {
     const struct form *form = &launch->form;
     const uint64_t *words = launch->arguments.words + operand_words(form, form->leader);
-    /* A thread that goes across the rows keeps its lanes from line to line. A short line has too few whole packs. */
+    /* A thread that goes across the rows keeps its lanes from line to line. A short line has too few whole packs,
+     * but a held row loads the others whole too. */
     if (!form->operands[form->leader].dense || (form->across && form->program.inner_rank) ||
-        launch->arguments.line_length < 4 * form->lanes)
+        launch->arguments.line_length < (form->held ? 1 : 4) * form->lanes)
         return 0;
     uint64_t starts = words[0];
     for (int axis = 0; axis < form_lane_axis(form); axis++)
         starts |= words[1 + axis];
     /* A long line starts at a pair of packs, which is the least that memory stores at once. */
-    if (starts & ((uint64_t)form->lanes * form->operands[form->leader].size - 1))
+    starts /= form->operands[form->leader].size;
+    if (starts % form->lanes)
         launch->arguments.shift_mask = (launch->arguments.line_length < 64 * form->lanes ? 1U : 2U) * form->lanes - 1;
-    return launch->arguments.shift_mask;
+    /* No line starts between two multiples of what divides all their starts. */
+    return launch->arguments.shift_mask & (starts | -starts);
 }
 
 /* Turns the lengths of the two axes into counts of tiles. */
@@ -183,8 +187,7 @@ static void shape_along(struct launch *launch)
     const struct form *form = &launch->form;
     struct fuse_arguments *arguments = &launch->arguments;
     uint64_t packs = arguments->inner_count, room = (uint64_t)RUN * form->held, largest = (uint64_t)form->warps * WARP;
-    /* A row that would leave half of one thread's registers empty is sooner read again. */
-    if (packs <= form->held * largest && 2 * packs > form->held) {
+    if (packs && packs <= form->held * largest) {
         launch->team = packs > room ? divide_up(packs, room) * RUN : power_above(divide_up(packs, form->held));
         arguments->holding = launch->team >= RUN && packs_are_whole(launch) ? HELD_WHOLE : HELD;
         while (launch->team % WARP && launch->team * teams_in_warps(launch->team) > FUSE_THREADS)
@@ -197,12 +200,26 @@ static void shape_along(struct launch *launch)
         /* Two rows that share a processor's cache fill the gaps between each other's passes. */
         if (launch->team > largest / 2 && form->held && 2 * packs * ACCESS_BYTES <= CACHED_ROW_BYTES &&
             arguments->outer_count >= 2 * (uint64_t)launch->device->processors)
-            launch->team = power_above(largest) / 2;
+            launch->team = largest / 2;
     }
     arguments->rows_ascend = rows_ascend(launch);
     launch->teams = teams_in_warps(launch->team);
     while (2 * launch->team * launch->teams <= FUSE_THREADS / 2 && launch->teams < arguments->outer_count)
         launch->teams *= 2;
+}
+
+/* Only where the rows of the result follow each other without a gap. */
+static void choose_staging(struct launch *launch)
+{
+    const struct form *form = &launch->form;
+    struct fuse_arguments *arguments = &launch->arguments;
+    const uint64_t *result = arguments->words + operand_words(form, 0);
+    uint64_t row_bytes = (uint64_t)arguments->line_length * form->operands[0].size;
+    if (arguments->holding != HELD || launch->team > STAGED_TEAM || !form_is_rows(form) || !form->stores_places ||
+        !form->operands[0].dense || result[1] != row_bytes || (result[0] | launch->teams * row_bytes) % ACCESS_BYTES)
+        return;
+    arguments->staged_blocks = (uint32_t)(arguments->outer_count / launch->teams);
+    arguments->staged_bytes = (uint32_t)(launch->teams * row_bytes);
 }
 
 static uint64_t block_count(const struct launch *launch)
@@ -245,7 +262,7 @@ static berth_status start(struct launch *launch, uint64_t blocks, unsigned split
         return RUNTIME_FAIL(BERTH_ERROR_UNSUPPORTED,
                             "an operator needs %ju blocks of threads, more than a GPU can start", (uintmax_t)blocks);
     struct kernel kernel = form_kernel(form, ptx_best_target(launch->device->sm, gpu->driver_version));
-    berth_grid grid = {.blocks = {(unsigned)blocks, splits}};
+    berth_grid grid = {.blocks = {(unsigned)blocks, splits}, .shared_bytes = launch->arguments.staged_bytes};
     grid.threads[form->across] = (unsigned)launch->team;
     grid.threads[!form->across] = (unsigned)launch->teams;
     return gpu_run(launch->device, &kernel, grid, &launch->arguments);
@@ -286,6 +303,7 @@ berth_status gpu_fused(struct device *device, const struct fused *work)
         shape_across(&launch);
     else
         shape_along(&launch);
+    choose_staging(&launch);
     arguments->splits = choose_splits(&launch);
     if (arguments->splits == 1)
         return start(&launch, block_count(&launch), 1);

@@ -8,6 +8,19 @@ static void compute_wanted(struct writer *writer, struct pack *pack, const bool 
             compute_step(writer, pack, step);
 }
 
+/* The wanted steps that need nothing more from memory. */
+static void compute_ready(struct writer *writer, struct pack *pack, const bool *wanted)
+{
+    const struct step *steps = writer->form->program.steps;
+    for (int step = 0; step < writer->form->program.step_count; step++) {
+        bool ready = wanted[step] && !pack->values[step].count && steps[step].operation != OP_LOAD;
+        for (int i = 0; i < operation_inputs(steps[step].operation); i++)
+            ready &= steps[steps[step].inputs[i]].per_row || pack->values[steps[step].inputs[i]].count;
+        if (ready)
+            compute_step(writer, pack, step);
+    }
+}
+
 /* All that is per row and can be known before this pass. */
 static void compute_row(struct writer *writer, int pass)
 {
@@ -19,24 +32,51 @@ static void compute_row(struct writer *writer, int pass)
     compute_wanted(writer, &writer->row, wanted);
 }
 
-/* What a held row has not loaded yet comes from a cache, and is loaded pack by pack to spare registers. */
-static void pass_over(struct writer *writer, struct pack *packs, int count, int pass)
+static void wanted_in(const struct writer *writer, int pass, bool wanted[PROGRAM_STEPS])
 {
-    bool wanted[PROGRAM_STEPS] = {0};
     for (int step = 0; step < writer->form->program.step_count; step++)
         wanted[step] = writer->passes[step] >> pass & 1;
-    if (packs != writer->held)
-        load_packs(writer, packs, count, wanted);
-    for (struct pack *pack = packs; pack < packs + count; pack++) {
-        load_packs(writer, pack, 1, wanted);
-        compute_wanted(writer, pack, wanted);
+}
+
+static void pass_over_batch(struct writer *writer, int pass)
+{
+    bool wanted[PROGRAM_STEPS] = {0};
+    int count = writer->form->batch;
+    wanted_in(writer, pass, wanted);
+    load_packs(writer, writer->batch, count, wanted);
+    for (int i = 0; i < count; i++) {
+        compute_wanted(writer, &writer->batch[i], wanted);
         if (pass == writer->form->stages)
-            store_pack(writer, pack);
+            store_pack(writer, &writer->batch[i]);
         else
-            take_pack(writer, pack, (int)(pack - packs));
+            take_pack(writer, &writer->batch[i], i);
     }
     if (pass < writer->form->stages)
         add_taken(writer, count);
+}
+
+/* What a held row has not loaded yet comes from a cache, and is loaded as late as may be, to spare registers. */
+static void pass_over_held(struct writer *writer, int pass)
+{
+    struct ptx *ptx = writer->ptx;
+    bool wanted[PROGRAM_STEPS] = {0};
+    wanted_in(writer, pass, wanted);
+    for (struct pack *pack = writer->held; pack < writer->held + writer->form->held; pack++) {
+        /* A short row leaves the later packs of all its warp empty. */
+        ptx_label empty = ptx_new_label(ptx);
+        if (!writer->whole && pack > writer->held)
+            ptx_jump_if(ptx, negation(ptx, has_any_lane(writer, pack)), empty);
+        compute_ready(writer, pack, wanted);
+        load_packs(writer, pack, 1, wanted);
+        compute_wanted(writer, pack, wanted);
+        if (pass == writer->form->stages) {
+            store_pack(writer, pack);
+        } else {
+            take_pack(writer, pack, 0);
+            add_taken(writer, 1);
+        }
+        ptx_place_label(ptx, empty);
+    }
 }
 
 /* This thread's first pack, where each team along the grid's `axis` takes `count` for each of its threads. */
@@ -91,7 +131,7 @@ static void pass_in_batches(struct writer *writer, int pass)
     struct ptx_loop loop =
         begin_plain_loop(ptx, first_index(writer, PTX_Y, batch), ARGUMENT(writer, inner_count), reach);
     place_packs(writer, writer->batch, batch, loop.index, writer->team);
-    pass_over(writer, writer->batch, batch, pass);
+    pass_over_batch(writer, pass);
     ptx_end_loop(ptx, loop);
 }
 
@@ -160,7 +200,7 @@ static void write_passes(struct writer *writer, enum holding holding, ptx_label 
         compute_row(writer, pass);
         begin_totals(writer, pass);
         if (held) {
-            pass_over(writer, writer->held, form->held, pass);
+            pass_over_held(writer, pass);
             merge_team(writer);
         } else {
             reduce_in_batches(writer, pass, end);
@@ -171,8 +211,12 @@ static void write_passes(struct writer *writer, enum holding holding, ptx_label 
     if (!form->stores_places) {
         ptx_jump_if(writer->ptx, negation(writer->ptx, leads_team(writer)), end);
         store_pack(writer, &writer->row);
+    } else if (holding == HELD && form_is_rows(form) && form->operands[0].dense) {
+        begin_staging(writer);
+        pass_over_held(writer, form->stages);
+        end_staging(writer);
     } else if (held) {
-        pass_over(writer, writer->held, form->held, form->stages);
+        pass_over_held(writer, form->stages);
     } else {
         pass_in_batches(writer, form->stages);
     }
@@ -205,7 +249,7 @@ static void write_map(struct writer *writer)
     compute_row(writer, 0);
     place_packs(writer, writer->batch, writer->form->batch, first_index(writer, PTX_X, writer->form->batch),
                 writer->team);
-    pass_over(writer, writer->batch, writer->form->batch, 0);
+    pass_over_batch(writer, 0);
 }
 
 void fuse_write(struct ptx *ptx)

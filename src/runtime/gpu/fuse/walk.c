@@ -48,8 +48,9 @@ ptx_value pack_address(const struct writer *writer, const struct pack *pack, int
 {
     struct ptx *ptx = writer->ptx;
     const struct form *form = writer->form;
-    ptx_value address = is_index(&form->program, operand)
-                            ? ptx_u64(0)
+    ptx_value address = is_index(&form->program, operand) ? ptx_u64(0)
+                        : !operand && writer->destination.generic
+                            ? writer->destination.base
                             : ptx_pointer_argument(ptx, word_offset(operand_words(form, operand))).base;
     for (int axis = 0; axis < form_rank(form); axis++)
         if (moves(form, operand, axis) && !pack->coordinates[axis].constant)

@@ -50,6 +50,7 @@ struct writer {
     ptx_value row_index;     /* in the outer walk */
     ptx_value enclosed;      /* where form_is_rows: the rows ascend, and this one is neither the first nor the last */
     ptx_address team_memory; /* across the rows */
+    ptx_address destination; /* where it is generic, it stands in for the result's address */
     struct pack row;         /* holds what is per row */
     struct pack held[MOST_PACKS], batch[MOST_PACKS];
     struct total totals[PROGRAM_REDUCTIONS]; /* of the pass being written */
@@ -62,6 +63,10 @@ static inline ptx_value lane_of(const struct lanes *lanes, int lane)
 {
     return lanes->at[lanes->count > 1 ? lane : 0];
 }
+
+/* staging.c. The stores come between the two. */
+void begin_staging(struct writer *writer);
+void end_staging(struct writer *writer);
 
 /* walk.c. A pack that is placed has no values yet. */
 void place_row(struct writer *writer);
