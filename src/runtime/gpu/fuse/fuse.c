@@ -187,7 +187,7 @@ static void shape_along(struct launch *launch)
     const struct form *form = &launch->form;
     struct fuse_arguments *arguments = &launch->arguments;
     uint64_t packs = arguments->inner_count, room = (uint64_t)RUN * form->held, largest = (uint64_t)form->warps * WARP;
-    if (packs && packs <= form->held * largest) {
+    if (form->held && packs && packs <= form->held * largest) {
         launch->team = packs > room ? divide_up(packs, room) * RUN : power_above(divide_up(packs, form->held));
         arguments->holding = launch->team >= RUN && packs_are_whole(launch) ? HELD_WHOLE : HELD;
         while (launch->team % WARP && launch->team * teams_in_warps(launch->team) > FUSE_THREADS)
