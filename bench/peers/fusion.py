@@ -43,9 +43,12 @@ ROWS = [
     *both("softmax", "softmax", "m", 1.1),
     Case("softmax", "softmax", "m", (100003, 1001), "float16", 1.1),
     Case("softmax", "softmax", "m", (1000003, 77), "float16", 1.1),
+    Case("softmax", "softmax", "m", (4000003, 10), "float32", 1.1),
     Case("softmax", "softmax", "m", (2048, 50257), "float32", 1.1),
     *both("layer norm", "layer_norm", "mrr", 1.1),
     Case("layer norm", "layer_norm", "mrr", (160001, 768), "bfloat16", 1.1),
+    Case("layer norm", "layer_norm", "mrr", (100003, 1001), "float16", 1.1),
+    Case("layer norm", "layer_norm", "mrr", (8192, 16384), "float16", 1.1),
 ]
 # The peers keep the steps of a 16-bit chain in f32, and berth rounds each, as they do without fusion.
 TOLERANCES = {"float32": 1e-4, "float16": 1e-2, "bfloat16": 2e-2}
