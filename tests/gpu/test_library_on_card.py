@@ -59,6 +59,7 @@ def test_the_harness_under_compute_sanitizer(start, build):
     [
         *(f"library_{part}" for part in ("batches", "handles", "frameworks", "fusion", "memory", "pool")),
         "heap_contents",
+        "gpu_fused",
     ],
 )
 def test_the_public_calls(start, name):
@@ -71,7 +72,8 @@ def test_the_users_own_kernels(start, toolkit, card, tmp_path):
         files.append(tmp_path / f"add_scaled.{kind}")
         start(str(toolkit / "bin/nvcc"), f"-{kind}", "-arch=native", "-o", files[-1], files[0])
     done = start("tests/unit/test_library_kernels", BERTH_TEST_KERNELS="\n".join(map(str, files)))
-    assert "SKIPPED" not in str(done)
+    for name in ("source_is_compiled_for_the_card", "files_of_each_kind_load", "a_kernels_own_limits_count"):
+        assert f"OK ] {name}" in done.out
 
 
 @pytest.mark.parametrize(
