@@ -1,12 +1,11 @@
 """Real mounts that are read-only, noexec or full, limits on a file's size, no home, and pipes in place of files."""
 
 import os
-import shutil
-from pathlib import Path
 
 import pytest
 
 from support.binaries import library
+from support.components import installed
 from support.conda_channel import PYTHON_VERSION, served_channel
 from support.fault_points import only_with_all_points, sample
 from support.package_index import STORE, wheel
@@ -105,8 +104,7 @@ def test_a_read_only_home_is_refused_before_anything_is_fetched_and_can_be_done_
 
 
 def test_micromamba_does_without_a_home_too(account):
-    program = shutil.which("micromamba") or pytest.skip("micromamba is not installed")
-    account.rig.files.copy(Path(program), f"{TOOLS}/micromamba")
+    account.rig.files.copy(installed("micromamba"), f"{TOOLS}/micromamba")
     with served_channel() as channel:
         script = f"""
             echo channel_alias: http://{channel.address} >~/.condarc; mount --options-mode ignore -o remount,ro ~

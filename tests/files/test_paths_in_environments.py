@@ -1,14 +1,13 @@
 """Odd paths in the making of environments, and in each export."""
 
 import json
-import shutil
-from pathlib import Path
 
 import pytest
 
+from support.components import installed
 from support.conda_channel import PYTHON_VERSION, served_channel
 from support.odd_paths import PRINTABLE, SPLITTING, UNPRINTABLE, inside, odd_folder, offered, paste
-from support.package_index import NODE, Account, served_index, wheel
+from support.package_index import NODE, wheel
 from support.python_layout import make_venv
 from support.rig import HOME, TOOLS, WORK
 from support.site import add_toolkit, cudnn_members, tarball
@@ -17,12 +16,6 @@ from support.used_environments import MODULE_PROGRAMS, MODULES, use_modules
 WHEEL = "delta-1.0-py3-none-any.whl"
 CUDNN = "cudnn-11.8-linux-x64-v8.9.7.tgz"
 IS_INSIDE = """python -c 'import os, sys; print(sys.prefix == os.environ["VIRTUAL_ENV"] == os.environ["WANTED"])'"""
-
-
-@pytest.fixture
-def account(make_rig):
-    with served_index() as index:
-        yield Account(make_rig(), index)
 
 
 def test_all_that_goes_into_an_environment(account):
@@ -61,9 +54,7 @@ def test_pip_and_a_bundle_and_the_command_that_installs_it(account):
 
 def test_a_conda_environment(account):
     rig = account.rig
-    rig.files.copy(
-        Path(shutil.which("micromamba") or pytest.skip("micromamba is not installed")), f"{TOOLS}/micromamba"
-    )
+    rig.files.copy(installed("micromamba"), f"{TOOLS}/micromamba")
     folder = odd_folder(rig, PRINTABLE)
     with served_channel() as channel:
         rig.files.write(f"{HOME}/.condarc", f"channel_alias: http://{channel.address}\n")
@@ -89,8 +80,7 @@ def test_what_an_environment_cannot_hold_is_refused_before_any_work(account):
 @pytest.mark.parametrize("shell", ["bash", "fish"])
 @pytest.mark.parametrize("name", [PRINTABLE, UNPRINTABLE], ids=["printable", "unprintable"])
 def test_a_script_and_the_command_that_reads_it(rig, name, shell):
-    if not shutil.which(shell):
-        pytest.skip(f"{shell} is not installed")
+    installed(shell)
     prefix = make_venv(rig, odd_folder(rig, name)).prefix
     export = ("env", "export", prefix, "--as", "shell", "--shell", shell, "--output", f"{prefix}/{name}")
     [enter] = offered(rig.berth(*export, env={"LC_ALL": "C"}).expect(), 2)

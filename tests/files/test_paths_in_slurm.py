@@ -6,19 +6,9 @@ import pytest
 
 from support.odd_paths import FOLDER_VARIABLES, PRINTABLE, UNPRINTABLE, inside
 from support.rig import WORK
-from support.slurm import Cluster, why_unavailable
 
 # SLURM gives % and \ a meaning of its own in the name of a log.
 FOR_LOGS = PRINTABLE.replace("\\", "")
-
-
-@pytest.fixture(scope="module")
-def cluster(build, tmp_path_factory):
-    if reason := why_unavailable():
-        pytest.skip(reason)
-    started = Cluster(tmp_path_factory.mktemp("cluster"), build)
-    yield started
-    started.stop()
 
 
 def folder_with_script(cluster, name):

@@ -1,4 +1,4 @@
-"""What a reader of the walk-throughs has at hand: berth's release, and an index with PyTorch."""
+"""What a reader of the walk-throughs has at hand: berth's release."""
 
 import gzip
 import importlib.util
@@ -8,7 +8,8 @@ import subprocess
 
 import pytest
 
-from support.package_index import served_index, wheel
+from support.components import lack
+from support.package_index import wheel
 from support.pages import PROJECT
 
 
@@ -33,16 +34,10 @@ def tarball(build, release, tmp_path_factory):
 @pytest.fixture(scope="session")
 def berth_wheel(build, berth_path, release, tmp_path_factory):
     if not importlib.util.find_spec("ipykernel") or not importlib.util.find_spec("pip"):
-        pytest.skip("ipykernel or pip is not installed: run scripts/setup test")
+        lack("ipykernel or pip is not installed: run scripts/setup test")
     package = build / "python"
     files = {str(file.relative_to(package)): file.read_bytes() for file in package.glob("berth/**/*") if file.is_file()}
     files[f"berth_gpu-{release}.data/scripts/berth"] = berth_path.read_bytes()
     packed = tmp_path_factory.mktemp("wheel") / f"berth_gpu-{release}-py3-none-any.whl"
     packed.write_bytes(wheel("berth-gpu", release, files=files))
     return packed
-
-
-@pytest.fixture
-def index():
-    with served_index() as served:
-        yield served

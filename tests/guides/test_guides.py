@@ -18,7 +18,7 @@ from support.pages import PROJECT
 from support.python_layout import make_venv
 from support.python_stand_ins import COMMON, TORCH
 from support.rig import HOME, NOBODY, TOOLS, WORK
-from support.slurm import ALICE, BOB, USERS, Cluster, why_unavailable
+from support.slurm import ALICE, BOB, USERS
 from support.walk import Walk
 from support.walk_steps import read_steps
 
@@ -112,20 +112,15 @@ def test_workstation(make_rig, index, tarball, as_root):
     Walk(rig, {"": NOBODY}, {"the driver is installed, and the machine restarts": reboot}).follow(page("workstation"))
 
 
-def test_cluster(build, tarball, tmp_path_factory):
-    if reason := why_unavailable():
-        pytest.skip(reason)
-    cluster = Cluster(tmp_path_factory.mktemp("cluster"), build)
-    try:
-        with index_inside(cluster) as index:
-            Account(cluster.login, index)
-            cluster.login.env["BERTH_SLURM_TIMEOUT"] = "60s"
-            offer_torch(cluster.login, index, "--driver", "580.178.04", "--gpu", "H100")
-            cluster.login.files.remove(f"{TOOLS}/berth")
-            shutil.copy(tarball, cluster.path(WORK))
-            Walk(cluster.login, {"": ALICE}).follow(page("cluster"))
-    finally:
-        cluster.stop()
+def test_cluster(make_cluster, tarball):
+    cluster = make_cluster()
+    with index_inside(cluster) as index:
+        Account(cluster.login, index)
+        cluster.login.env["BERTH_SLURM_TIMEOUT"] = "60s"
+        offer_torch(cluster.login, index, "--driver", "580.178.04", "--gpu", "H100")
+        cluster.login.files.remove(f"{TOOLS}/berth")
+        shutil.copy(tarball, cluster.path(WORK))
+        Walk(cluster.login, {"": ALICE}).follow(page("cluster"))
 
 
 def test_container(rig, berth_wheel):

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from support.components import lack
 from support.rig import HOME, WORK
 
 SCRIPTS = Path(__file__).resolve().parents[2] / "share/completions"
@@ -95,7 +96,7 @@ def test_the_tab_key(desk, name, unsanitized):
     """The shells start berth hundreds of times, which is slow under the sanitizers."""
     command, start = SHELLS[name]
     if not shutil.which(command[0]) or (name == "bash-completion" and not Path(BASH_COMPLETION).exists()):
-        pytest.skip(f"{name} is not installed")
+        lack(f"{name} is not installed")
     for file in (".zshrc", "start"):
         desk.files.write(f"{HOME}/{file}", start)
     desk.files.copy(SCRIPTS / "berth.zsh", f"{HOME}/zsh/_berth")

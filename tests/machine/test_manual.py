@@ -1,12 +1,13 @@
 """The references and the man pages say what the program's own tables say, and the real formatters take them."""
 
 import re
-import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+
+from support.components import installed
 
 PROJECT = Path(__file__).resolve().parents[2]
 sys.path.insert(0, str(PROJECT / "scripts"))
@@ -17,13 +18,9 @@ from reference.files import MAN, files, left_over, tables_of  # noqa: E402
 PAGES = sorted(MAN.glob("*/*"))
 
 
-def needs(program):
-    return pytest.mark.skipif(not shutil.which(program), reason=f"{program} is not installed")
-
-
 def man(*words, width=200):
     env = {"PATH": "/usr/bin:/bin", "MANWIDTH": str(width), "LC_ALL": "C.UTF-8"}
-    done = subprocess.run(["man", "--warnings=w", *words], capture_output=True, text=True, env=env)
+    done = subprocess.run([installed("man"), "--warnings=w", *words], capture_output=True, text=True, env=env)
     assert (done.returncode, done.stderr) == (0, "")
     return done.stdout
 
@@ -62,15 +59,13 @@ def test_the_links_of_the_references_lead_somewhere(tables):
             assert not anchor or anchor in [re.sub(r"[^\w-]", "", one.lower().replace(" ", "-")) for one in headings]
 
 
-@needs("mandoc")
 def test_mandoc_has_no_complaint():
-    done = subprocess.run(["mandoc", "-Tlint", "-Wwarning", *PAGES], capture_output=True, text=True)
+    done = subprocess.run([installed("mandoc"), "-Tlint", "-Wwarning", *PAGES], capture_output=True, text=True)
     # A page's date is the day on which it was written, and this machine's clock may be behind.
     assert [line for line in (done.stdout + done.stderr).splitlines() if "date in the future" not in line] == []
     assert len(PAGES) >= 22
 
 
-@needs("man")
 def test_each_command_has_a_page_with_its_flags_and_examples(tables):
     for command in tables["commands"]:
         text = flowed(man("-M", MAN, "-".join(["berth", *command["name"].split()])))
@@ -81,7 +76,6 @@ def test_each_command_has_a_page_with_its_flags_and_examples(tables):
             assert section["brief"] or option["name"] in ("json", "help") or flowed(option["help"]) in text
 
 
-@needs("man")
 def test_the_other_pages_have_every_setting_finding_and_call(tables):
     settings, findings, library = (
         flowed(man("-M", MAN, *page)) for page in (["5", "berth-config"], ["berth-findings"], ["libberth"])
@@ -96,7 +90,6 @@ def test_the_other_pages_have_every_setting_finding_and_call(tables):
         assert flowed(comment.replace("\n *", "")) in library
 
 
-@needs("man")
 def test_a_tables_text_stays_text(tmp_path):
     odd = r""".SH 'a' "b" \fB\n ~/^x [y](z) *w* <v> --flag `c|d\e` é"""
     text = markdown.page(

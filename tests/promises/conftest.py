@@ -7,8 +7,6 @@ import pytest
 
 from support.promises import Documents
 from support.python_package import package_variables
-from support.slurm import Cluster, why_unavailable
-from support.slurm_layout import TYPED
 
 
 @pytest.fixture
@@ -25,18 +23,3 @@ def python(build, tmp_path):
         return subprocess.check_output([sys.executable, "-c", code, *arguments], env=env, cwd=tmp_path, text=True)
 
     return run
-
-
-@pytest.fixture(scope="module")
-def running_cluster(build, tmp_path_factory):
-    if reason := why_unavailable():
-        pytest.skip(reason)
-    cluster = Cluster(tmp_path_factory.mktemp("cluster"), build, TYPED)
-    yield cluster
-    cluster.stop()
-
-
-@pytest.fixture
-def cluster(running_cluster):
-    yield running_cluster
-    running_cluster.reset()

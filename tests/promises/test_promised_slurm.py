@@ -3,7 +3,7 @@
 import json
 
 from support.promises import FORMATS
-from support.rig import HOME, WORK
+from support.rig import HOME
 
 
 def test_submit(cluster, seen):
@@ -12,13 +12,12 @@ def test_submit(cluster, seen):
 
     cluster.write("job.sh", "#!/bin/sh\n#SBATCH --gres=gpu:1\n$1\n")
     cluster.write("late.sh", "#!/bin/sh\r\ntrue\r\n#SBATCH --time=1\r\n")
-    cluster.write("bin/sbatch", "#!/bin/sh\nexit 0\n", 0o755)
     ask("check", "--check", "--time=1", "job.sh", "true")
     ask("check-fails", "--check", "late.sh")
     ask("dry-run", "--dry-run", "--time=90", "--nodes=2", "--gpus=1", "--", "true")
     ask("impossible", "--gpus=9", "--", "true")
     ask("queued", "--hold", "--", "true")
-    ask("in-doubt", "--", "true", PATH=f"{WORK}/bin:{cluster.login.env['PATH']}")
+    ask("in-doubt", "--", "true", **cluster.wrap("sbatch", "exit 0"))
     ask("waited", "--wait", "--error=errors", "--", "false")
     seen.hold("submit")
 

@@ -3,9 +3,8 @@
 import importlib.util
 import json
 
-import pytest
-
 from support.cards import EXCLUSIVE_PROCESS, GIB
+from support.components import lack
 from support.queueing import ALICE, BOB, ONE, can_have, enqueue
 from support.rig import WORK, Holder
 
@@ -82,7 +81,7 @@ def test_it_starts_on_a_broken_machine_and_names_the_fault(rig):
 
 def test_a_real_notebook_says_that_it_has_no_card(rig):
     if not all(map(importlib.util.find_spec, ("nbconvert", "ipykernel"))):
-        pytest.skip("nbconvert and ipykernel are not installed")
+        lack("nbconvert and ipykernel are not installed")
     rig.run("python3", "-m", "venv", "--without-pip", "--system-site-packages", "work").expect()
     rig.berth("env", "export", "./work", "--as", "kernel").expect()
     rig.set(0, compute_mode=EXCLUSIVE_PROCESS)

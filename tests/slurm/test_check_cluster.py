@@ -40,10 +40,10 @@ def answering(cluster, **answers):
     """Commands that print the answer whose name is among their arguments. sbatch's trial passes."""
     for name, text in answers.items():
         cluster.write(f"answers/{name}", text)
-    for command in ("scontrol", "sacctmgr", "sbatch"):
-        text = f'#!/bin/sh\nfor word; do [ ! -f "{WORK}/answers/$word" ] || exec cat "{WORK}/answers/$word"; done\n'
-        cluster.write(f"bin/{command}", text + ("exit 1\n" if command == "sacctmgr" else ""), 0o755)
-    return {"PATH": f"{WORK}/bin:{cluster.login.env['PATH']}"}
+    answer = f'for word; do [ ! -f "{WORK}/answers/$word" ] || exec cat "{WORK}/answers/$word"; done'
+    cluster.wrap("sacctmgr", f"{answer}; exit 1")
+    cluster.wrap("sbatch", answer)
+    return cluster.wrap("scontrol", answer)
 
 
 PARTITION = "PartitionName=main Default=YES QoS=N/A MaxTime=2-00:00:00 Nodes=r[1-2]g[08-09] State=UP\n"

@@ -9,6 +9,7 @@ import pytest
 from support.binaries import library, program
 from support.cards import H100, T4
 from support.checking import GPU, Checked, script
+from support.components import lack
 from support.fatbin import linked, static_runtime
 from support.python_frameworks import install_cuda, install_torch
 from support.python_layout import make_conda, make_venv
@@ -25,7 +26,7 @@ TWO_KINDS = Layout(nodes=(Node(cards=(H100,)), Node(cards=(T4,), gres="gpu:tesla
 
 def with_modules(cluster, **files):
     if not os.path.exists(LMOD):
-        pytest.skip("Lmod is not installed: run scripts/setup test")
+        lack("Lmod is not installed: run scripts/setup test")
     for name, lines in {"cuda/12.4": "", "cuda/9.0": "", **files}.items():
         cluster.write(f"modules/{name}", f"#%Module\n{lines}\n")
     function = f'() {{ eval "$({LMOD} bash "$@")"; }}'

@@ -1,7 +1,6 @@
 """The check of what a job asks for, against the real controller's own verdict."""
 
 import random
-import shutil
 
 import pytest
 
@@ -181,9 +180,9 @@ def test_the_users_variables_do_not_change_an_answer(cluster):
         "SLURM_BITSTR_LEN": "1",
         "SINFO_PARTITION": "x",
     }
-    cluster.write("bin/scontrol", f'#!/bin/sh\nenv >> seen\nexec {shutil.which("scontrol")} "$@"\n', 0o755)
+    env = cluster.wrap("scontrol", 'env >> seen; exec /usr/bin/scontrol "$@"')
     text = script(GPU, "#SBATCH -t 2-0", "true")
-    report = Checked(cluster, text, env={**noisy, "PATH": f"bin:{cluster.login.env['PATH']}"})
+    report = Checked(cluster, text, env={**noisy, **env})
     assert report.brief() == [(IMPOSSIBLE, 3, "#SBATCH -t 1-00:00:00")]
     seen = cluster.path("seen").read_text()
     assert "SLURM_CONF=" in seen and not any(name in seen for name in noisy)

@@ -1,7 +1,6 @@
 """The check reads a script as the real sbatch does."""
 
 import re
-import shutil
 from pathlib import Path
 
 import pytest
@@ -232,9 +231,7 @@ def test_placeholders_and_variables_that_sbatch_would_take(cluster):
 
 
 def test_an_option_of_a_sites_plugin(cluster):
-    real = shutil.which("sbatch")
-    wrapper = f'#!/bin/sh\n[ "$1" != --help ] || {{ {real} --help; echo "      --site-image=NAME   an image"; }}\n'
-    cluster.write("bin/sbatch", wrapper, 0o755)
-    env = {"PATH": f"bin:{cluster.login.env['PATH']}"}
+    wrapper = '[ "$1" != --help ] || { /usr/bin/sbatch --help; echo "      --site-image=NAME   an image"; }'
+    env = cluster.wrap("sbatch", wrapper)
     assert Checked(cluster, script(GPU, "#SBATCH --site-image ubuntu", "true"), env=env).findings == []
     assert Checked(cluster, script(GPU, "#SBATCH --site-other=1", "true"), env=env).brief() == [(SYNTAX, 3, "")]

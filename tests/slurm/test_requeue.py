@@ -5,7 +5,6 @@ import signal
 import pytest
 
 from support.jobs import wait_until
-from support.rig import WORK
 from support.slurm import ALICE
 from support.slurm_waiting import start, told
 
@@ -101,10 +100,8 @@ def test_a_job_that_is_cancelled_after_the_warning_has_time_to_end_and_stays_can
 
 def test_a_job_that_is_cancelled_just_as_it_asks_to_be_requeued_stays_cancelled(cluster):
     late = '[ $1 = requeue ] && trap "" TERM && scancel $SLURM_JOB_ID; /usr/bin/scontrol "$@"; touch asked-$1'
-    cluster.write("bin/scontrol", f"#!/bin/sh\n{late}\n", 0o755)
     body = "trap exit USR1; echo ready; while :; do sleep 0.05; done"
-    path = {"PATH": f"{WORK}/bin:{cluster.login.env['PATH']}"}
-    waiter, job = start(cluster, "--requeue-on-timeout", "--", "sh", "-c", body, env=path)
+    waiter, job = start(cluster, "--requeue-on-timeout", "--", "sh", "-c", body, env=cluster.wrap("scontrol", late))
     waiter.expect("ready")
     cluster.slurm("scancel", "--batch", "--signal=USR1", job)
     wait_until(cluster.path("asked-requeue").exists, "it has asked")

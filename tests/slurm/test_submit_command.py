@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from support.components import lack
 from support.jobs import wait_until
 from support.rig import HOME, TOOLS, WORK
 from support.slurm import ALICE
@@ -117,7 +118,7 @@ def test_the_environment_and_the_settings_reach_the_job(cluster):
 
 def test_modules_are_loaded_where_the_shell_had_no_module_function(cluster):
     if cluster.run("test", "-r", "/etc/profile.d/lmod.sh").status:
-        pytest.skip("Lmod is not installed")
+        lack("Lmod is not installed")
     cluster.write("modules/tools/1.0", "#%Module\nsetenv TOOLS loaded\n")
     env = {"MODULEPATH": f"{WORK}/modules"}
     log = log_of(cluster, "--module", "tools/1.0", "--", "sh", "-c", 'echo "$TOOLS $PATH"', env=env)

@@ -6,15 +6,10 @@ import pytest
 
 from support.fault_points import KILL, Sweep, kill_or_every_fault
 from support.jobs import is_alive, wait_until
-from support.rig import HOME, WORK
+from support.rig import HOME
 
 WORDS = ("berth", "submit", "--parsable", "--hold", "--", "true")
 BROKEN_PIPE = "mkfifo pipe; exec 8<>pipe 9>pipe 8<&-;"
-
-
-def wrapped(cluster, name, body):
-    cluster.write(f"bin/{name}", f"#!/bin/sh\n{body}\n", 0o755)
-    return {"PATH": f"{WORK}/bin:{cluster.login.env['PATH']}"}
 
 
 def records(cluster):
@@ -22,7 +17,7 @@ def records(cluster):
 
 
 def test_a_job_whose_submit_was_killed_is_not_queued_again(cluster):
-    env = wrapped(cluster, "sbatch", '/usr/bin/sbatch "$@"; kill -KILL $PPID')
+    env = cluster.wrap("sbatch", '/usr/bin/sbatch "$@"; kill -KILL $PPID')
     assert cluster.run(*WORDS, env=env).expect(-signal.SIGKILL).out == ""
     again = cluster.run(*WORDS, env=env).expect()
     assert cluster.queue() == again.out.split() and "not sent again" in again.err and not records(cluster)
@@ -30,7 +25,7 @@ def test_a_job_whose_submit_was_killed_is_not_queued_again(cluster):
 
 def test_the_same_job_twice_at_once_is_two_jobs(cluster):
     wait = "if mkdir first 2>/dev/null; then until [ -e go ]; do sleep 0.02; done; fi"
-    env = wrapped(cluster, "sbatch", f'/usr/bin/sbatch "$@"; {wait}')
+    env = cluster.wrap("sbatch", f'/usr/bin/sbatch "$@"; {wait}')
     first = cluster.login.start(*WORDS, env=env)
     wait_until(cluster.path("first").exists, "the first is queued")
     second = cluster.run(*WORDS, env=env).expect()
@@ -71,7 +66,7 @@ def test_a_reader_of_the_log_that_leaves_is_told_that_the_job_goes_on(cluster):
 
 @pytest.mark.parametrize(("name", "limit"), [("sbatch", "--submit-timeout=1s"), ("scontrol", "--slurm-timeout=1s")])
 def test_a_command_that_hangs_is_ended_with_all_that_it_started(cluster, name, limit):
-    env = wrapped(cluster, name, "trap '' TERM; sleep 600 & echo $! >>left; wait")
+    env = cluster.wrap(name, "trap '' TERM; sleep 600 & echo $! >>left; wait")
     cluster.write("left", "")
     done = cluster.berth("submit", limit, *WORDS[2:], env=env).expect(1)
     assert f"{name} had no reply in 1 s" in done.err and not cluster.queue()

@@ -6,7 +6,6 @@ import signal
 import pytest
 
 from support.jobs import wait_until
-from support.rig import WORK
 from support.slurm_layout import Layout
 from support.submitting import submit
 
@@ -18,8 +17,7 @@ GATE = "until [ -e go ]; do sleep 0.02; done"
 def wrap_sbatch(cluster, before=":", after=None):
     """The real sbatch, with its calls counted. With `after`, its answer is lost. Returns the variables."""
     call = 'exec /usr/bin/sbatch "$@"' if after is None else f'/usr/bin/sbatch "$@" >/dev/null; {after}'
-    cluster.write("bin/sbatch", f"#!/bin/sh\necho >>calls\n{before}\n{call}\n", 0o755)
-    return {"PATH": f"{WORK}/bin:{cluster.login.env['PATH']}"}
+    return cluster.wrap("sbatch", f"echo >>calls\n{before}\n{call}")
 
 
 def calls(cluster):

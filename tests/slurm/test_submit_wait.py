@@ -20,12 +20,6 @@ def script(cluster, body, *directives):
     return "job.sh"
 
 
-def wrap(cluster, name, body):
-    """Puts a script before one of SLURM's commands, and returns the variables that do so."""
-    cluster.write(f"bin/{name}", f"#!/bin/sh\n{body}\n", 0o755)
-    return {"PATH": f"/pretend/work/bin:{cluster.login.env['PATH']}"}
-
-
 def test_the_log_comes_as_it_is_written_and_unchanged(cluster):
     body = rf"printf 'first\n\033[1m50%%\r'; {UNTIL_GO}; printf 'a\0b'; exit 7"
     waiter, job = start(cluster, "--", "sh", "-c", body, user=ALICE)
@@ -107,7 +101,7 @@ def test_a_job_whose_dependency_failed_is_not_waited_for(cluster, more):
 def test_a_job_whose_reservation_was_deleted_does_not_wait_in_silence(cluster):
     """A real one would have to expire first."""
     edit = "s/PENDING/RESV_DEL_HOLD/; s/JobHeldUser/ReservationDeleted/"
-    env = wrap(cluster, "squeue", f"/usr/bin/squeue \"$@\" | sed '{edit}'")
+    env = cluster.wrap("squeue", f"/usr/bin/squeue \"$@\" | sed '{edit}'")
     waiter, _ = start(cluster, script(cluster, "true", "--hold"), env=env)
     told(waiter, "its reservation has ended (ReservationDeleted). As it is, it will not start")
 
@@ -160,7 +154,7 @@ def test_a_job_that_is_killed_for_its_memory_is_named(make_cluster):
 
 
 def test_the_state_that_a_cgroups_kill_gives_is_named(cluster):
-    env = wrap(cluster, "squeue", '/usr/bin/squeue "$@" | sed s/FAILED/OUT_OF_MEMORY/')
+    env = cluster.wrap("squeue", '/usr/bin/squeue "$@" | sed s/FAILED/OUT_OF_MEMORY/')
     done = cluster.berth("submit", "--wait", "--json", script(cluster, "false"), env=env).expect(137)
     assert done.json["outcome"] == "out-of-memory"
 
@@ -186,7 +180,7 @@ def test_a_controller_that_is_away_is_waited_out(make_cluster):
 
 
 def test_ctrl_c_ends_a_question_that_has_no_answer(cluster):
-    waiter, _ = start(cluster, script(cluster, "true"), env=wrap(cluster, "squeue", "touch asked; sleep 600"))
+    waiter, _ = start(cluster, script(cluster, "true"), env=cluster.wrap("squeue", "touch asked; sleep 600"))
     wait_until(cluster.path("asked").exists, "it has asked")
     os.killpg(waiter.pid, signal.SIGINT)
     assert "does not answer" not in waiter.wait().expect(-signal.SIGINT).err
@@ -194,13 +188,13 @@ def test_ctrl_c_ends_a_question_that_has_no_answer(cluster):
 
 @pytest.mark.parametrize("rest", [">&2; exit 1", ""])
 def test_a_broken_squeue_ends_the_wait_and_not_the_job(cluster, rest):
-    env = wrap(cluster, "squeue", f"echo not for users {rest}")
+    env = cluster.wrap("squeue", f"echo not for users {rest}")
     done = cluster.berth("submit", "--wait", script(cluster, UNTIL_GO), env=env).expect(1)
     assert "not for users" in done.err and f"scancel {cluster.queue()[0]}" in done.err
 
 
 def test_the_controller_is_asked_ever_more_seldom(cluster):
-    env = wrap(cluster, "squeue", 'date +%s.%N >>asked; exec /usr/bin/squeue "$@"')
+    env = cluster.wrap("squeue", 'date +%s.%N >>asked; exec /usr/bin/squeue "$@"')
     waiter, _ = start(cluster, script(cluster, UNTIL_GO), env=env)
     asked = cluster.path("asked")
     wait_until(lambda: asked.exists() and len(asked.read_text().split()) >= 7, "it has asked seven times")

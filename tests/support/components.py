@@ -1,9 +1,11 @@
-"""NVIDIA's real files, as scripts/fetch-components left them. A test that lacks one skips, or in CI fails."""
+"""What scripts/fetch-components and scripts/setup bring, such as NVIDIA's real files."""
 
 from __future__ import annotations
 
 import os
+import shutil
 from pathlib import Path
+from typing import NoReturn
 
 import pytest
 
@@ -17,16 +19,24 @@ STUBS = "/usr/local/cuda/lib64/stubs"
 COMPAT = "/usr/local/cuda/compat"
 
 
+def lack(reason: str) -> NoReturn:
+    """Skips the test. In CI it fails, so that a package that did not install cannot pass for a green run."""
+    if os.environ.get("BERTH_TEST_STRICT"):
+        pytest.fail(reason)
+    pytest.skip(reason)
+
+
+def installed(program: str) -> Path:
+    return Path(shutil.which(program) or lack(f"{program} is not installed"))
+
+
 def component(name: str) -> Path:
     """The folder of one that scripts/fetch-components knows, such as driver (lib/, bin/), stub or nvml-header."""
     if (CACHE / name).is_dir():
         return CACHE / name
     failure = CACHE / f"{name}.failed"
     lines = failure.read_text().strip().splitlines() if failure.exists() else []
-    reason = f"the component {name} is not here: {lines[-1] if lines else 'run scripts/fetch-components'}"
-    if os.environ.get("BERTH_TEST_STRICT"):
-        pytest.fail(reason)
-    pytest.skip(reason)
+    lack(f"the component {name} is not here: {lines[-1] if lines else 'run scripts/fetch-components'}")
 
 
 def _install(rig: Rig, source: Path, folder: str, links: bool = True) -> str:

@@ -217,6 +217,11 @@ class Cluster:
         own.chmod(mode)
         return own
 
+    def wrap(self, command: str, script: str) -> dict[str, str]:
+        """Returns the variables under which these lines of sh run in place of that command."""
+        self.write(f"bin/{command}", f"#!/bin/sh\n{script}\n", 0o755)
+        return {"PATH": f"{WORK}/bin:{self.login.env['PATH']}"}
+
     # Commands, on the login node.
 
     def run(self, *command: Word, env: Changes = None, user: int | None = None, stdin: str = "") -> Outcome:
