@@ -11,13 +11,14 @@ from support.rig import HOME, WORK
 KERNELS = f"{HOME}/.local/share/jupyter/kernels"
 KERNEL = f"{WORK}/env/bin/kernel"
 CUDA = "/opt/site/lib"
+STAYS = 'puts("up "); fflush(stdout); while (getchar() != EOF) continue'
 
 
 @pytest.fixture(autouse=True)
 def kernel_program(rig):
     """It needs a library that nothing searches for, and stays until its input ends."""
     put(rig, f"{CUDA}/libcudart.so.12", library("libcudart.so.12"))
-    put(rig, KERNEL, program(["libcudart.so.12"], main='puts("up "); fflush(stdout); while (getchar() != EOF)continue'))
+    put(rig, KERNEL, program(["libcudart.so.12"], main=STAYS))
 
 
 def add_kernel(rig, name="gpu", folder=KERNELS, **fields):
@@ -66,6 +67,16 @@ def test_a_running_kernel_shows_its_real_variables(rig):
     assert "as it runs now" in report.json["target"]["description"]
     # The same interpreter under another specification is another kernel.
     assert paths_in(rig.doctor("other"))["libcudart.so.12"] is None
+
+
+def test_a_kernel_that_runs_in_another_container_is_another_kernel(rig, make_rig):
+    add_kernel(rig)
+    other = make_rig()
+    put(other, KERNEL, program(main=STAYS))
+    other.start(KERNEL, "-m", "ipykernel_launcher", env={"LD_LIBRARY_PATH": CUDA}).line_after("up")
+    report = rig.doctor("gpu")
+    assert "as it runs now" not in report.json["target"]["description"]
+    assert paths_in(report)["libcudart.so.12"] is None
 
 
 def test_jupyter_path_comes_before_the_users_kernels(rig):

@@ -40,6 +40,11 @@ strings process_vector(struct arena *arena, int pid, const char *name)
     return items;
 }
 
+bool process_shares_files(struct arena *arena, int pid)
+{
+    return file_is_same(text_format(arena, "/proc/%d/root/", pid), "/");
+}
+
 const char *user_name(struct arena *arena, uid_t user)
 {
     const struct passwd *entry = getpwuid(user);

@@ -11,6 +11,8 @@ const char *process_command(struct arena *arena, int pid);
 const char *process_user(struct arena *arena, int pid);
 /* Its "cmdline" or "environ", whole. Empty where that cannot be read. */
 strings process_vector(struct arena *arena, int pid, const char *name);
+/* False for one in another container, where the same path names another file. */
+bool process_shares_files(struct arena *arena, int pid);
 /* The number, where the user has no name. */
 const char *user_name(struct arena *arena, uid_t user);
 /* False where the process with this number plainly has not loaded the driver: in a container, the driver's numbers

@@ -64,7 +64,7 @@ static bool adopt_running_kernel(struct arena *arena, struct target *target, con
         long long number = 0;
         strings command = text_to_integer(*pid, &number) ? process_vector(arena, (int)number, "cmdline") : (strings){0};
         if (!command.count || !text_is(command.items[0], interpreter) ||
-            !text_has(strings_join(arena, command, " "), "ipykernel"))
+            !text_has(strings_join(arena, command, " "), "ipykernel") || !process_shares_files(arena, (int)number))
             continue;
         strings variables = process_vector(arena, (int)number, "environ");
         if (!variables.count || !was_started_with(variables, settings))

@@ -153,7 +153,7 @@ struct running *running_read(struct arena *arena, int pid, environment own, stru
         explain_refusal(arena, running, error);
         return NULL;
     }
-    if (pid != getppid() && !file_is_same(entry_of(arena, running, "root/"), "/")) {
+    if (pid != getppid() && !process_shares_files(arena, pid)) {
         fail(error, "process %d sees other files than berth does: run berth inside its container", pid);
         return NULL;
     }
