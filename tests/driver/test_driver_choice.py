@@ -54,7 +54,8 @@ def test_no_plan_breaks_a_rule(plan, system):
     for first in limits:
         for second in (sm for sm in limits if int(sm) >= int(first)):
             answer = plan(system, f"{first},{second}", status=None)
-            assert answer["ok"] == any(gpu["driven"] for gpu in answer["gpus"]) == (second != "35" or answer["ok"])
+            assert answer["ok"] == any(gpu["driven"] for gpu in answer["gpus"])
+            assert answer["ok"] or second == "35", "only Kepler may be left without packages"
             for sm in (gpu["sm"] for gpu in answer["gpus"] if gpu["driven"]):
                 assert limits[str(sm)][0] <= answer["branch"] <= limits[str(sm)][1]
                 assert sm >= 75 or (answer["flavour"] == "proprietary" and not answer["or_newer"])

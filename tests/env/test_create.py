@@ -127,6 +127,11 @@ def test_a_prefix_holds_the_environment_and_remove_spares_the_rest(account: Acco
     assert sorted(left) == ["data", "data/results", "env.kept", "env.kept/data"]
 
 
+def test_removing_an_unknown_environment_suggests_no_other_work(account: Account) -> None:
+    done = account.env("remove", "work").expect(2)
+    assert "there is no environment 'work'" in done.err and "create" not in done.err
+
+
 def test_what_berth_did_not_make_is_left_alone(account: Account) -> None:
     account.rig.run("mkdir", "-p", f"{STORE}/mine/bin", "project/src").expect()
     assert "did not make" in account.create("mine", "alpha").expect(1).err

@@ -130,9 +130,11 @@ def test_a_kill_at_each_step_of_the_switch(account, prefix, build):
     sweep, command = Sweep(account.rig, build), ["berth", "env", "add", "work", "gamma"]
     points = sweep.points(command, KILL)
     first = next(point for point, call in points if call.startswith("syncfs"))
-    for point in [point for point, call in points if point > first and call.startswith("rename")]:
+    renames = [point for point, call in points if point > first and call.startswith("rename")]
+    assert renames
+    for point in renames:
         sweep.restore()
-        sweep.attempt(command, KILL, point)
+        sweep.attempt(command, KILL, point).expect(KILLED)
         account.rig.run("env/bin/alpha-prefix").expect()
         assert notes_beside(prefix) == [NOTES]
         account.env("remove", "work").expect()

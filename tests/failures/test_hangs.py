@@ -112,8 +112,3 @@ def test_what_an_installer_leaves_on_its_pipes_is_not_waited_for(account, daemon
 def test_a_full_disk_is_named_however_the_installer_breaks_its_lines(account):
     wrap(account.rig, "uv", "venv*", "printf 'failed: No\\n      space left on device\\n'; exit 2")
     assert "uv failed: the disk is full" in account.create("work", "alpha").expect(1).err
-
-
-def test_removing_an_unknown_environment_suggests_no_other_work(account):
-    done = account.env("remove", "work").expect(2)
-    assert "there is no environment 'work'" in done.err and "create" not in done.err

@@ -48,11 +48,13 @@ def test_the_pages_that_the_code_names_exist():
     assert named and not [name for name in named if not (PROJECT / name.decode()).exists()]
 
 
-@pytest.mark.parametrize("name", ["architecture", "extending", "untested"])
+@pytest.mark.parametrize("name", ["architecture", "extending", "promises", "untested"])
 def test_the_files_that_a_maintainer_is_sent_to_exist(name):
     text = (PROJECT / f"docs/{name}.md").read_text()
     paths = re.findall(r"`((?:src|tests|data|scripts|python|include|docs)/[\w/.-]*)`", text)
     assert paths and not [path for path in paths if not (PROJECT / path).exists()]
+    named = re.findall(r"`(\w+)`\s+in\s+`(\w+/[\w/.-]+\.\w+)`", text)
+    assert not [word for word, path in named if not re.search(rf"\b{word}\b", (PROJECT / path).read_text())]
 
 
 def test_no_page_repeats_a_sentence_of_another():

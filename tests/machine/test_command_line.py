@@ -8,13 +8,13 @@ import pytest
 from support.machine import LIBRARIES
 from support.rig import HOME, TOOLS, WORK
 
-COMMANDS = ["run", "doctor", "verify", "status", "machine", "config"]
+COMMANDS = ["run", "doctor", "explain", "verify", "status", "machine", "env", "driver", "submit", "config"]
 COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 
 
 def test_the_help_lists_the_commands(rig):
     text = rig.berth("--help").expect().out
-    assert all(command in text for command in COMMANDS)
+    assert [*COMMANDS, "completion"] == re.findall(r"(?m)^  (\w+)  ", text)
     assert re.fullmatch(r"berth \d+\.\d+\.\d+\n", rig.berth("--version").expect().out)
 
 
@@ -126,7 +126,8 @@ def test_a_switch_takes_its_value_as_the_next_word(rig, word):
 
 @pytest.mark.parametrize("command", COMMANDS)
 def test_json_is_printed_on_wrong_usage_too(rig, command):
-    document = rig.berth(command, "--json", "--no-such-flag").expect(2).json
+    second = {"env": ["list"], "driver": ["plan"]}.get(command, [])
+    document = rig.berth(command, *second, "--json", "--no-such-flag").expect(2).json
     assert document["ok"] is False and "--no-such-flag" in str(document["error"])
 
 
@@ -153,11 +154,12 @@ def test_colour_only_on_a_terminal_that_wants_it(rig, env, coloured):
     assert "\x1b" not in rig.berth("doctor", env=env).out
 
 
-@pytest.mark.parametrize("command", ["doctor", "status", "config", "--help"])
-def test_ascii_in_the_c_locale(rig, command):
-    rig.search()
-    text = rig.terminal("berth", command, env={"LC_ALL": "C"}).wait().out
-    assert text and text.isascii()
+@pytest.mark.parametrize("line", ["doctor ./é", "status", "config --output=é", "run -- é"])
+def test_ascii_in_the_c_locale(rig, line):
+    rig.files.copy(rig.files.path(f"{TOOLS}/gpu-job"), f"{WORK}/é")
+    rig.start("./é", "--context", "--hold").expect("result 0")
+    usual, plain = (rig.terminal("berth", *line.split(), env={"LC_ALL": name}).wait().out for name in (None, "C"))
+    assert "é" in usual and plain and plain.isascii()
 
 
 def test_json_stays_valid_with_bytes_that_are_not_text(rig):
@@ -177,9 +179,9 @@ def test_no_writable_home(rig, command, home):
 
 def test_looking_writes_nothing(rig):
     rig.search()
-    for command in (["doctor"], ["status"], ["machine"], ["config"], ["run", "--dry-run", "--", "true"]):
-        rig.berth(*command)
-    assert rig.run("find", HOME, "/pretend/work", "-mindepth", "1").out == ""
+    for line in ("doctor", "status", "machine", "config", "run --dry-run -- true"):
+        rig.berth(*line.split()).expect(1 if line == "doctor" else 0)
+    assert rig.run("find", HOME, WORK, rig.env["TMPDIR"], "-mindepth", "1").expect().out == ""
 
 
 def test_the_command_needs_only_glibc(berth_path, unsanitized):

@@ -65,7 +65,7 @@ def test_a_file_as_people_and_windows_write_it(rig, text):
 
 
 @pytest.mark.parametrize("size", ["6G", "6GiB", "6 GB", "512m", "1.5g", "1048576"])
-def test_sizes_read_as_people_type_them(rig, size):
+def test_a_size_is_taken_and_shown_as_it_was_typed(rig, size):
     assert settings(rig, "--device-limit", size)["device-limit"] == (size, "flag")
 
 
@@ -105,8 +105,8 @@ def test_a_variable_that_is_no_setting_gets_a_guess_only_if_one_is_near(rig):
 
 def test_a_bad_file_stops_a_job_but_not_the_help(rig):
     rig.files.write(USER_FILE, "precision = dubble\n")
-    done = rig.berth("run", "--", "echo", "ran")
-    assert done.status in (2, 125) and done.out == "" and "dubble" in done.err
+    done = rig.berth("run", "--", "echo", "ran").expect(2)
+    assert done.out == "" and "dubble" in done.err
     rig.berth("config", "--help").expect()
 
 

@@ -67,7 +67,7 @@ def test_a_machine_from_flags(make_rig):
         (["--driver", "535.104.05"], ["--gpu"]),
         (["--gpu", "sm_86"], ["--driver"]),
         (["--machine", "absent.json"], ["absent.json", "No such file"]),
-        (["--machine", "."], ["."]),
+        (["--machine", "."], ["Is a directory"]),
     ],
 )
 def test_wrong_flags(rig, flags, words):
@@ -80,10 +80,10 @@ def changed(**changes):
 
 
 DAMAGE = {
-    "empty": (lambda text: "", ""),
+    "empty": (lambda text: "", "not valid JSON"),
     "cut short": (lambda text: text[: len(text) // 2], "line"),
     "not JSON": (lambda text: "GPU 0: NVIDIA A100\n", "line"),
-    "a list": (lambda text: "[1, 2]", ""),
+    "a list": (lambda text: "[1, 2]", "not a machine profile"),
     "another document": (lambda text: '{"name": "left-pad"}', "berth machine"),
     "a later format": (changed(format=99), "99"),
     "cards that are no list": (changed(gpus="two"), "gpus"),
@@ -91,7 +91,7 @@ DAMAGE = {
     "an architecture in words": (changed(gpus=[{"name": "A100", "sm": "eighty"}]), "sm"),
     "a negative architecture": (changed(gpus=[{"name": "A100", "sm": -80}]), "sm"),
     "a driver that is no version": (changed(driver={"version": "new"}), "version"),
-    "endless nesting": (lambda text: "[" * 100_000, ""),
+    "endless nesting": (lambda text: "[" * 100_000, "levels of nesting"),
 }
 
 

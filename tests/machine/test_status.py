@@ -116,8 +116,7 @@ def test_watch_follows_the_card_until_ctrl_c(rig):
     rig.set(0, temperature=87)
     watch.expect("87")
     watch.type("\x03")
-    done = watch.wait()
-    assert done.status in (0, 130, -signal.SIGINT)
+    done = watch.wait().expect(-signal.SIGINT)
     assert done.out.count("\x1b[?25l") <= done.out.count("\x1b[?25h"), "the cursor was left hidden"
 
 

@@ -5,6 +5,7 @@ import shlex
 import pytest
 
 from support.cards import bus
+from support.jobs import wait_until
 from support.machine import LIBRARIES
 
 
@@ -23,7 +24,7 @@ def test_asking_for_a_gpu_where_there_is_none(make_rig, options):
 
 def test_more_cards_than_the_machine_has(rig2):
     done = rig2.berth("run", "--gpus", "3", "--", "echo", "ran").expect(125)
-    assert done.out == "" and "3" in done.err and "2" in done.err
+    assert done.out == "" and "--gpus 3 cannot be met: this machine has only 2 GPUs" in done.err
 
 
 FAULTS = {
@@ -94,8 +95,13 @@ def test_a_repaired_fault_is_not_blamed_for_a_failure(rig):
 
 def test_a_hung_driver_does_not_keep_a_failed_jobs_status_back(rig):
     rig.fail("cuInit", "hang")
-    done = rig.berth("run", "--", "sh", "-c", "exit 3", env={"BERTH_PROBE_TIMEOUT": "0.5s"}).expect(3)
-    assert "driver-hung" in done.err
+
+    def attempt():
+        """With so little patience, a loaded machine can fail the check before the job."""
+        done = rig.berth("run", "--", "sh", "-c", "echo ran; exit 3", env={"BERTH_PROBE_TIMEOUT": "0.5s"})
+        return done.out and done
+
+    assert "driver-hung" in wait_until(attempt, "the job runs").expect(3).err
 
 
 def test_a_dry_run_prints_the_command_and_the_changes(rig):

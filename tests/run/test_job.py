@@ -73,8 +73,7 @@ def test_a_command_that_cannot_start(rig, command, status):
 
 def test_a_script_whose_interpreter_is_absent(rig):
     rig.files.write(f"{WORK}/train", "#!/opt/absent/python\n", 0o755)
-    done = rig.berth("run", "--", "./train")
-    assert done.status in (125, 126, 127) and "/opt/absent/python" in done.err
+    assert "/opt/absent/python" in rig.berth("run", "--", "./train").expect(125).err
 
 
 def test_a_script_with_no_first_line_runs_as_in_a_shell(rig):

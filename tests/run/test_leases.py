@@ -144,7 +144,7 @@ def test_the_lease_outlives_berth_and_ends_with_the_job(rig, victims):
 def test_a_killed_job_frees_its_card(rig):
     holder = rig.hold("--gpus", "1")
     kill(holder.pid)
-    assert holder.run.wait().status in (137, -9)
+    holder.run.wait().expect(128 + signal.SIGKILL)
     try_for_a_card(rig).expect()
 
 

@@ -19,6 +19,7 @@ def test_a_waiter_says_its_place_and_who_holds_what_and_then_runs(rig2):
     holder = rig2.hold(*ONE)
     rig2.occupy(0, 4194000, 30 * GIB)
     first, second = enqueue(rig2, *ONE), enqueue(rig2, *ONE)
+    wait_until(lambda: second.err.count("\n") >= 3, "it has told of both cards")
     place, outside, leased = second.err.splitlines()
     assert place == "berth: waiting for 1 GPU, at place 2 in the queue" and "place 1" in first.err
     assert "GPU 0" in outside and "outside berth, by process 4194000" in outside

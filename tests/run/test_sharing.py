@@ -114,7 +114,10 @@ def test_jobs_share_a_card_within_their_stated_memory(rig2, as_root):
     assert first.mask == second.mask == "1" and "shared by" in second.run.err and "49.6 GiB" in second.run.err
     assert rig2.hold(*share("60G"), user=BOB).mask == "0"
     waiter = enqueue(rig2, *share("30G"))
-    assert "9.6 GiB of its memory is left" in waiter.err and hand_over(first, waiter).mask == "1"
+    wait_until(lambda: "GPU 1" in waiter.err, "it has told of both cards")
+    left = [line.rpartition("; ")[2] for line in waiter.err.splitlines()[1:]]
+    assert left == ["19.6 GiB of its memory is left", "9.6 GiB of its memory is left"]
+    assert hand_over(first, waiter).mask == "1"
 
 
 def test_sharers_that_start_together_do_not_overfill_a_card(rig):

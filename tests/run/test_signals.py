@@ -64,8 +64,7 @@ def test_ctrl_c_arrives_exactly_once(rig):
 def test_term_ends_the_job_and_its_lease_without_a_diagnosis(rig):
     holder = rig.hold()
     os.kill(holder.run.pid, signal.SIGTERM)
-    done = holder.run.wait()
-    assert done.status in (128 + signal.SIGTERM, -signal.SIGTERM) and done.err == ""
+    assert holder.run.wait().expect(128 + signal.SIGTERM).err == ""
     assert not is_alive(holder.pid) and rig.status()[0]["leases"] == []
     assert "cuInit" not in rig.calls()
 

@@ -1,6 +1,7 @@
 """berth verify, on the CPU and on pretend cards that are healthy, slow, wrong or busy."""
 
 import re
+import signal
 
 import pytest
 
@@ -92,7 +93,7 @@ def test_a_busy_card_is_skipped(rig2, busy):
 
 def test_with_every_card_busy_nothing_is_said_to_pass(rig):
     rig.hold()
-    document = rig.berth("verify", "--json").json
+    document = verify(rig, status=1)
     assert document["backend"] == "gpu" and {check["status"] for check in document["checks"]} == {"skip"}
     assert "context" not in rig.calls()
 
@@ -140,7 +141,7 @@ def test_a_driver_that_gives_out_during_a_check(rig, fault, word):
 
 
 def test_a_variable_that_forbids_the_jit_is_not_the_cards_fault(rig):
-    assert verify(rig, env={"CUDA_DISABLE_PTX_JIT": "1"})["ok"]
+    assert names(having(verify(rig, env={"CUDA_DISABLE_PTX_JIT": "1"}), "pass")) == CHECKS
 
 
 def test_stress_shows_progress_only_on_a_terminal(rig):
@@ -160,5 +161,5 @@ def test_ctrl_c_ends_a_stress_test_and_frees_the_card(rig):
     running = rig.terminal("berth", "verify", "--stress", "10m")
     wait_until(lambda: "cuLaunchKernel" in rig.calls(), "it is computing")
     running.type("\x03")
-    assert running.wait().status != 0
+    running.wait().expect(-signal.SIGINT)
     wait_until(lambda: rig.status()[0]["state"] == "free", "the card is free")

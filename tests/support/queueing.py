@@ -13,7 +13,7 @@ HOLD = ("sh", "-c", 'echo "holding $$ $CUDA_VISIBLE_DEVICES"; exec cat')
 
 
 def enqueue(rig: Rig, *options: str, user: int | None = None, env: Changes = None, command: Any = HOLD) -> Job:
-    """Returns when the job has said that it waits. Holder(job) then waits for its start."""
+    """Returns when the job has said that it waits, and why for the first card. Holder(job) then waits for its start."""
     job = rig.start("berth", "run", *options, "--", *command, user=user, env=env)
     wait_until(lambda: " is " in job.err.partition("waiting")[2] or job.process.poll() is not None, "the job waits")
     assert "in the queue" in job.err, job.err
