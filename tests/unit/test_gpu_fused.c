@@ -246,12 +246,23 @@ static void many_short_rows_agree(void **state)
         {"a argmax index:b equal", "01 01 1", 1, 1, BERTH_F32},
         {"a =x x min subtract", "01 01", 1, 1, BERTH_F64},
     };
-    static const struct shape shapes[] = {{{131, 3}}, {{131, 10}},   {{128, 21}},   {{67, 32}},      {{35, 77}},
+    static const struct shape shapes[] = {{{131, 3}}, {{131, 10}},    {{128, 21}},    {{67, 32}},       {{35, 77}},
                                           {{9, 50}},  {{131, 10}, 8}, {{131, 10}, 1}, {{131, 10}, 0, 2}};
     (void)state;
     for (size_t i = 0; i < COUNT(sketches); i++)
         for (size_t shape = 0; shape < COUNT(shapes); shape++)
             compare(&sketches[i], shapes[shape], shape % 2);
+}
+
+#define MASK_GREATEST "=x argmax index:b equal x negate x select "
+
+static void the_most_reductions_fit_in_shared_memory_beside_staged_rows(void **state)
+{
+    static const struct sketch sketch = {"a " MASK_GREATEST MASK_GREATEST MASK_GREATEST MASK_GREATEST MASK_GREATEST
+                                             MASK_GREATEST MASK_GREATEST MASK_GREATEST,
+                                         "01 01 1", 1, 1, BERTH_F32};
+    (void)state;
+    compare(&sketch, (struct shape){{131, 12}}, false);
 }
 
 static void row_programs_agree_in_every_layout(void **state)
@@ -313,6 +324,7 @@ int main(void)
         cmocka_unit_test(row_programs_agree_in_every_layout),
         cmocka_unit_test(rows_of_whole_packs_agree),
         cmocka_unit_test(many_short_rows_agree),
+        cmocka_unit_test(the_most_reductions_fit_in_shared_memory_beside_staged_rows),
         cmocka_unit_test(long_rows_are_split_or_read_again),
         cmocka_unit_test(one_kernel_serves_every_length_and_alignment),
     };

@@ -131,7 +131,8 @@ static berth_status compile(struct device *device, const struct kernel *kernel, 
         free(compiled);
         return status;
     }
-    compiled->shared_allowed = CUDA_USUAL_SHARED_BYTES; /* none of ours has both static and dynamic bytes */
+    /* Those of ours that have both static and dynamic bytes take at most half of this in all. */
+    compiled->shared_allowed = CUDA_USUAL_SHARED_BYTES;
     compiled->write_ptx = kernel->write_ptx;
     compiled->variant_size = kernel->variant_size;
     if (kernel->variant_size)

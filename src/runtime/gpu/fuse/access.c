@@ -2,12 +2,12 @@
  * lane where it is not. The kernel decides which, and computes with the same instructions either way. */
 #include "runtime/gpu/fuse/writer.h"
 
-/* The bits that a load brings: words for a whole access, or else a register for each lane. */
+/* The bits that a load brings: words for a single access, or else a register for each lane. */
 struct fetch {
     struct pack *pack;
     const struct step *step;
     struct lanes *value;
-    ptx_value address, whole;
+    ptx_value address, at_once;
 };
 
 static size_t pack_bytes(const struct writer *writer, const struct pack *pack, int operand)
@@ -15,7 +15,7 @@ static size_t pack_bytes(const struct writer *writer, const struct pack *pack, i
     return (size_t)pack->lanes * writer->form->operands[operand].size;
 }
 
-static bool can_be_whole(const struct writer *writer, const struct pack *pack, int operand)
+static bool can_go_at_once(const struct writer *writer, const struct pack *pack, int operand)
 {
     size_t bytes = pack_bytes(writer, pack, operand);
     return pack->lanes > 1 && writer->form->operands[operand].dense && bytes >= 4 && bytes <= 16;
@@ -74,15 +74,15 @@ static void begin_fetch(const struct writer *writer, struct fetch *fetch, ptx_va
     berth_type type = fetch->step->type;
     int operand = fetch->step->slot;
     value->packed = true;
-    if (can_be_whole(writer, pack, operand)) {
+    if (can_go_at_once(writer, pack, operand)) {
         int words = pack->lanes / per_word(type);
-        fetch->whole = writer->whole ? has_any_lane(writer, pack)
-                                     : both(writer->ptx, may_load_every_lane(writer, pack, operand),
-                                            is_aligned(writer, pack, operand, alignment));
+        fetch->at_once = writer->whole ? has_any_lane(writer, pack)
+                                       : both(writer->ptx, may_load_every_lane(writer, pack, operand),
+                                              is_aligned(writer, pack, operand, alignment));
         value->count = pack->lanes;
         for (int i = 0; i < words; i++)
             value->at[i] = ptx_variable(writer->ptx, ptx_number(word_type(type), 0));
-        ptx_access_if(writer->ptx, fetch->whole, PTX_LOAD, source(writer, fetch->address), value->at, (size_t)words,
+        ptx_access_if(writer->ptx, fetch->at_once, PTX_LOAD, source(writer, fetch->address), value->at, (size_t)words,
                       ptx_type_size(word_type(type)));
         return;
     }
@@ -93,14 +93,14 @@ static void begin_fetch(const struct writer *writer, struct fetch *fetch, ptx_va
                       lane_address(writer, fetch->address, operand, lane));
 }
 
-/* Fills the words lane by lane, where they did not come whole. */
+/* Fills the words lane by lane, where they did not come at once. */
 static void mend_fetch(const struct writer *writer, const struct fetch *fetch)
 {
     struct ptx *ptx = writer->ptx;
     berth_type type = fetch->step->type;
     ptx_value *words = fetch->value->at, lanes[MOST_LANES];
     int count = fetch->pack->lanes, each = per_word(type);
-    ptx_label done = ptx_only_if(ptx, both(ptx, negation(ptx, fetch->whole), has_any_lane(writer, fetch->pack)));
+    ptx_label done = ptx_only_if(ptx, both(ptx, negation(ptx, fetch->at_once), has_any_lane(writer, fetch->pack)));
     for (int lane = 0; lane < count; lane++) {
         lanes[lane] = each > 1 ? ptx_variable(ptx, ptx_u32(0)) : words[lane];
         ptx_access_if(ptx, has_lane(writer, fetch->pack, lane), PTX_LOAD,
@@ -119,7 +119,7 @@ const struct lanes *input_of(struct writer *writer, struct pack *pack, int step)
     const struct step *what = &writer->form->program.steps[step];
     struct pack *owner = what->per_row ? &writer->row : pack;
     struct lanes *value = &owner->values[step], bits = *value;
-    if (value->packed && can_be_whole(writer, owner, what->slot))
+    if (value->packed && can_go_at_once(writer, owner, what->slot))
         ptx_unpack_elements(writer->ptx, what->type, bits.at, value->at, (size_t)bits.count);
     else
         for (int lane = 0; value->packed && lane < bits.count; lane++)
@@ -137,18 +137,18 @@ void prefetch_if(struct ptx *ptx, ptx_value predicate, ptx_value address)
 static void end_fetches(const struct writer *writer, const struct fetch *fetches, int count)
 {
     struct ptx *ptx = writer->ptx;
-    ptx_value all_whole = ptx_number(PTX_PREDICATE, 1);
+    ptx_value all_at_once = ptx_number(PTX_PREDICATE, 1);
     for (int i = 0; !writer->whole && i < count; i++)
-        if (can_be_whole(writer, fetches[i].pack, fetches[i].step->slot))
-            all_whole = all_whole.constant ? fetches[i].whole : both(ptx, all_whole, fetches[i].whole);
-    if (!all_whole.constant) {
-        ptx_label done = ptx_only_if(ptx, negation(ptx, all_whole));
+        if (can_go_at_once(writer, fetches[i].pack, fetches[i].step->slot))
+            all_at_once = all_at_once.constant ? fetches[i].at_once : both(ptx, all_at_once, fetches[i].at_once);
+    if (!all_at_once.constant) {
+        ptx_label done = ptx_only_if(ptx, negation(ptx, all_at_once));
         /* Each pack that is mended waits for its loads. Across rows that start out of line, that is most of them. */
         for (int i = 1; writer->form->across && writer->form->stages && i < count; i++)
             if (fetches[i].pack != fetches[0].pack || per_word(fetches[i].step->type) > 1)
                 prefetch_if(ptx, has_lane(writer, fetches[i].pack, 0), fetches[i].address);
         for (int i = 0; i < count; i++)
-            if (can_be_whole(writer, fetches[i].pack, fetches[i].step->slot))
+            if (can_go_at_once(writer, fetches[i].pack, fetches[i].step->slot))
                 mend_fetch(writer, &fetches[i]);
         ptx_place_label(ptx, done);
     }
@@ -209,15 +209,15 @@ void store_pack(struct writer *writer, struct pack *pack)
     ptx_pack_elements(ptx, type, values, words, word_count * (size_t)each);
     ptx_label done = ptx_new_label(ptx);
     ptx_value address = pack_address(writer, pack, 0);
-    bool generic = writer->destination.generic, at_once = can_be_whole(writer, pack, 0);
+    bool generic = writer->destination.generic, at_once = can_go_at_once(writer, pack, 0);
     if (at_once) {
-        ptx_value whole = has_every_lane(writer, pack);
+        ptx_value full = has_every_lane(writer, pack);
         if (!writer->whole)
-            whole = both(ptx, whole, is_aligned(writer, pack, 0, aligned_like(writer, pack, 0, address)));
-        ptx_access_if(ptx, whole, PTX_STORE, (ptx_address){.generic = generic, .base = address}, words, word_count,
+            full = both(ptx, full, is_aligned(writer, pack, 0, aligned_like(writer, pack, 0, address)));
+        ptx_access_if(ptx, full, PTX_STORE, (ptx_address){.generic = generic, .base = address}, words, word_count,
                       ptx_type_size(word_type(type)));
         if (!writer->whole)
-            ptx_jump_if(ptx, either(ptx, whole, negation(ptx, has_any_lane(writer, pack))), done);
+            ptx_jump_if(ptx, either(ptx, full, negation(ptx, has_any_lane(writer, pack))), done);
     }
     for (int lane = 0; !(at_once && writer->whole) && lane < pack->lanes; lane++) {
         ptx_value bits = lane % each ? ptx_shift_right(ptx, words[lane / each], (unsigned)(lane % each * 32 / each))

@@ -114,6 +114,15 @@ static inline bool finds_place(enum operation operation)
     return operation == OP_ARGMAX || operation == OP_ARGMIN;
 }
 
+/* Totals in memory take an array for each reduction, and another for its places. */
+static inline size_t arrays_before(const struct form *form, const struct step *end)
+{
+    size_t arrays = 0;
+    for (const struct step *step = form->program.steps; step < end; step++)
+        arrays += operation_reduces(step->operation) + finds_place(step->operation);
+    return arrays;
+}
+
 /* Whether the operand has a stride on every axis. One that has not is read many times over, mostly from a cache. */
 static inline bool form_streams(const struct form *form, int operand)
 {

@@ -77,8 +77,8 @@ static uint64_t choose_shift(struct launch *launch)
 {
     const struct form *form = &launch->form;
     const uint64_t *words = launch->arguments.words + operand_words(form, form->leader);
-    /* A thread that goes across the rows keeps its lanes from line to line. A short line has too few whole packs,
-     * but a held row loads the others whole too. */
+    /* A thread that goes across the rows keeps its lanes from line to line. A short line has too few full packs,
+     * but a row that is held loads the others at once too. */
     if (!form->operands[form->leader].dense || (form->across && form->program.inner_rank) ||
         launch->arguments.line_length < (form->held ? 1 : 4) * form->lanes)
         return 0;
@@ -230,10 +230,8 @@ static uint64_t block_count(const struct launch *launch)
 static size_t partial_bytes_per_split(const struct launch *launch)
 {
     const struct form *form = &launch->form;
-    size_t values = 0;
-    for (const struct step *step = form->program.steps; step <= program_result(&form->program); step++)
-        values += operation_reduces(step->operation) + finds_place(step->operation);
-    return values * launch->arguments.outer_count * (form->across ? form->lanes : 1) * PARTIAL_SIZE;
+    size_t arrays = arrays_before(form, program_result(&form->program) + 1);
+    return arrays * launch->arguments.outer_count * (form->across ? form->lanes : 1) * PARTIAL_SIZE;
 }
 
 static uint32_t choose_splits(const struct launch *launch)
@@ -244,7 +242,7 @@ static uint32_t choose_splits(const struct launch *launch)
     uint64_t chain = launch->arguments.inner_count / (launch->team * link);
     if (chain < SHORTEST_SPLIT_CHAIN || !form->stages || launch->arguments.holding != NOT_HELD)
         return 1;
-    /* Whole rows are read again from the cache, but split ones from memory. */
+    /* One team reads its row again from the cache, but splits read it from memory. */
     if (form->held && 2 * block_count(launch) > (uint64_t)launch->device->processors && chain < 8 * LONGEST_CHAIN)
         return 1;
     /* Enough to fill the card, and to keep the chains short. */

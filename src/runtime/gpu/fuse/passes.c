@@ -8,7 +8,7 @@ static void compute_wanted(struct writer *writer, struct pack *pack, const bool 
             compute_step(writer, pack, step);
 }
 
-/* The wanted steps that need nothing more from memory. */
+/* The wanted steps that wait for no further operand to be loaded. */
 static void compute_ready(struct writer *writer, struct pack *pack, const bool *wanted)
 {
     const struct step *steps = writer->form->program.steps;
@@ -179,15 +179,6 @@ static void find_team(struct writer *writer)
                  both(ptx, ptx_apply_number(ptx, PTX_GREATER, index, 0), ptx_apply(ptx, PTX_LESS, index, last)));
 }
 
-static size_t team_memory_size(const struct form *form)
-{
-    size_t arrays = 1;
-    for (const struct step *step = form->program.steps; step <= program_result(&form->program); step++)
-        if (finds_place(step->operation))
-            arrays = 2;
-    return arrays * form->lanes * FUSE_THREADS * PARTIAL_SIZE;
-}
-
 static void write_passes(struct writer *writer, enum holding holding, ptx_label end)
 {
     const struct form *form = writer->form;
@@ -227,8 +218,7 @@ static void write_rows(struct writer *writer)
 {
     struct ptx *ptx = writer->ptx;
     ptx_label end = ptx_new_label(ptx);
-    if (writer->form->across)
-        writer->team_memory = ptx_shared(ptx, team_memory_size(writer->form));
+    writer->team_memory = ptx_shared(ptx, team_memory_size(writer->form));
     find_team(writer);
     place_row(writer);
     for (enum holding holding = HELD_WHOLE; writer->form->held && holding != NOT_HELD; holding--) {

@@ -194,6 +194,25 @@ static struct entry load_entry(struct ptx *ptx, const struct total *total, struc
     return entry;
 }
 
+/* An entry for each run of a block. */
+static size_t run_array_size(const struct form *form)
+{
+    return (size_t)form->warps * WARP / RUN * PARTIAL_SIZE;
+}
+
+/* Along the rows each reduction has a shelf of its own, which spares a barrier. Across them they take turns at one. */
+size_t team_memory_size(const struct form *form)
+{
+    const struct step *end = program_result(&form->program) + 1;
+    if (!form->across)
+        return arrays_before(form, end) * run_array_size(form);
+    size_t arrays = 1;
+    for (const struct step *step = form->program.steps; step < end; step++)
+        if (finds_place(step->operation))
+            arrays = 2;
+    return arrays * form->lanes * FUSE_THREADS * PARTIAL_SIZE;
+}
+
 /* A team is a power of two within a run of threads, or else whole runs. Each run merges the totals of them all. */
 static void merge_along(struct writer *writer, const struct total *total)
 {
@@ -203,8 +222,9 @@ static void merge_along(struct writer *writer, const struct total *total)
                   pick(ptx, total, ptx_apply_number(ptx, PTX_GREATER, writer->team, mask),
                        merge_with_lane(ptx, total, ptx_u32(mask)), entry_of(total, 0)));
     ptx_label done = ptx_only_if(ptx, ptx_apply_number(ptx, PTX_GREATER, writer->team, RUN));
-    size_t size = (size_t)writer->form->warps * WARP / RUN * PARTIAL_SIZE;
-    struct shelf shelf = {ptx_shared(ptx, size), ptx_shared(ptx, has_places(total) ? size : 0)};
+    size_t size = run_array_size(writer->form);
+    ptx_address values = ptx_offset(writer->team_memory, arrays_before(writer->form, total->step) * size);
+    struct shelf shelf = {values, ptx_offset(values, size)};
     ptx_value lane = ptx_apply_number(ptx, PTX_AND, writer->member, RUN - 1),
               runs = ptx_shift_right(ptx, writer->team, RUN_BITS);
     ptx_value first = multiply(ptx, ptx_position_along(ptx, PTX_THREAD, PTX_Y), runs);
@@ -264,9 +284,7 @@ void merge_team(struct writer *writer)
 static struct shelf partials_of(const struct writer *writer, const struct total *total)
 {
     struct ptx *ptx = writer->ptx;
-    size_t before = 0, size = (size_t)total->count * PARTIAL_SIZE;
-    for (const struct step *step = writer->form->program.steps; step < total->step; step++)
-        before += operation_reduces(step->operation) + finds_place(step->operation);
+    size_t before = arrays_before(writer->form, total->step), size = (size_t)total->count * PARTIAL_SIZE;
     ptx_value count = multiply(ptx, ptx_convert(ptx, PTX_U64, ARGUMENT(writer, splits)), ARGUMENT(writer, outer_count));
     ptx_address values = ptx_item(ptx, PTX_POINTER(ptx, struct fuse_arguments, partials), count, before * size);
     return (struct shelf){values, ptx_item(ptx, values, count, size)};

@@ -49,7 +49,7 @@ struct writer {
     ptx_value member, team;  /* PTX_U32: this thread's number in its team, and the team's size */
     ptx_value row_index;     /* in the outer walk */
     ptx_value enclosed;      /* where form_is_rows: the rows ascend, and this one is neither the first nor the last */
-    ptx_address team_memory; /* across the rows */
+    ptx_address team_memory; /* where teams merge their totals */
     ptx_address destination; /* where it is generic, it stands in for the result's address */
     struct pack row;         /* holds what is per row */
     struct pack held[MOST_PACKS], batch[MOST_PACKS];
@@ -103,6 +103,7 @@ void begin_totals(struct writer *writer, int pass);
 /* Takes the values of the pack with this `number`, and then adds those of the first `count`. */
 void take_pack(struct writer *writer, struct pack *pack, int number);
 void add_taken(struct writer *writer, int count);
+size_t team_memory_size(const struct form *form);
 /* Gives every thread of the team the team's totals. */
 void merge_team(struct writer *writer);
 void store_partials(struct writer *writer);
