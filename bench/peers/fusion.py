@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import expressions
 import work
-from race import Row, agree, optional, race, row
+from race import Row, agree, optional, race, row, skip
 
 SHAPE = (32768, 4096)
 
@@ -58,7 +58,10 @@ TOLERANCES = {"float32": 1e-4, "float16": 1e-2, "bfloat16": 2e-2}
 def jax_on_gpu() -> Any:
     os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
     jax = optional("jax")
-    return jax if jax and jax.default_backend() == "gpu" else None
+    if jax and jax.default_backend() != "gpu":
+        skip("JAX", "it sees no GPU")
+        return None
+    return jax
 
 
 def jax_runner(function: Callable[..., Any], *inputs: object) -> Callable[[int], None]:

@@ -16,6 +16,7 @@ import processes
 import processor
 import products
 import training
+import work
 from race import HEADING, MissingError, Row, skip
 
 # Those that start processes come first, while this one has no context on the card.
@@ -44,6 +45,13 @@ def main() -> int:
     wanted = options.only.split(",")
     if unknown := [name for name in wanted if name not in PARTS]:
         parser.error(f"there is no part {unknown[0]}")
+    if not (work.BUILD / "bench/libwork.so").exists():
+        parser.error(f"{work.BUILD} has no benchmarks: run make, or name the build folder in BERTH_TEST_BUILD")
+    try:
+        if options.json:
+            options.json.touch()
+    except OSError as error:
+        parser.error(f"cannot write {options.json}: {error.strerror}")
     rows, failed = [], False
     print(HEADING, flush=True)
     for name in (name for name in PARTS if name in wanted):

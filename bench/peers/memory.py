@@ -86,6 +86,27 @@ def peak_of(context: int) -> tuple[float, float]:
     return statistic(b"memory.peak_held_bytes"), statistic(b"memory.peak_used_bytes")
 
 
+def empty_pytorch(follower: Follower) -> None:
+    torch = work.pytorch()
+    for address in filter(None, follower.live):
+        torch.cuda.caching_allocator_delete(address)
+    torch.cuda.empty_cache()
+    torch.cuda.reset_peak_memory_stats()
+
+
+def peak_with_expandable_segments(earlier: Follower) -> int:
+    """What PyTorch reserves on the same trace, with its own setting against fragments."""
+    torch, again = work.pytorch(), Follower(earlier.name, earlier.function, earlier.trace)
+    empty_pytorch(earlier)
+    before = torch.cuda.memory_reserved()
+    torch.cuda.memory._set_allocator_settings("expandable_segments:True")
+    again(earlier.done)
+    peak: int = torch.cuda.max_memory_reserved() - before
+    empty_pytorch(again)
+    torch.cuda.memory._set_allocator_settings("expandable_segments:False")
+    return peak
+
+
 def allocation() -> Iterator[Row]:
     torch, trace = work.pytorch(), Trace((ROUNDS + 1) * STEPS)
     torch.cuda.init()
@@ -101,9 +122,11 @@ def allocation() -> Iterator[Row]:
         yield row("allocate and free, 1,000 live blocks", samples, 10)
         reserved, requested = peak_of(context)
     if "PyTorch" in followers:
-        theirs = (torch.cuda.max_memory_reserved() - before) / requested
-        peaks = {"berth": [reserved / requested], "PyTorch": [theirs]}
-        yield row("peak reserved over peak requested", peaks, round(theirs / BEST_PEAK, 2), unit="")
+        theirs = {"PyTorch": torch.cuda.max_memory_reserved() - before}
+        theirs["PyTorch, expandable"] = peak_with_expandable_segments(followers["PyTorch"])
+        peaks = {name: [peak / requested] for name, peak in {"berth": reserved, **theirs}.items()}
+        target = round(min(theirs.values()) / requested / BEST_PEAK, 2)
+        yield row("peak reserved over peak requested", peaks, target, unit="")
 
 
 def upload() -> Iterator[Row]:

@@ -21,7 +21,6 @@ BERTH, FRESH = str(work.BUILD / "bin/berth"), str(work.BUILD / "bench/fresh")
 FIRST_CALL_IN_JAX = f"""
 import functools, time, jax, expressions
 inputs = [jax.random.normal(jax.random.key(seed), {SHAPE}).block_until_ready() for seed in range(3)]
-assert jax.default_backend() == "gpu"
 started = time.perf_counter()
 jax.jit(functools.partial(expressions.chain, jax.numpy))(*inputs).block_until_ready()
 print(time.perf_counter() - started)
@@ -48,12 +47,19 @@ def need_gpu_and(module: str) -> None:
         raise MissingError(f"this Python has no {module}")
 
 
+def need_on_gpu(module: str, sees_one: str) -> None:
+    """It is asked in a process of its own, which also warms its files."""
+    need_gpu_and(module)
+    if output([sys.executable, "-c", f"import {module}; print({sees_one})"]).strip() != "True":
+        raise MissingError(f"{module} sees no GPU")
+
+
 def first_call() -> Iterator[Row]:
     def measure(*command: str) -> Callable[[], float]:
         uncached = {"CUDA_CACHE_DISABLE": "1", "JAX_ENABLE_COMPILATION_CACHE": "false"}
         return lambda: float(output(command, BERTH_BACKEND="gpu", XLA_PYTHON_CLIENT_PREALLOCATE="false", **uncached))
 
-    need_gpu_and("jax")
+    need_on_gpu("jax", "jax.default_backend() == 'gpu'")
     measures = {"berth": measure(FRESH, *map(str, SHAPE)), "JAX": measure(sys.executable, "-c", FIRST_CALL_IN_JAX)}
     yield row("first call of the f32 chain, nothing cached", in_turns(measures, 3), 3)
 
@@ -75,7 +81,7 @@ def first_result() -> Iterator[Row]:
 
         return start
 
-    need_gpu_and("torch")
+    need_on_gpu("torch", "torch.cuda.is_available()")
     measures = {"berth": measure(FRESH), "PyTorch": measure(sys.executable, "-c", FIRST_RESULT_IN_PYTORCH)}
     in_turns(measures, 1)
     yield row(title, in_turns(measures, 3), 8)

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import work
-from race import MissingError, Row, agree, race, row
+from race import MissingError, Row, agree, race, row, skip
 
 SQUARE, ODD = (8192, 8192, 8192), (5003, 7001, 3001)
 DATA_TYPES = {"float32": 0, "float16": 2}
@@ -54,9 +54,13 @@ def measure(route: str, lengths: tuple[int, int, int], kind: str, target: float)
 
 
 def products() -> Iterator[Row]:
-    for route, libraries in (("with cuBLAS", "on"), ("driver alone", "off")):
-        with work.context(f"vendor-libraries={libraries}"):
+    for route, libraries in (("with cuBLAS", "always"), ("driver alone", "off")):
+        with work.context(f"vendor-libraries={libraries}") as context:
             for lengths in (SQUARE, ODD):
                 for kind, target in TARGETS_ALONE.items():
                     with work.scope():
-                        yield measure(route, lengths, kind, 0.98 if libraries == "on" else target)
+                        measured = measure(route, lengths, kind, target if libraries == "off" else 0.98)
+                    if libraries == "always" and b"own kernel" in work.library().berth_statistics(context, work.JSON):
+                        skip(measured.work, "berth did not find cuBLAS, or cuBLAS refused the work")
+                    else:
+                        yield measured

@@ -42,9 +42,12 @@ static expression named(const char *name)
     return unknown;
 }
 
+/* Computed here, by the kernel that is timed, and not as part of whatever reads it. */
 berth_tensor work_result(const char *name, const berth_tensor *inputs)
 {
-    return named(name)(inputs);
+    berth_tensor result = named(name)(inputs);
+    berth_compute(result);
+    return result;
 }
 
 /* With its scope, its expression built anew, and its result's allocation. */

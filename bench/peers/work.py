@@ -17,6 +17,7 @@ BUILD = Path(os.environ.get("BERTH_TEST_BUILD", "build")).resolve()
 TYPES = {"uint8": 2, "float16": 5, "bfloat16": 6, "float32": 7}
 SHORT_NAMES = {"float16": "f16", "bfloat16": "bf16", "float32": "f32"}
 NO_DEVICE = 2
+JSON = 1
 
 
 class Shape(ctypes.Structure):
@@ -43,6 +44,7 @@ PROTOTYPES: dict[str, Sequence[Any]] = {
     "berth_read": (c_int, c_uint64, c_int, c_void_p, c_int64),
     "berth_assign": (c_int, c_uint64, c_uint64),
     "berth_free": (c_int, c_uint64),
+    "berth_statistics": (c_char_p, c_uint64, c_int),
     "berth_statistic": (c_double, c_uint64, c_char_p),
     "work_result": (c_uint64, c_char_p, c_void_p),
     "work_repeat": (c_int, c_char_p, c_void_p, c_int),
@@ -132,9 +134,10 @@ def to_pytorch(handle: int) -> Any:
 
 
 def difference(ours: Any, theirs: Any) -> float:
-    """The largest, as a part of the largest result."""
+    """The largest as a part of the largest result, or if that is more, the mean as a part of the mean result."""
     theirs = theirs.float().reshape(ours.shape)
-    return float((ours - theirs).abs().max() / theirs.abs().max())
+    errors, sizes = (ours - theirs).abs(), theirs.abs()
+    return float((errors.max() / sizes.max()).maximum(errors.mean() / sizes.mean()))
 
 
 def handles(inputs: Sequence[int]) -> Any:

@@ -35,4 +35,4 @@ def test_what_is_missing_is_skipped_by_name(make_rig, build, unsanitized, tmp_pa
     command = [sys.executable, PEERS / "main.py", "--only", "status,cpu,chains", "--json", tmp_path / "rows.json"]
     out = make_rig().run(*command, env={"BERTH_TEST_BUILD": str(build)}).expect().out
     assert "skipped: status, as this machine has no NVIDIA GPU" in out and "skipped: chains" in out
-    assert json.loads((tmp_path / "rows.json").read_text())["rows"][0]["peer"] == "NumPy"
+    assert json.loads((tmp_path / "rows.json").read_text())["rows"][0]["peer"].startswith("NumPy")
