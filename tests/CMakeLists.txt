@@ -47,6 +47,10 @@ foreach(source ${unit_tests})
   set_tests_properties(${name} PROPERTIES TIMEOUT ${unit_seconds}
                                           ENVIRONMENT LD_LIBRARY_PATH=${CMAKE_CURRENT_BINARY_DIR}/pretend/lib64)
 endforeach()
+# An old driver has no events for a whole context, so streams are ordered in another way.
+add_test(NAME test_library_frameworks_old_driver COMMAND test_library_frameworks)
+set_tests_properties(test_library_frameworks_old_driver PROPERTIES TIMEOUT ${unit_seconds}
+                                                       ENVIRONMENT LD_LIBRARY_PATH=${CMAKE_CURRENT_BINARY_DIR}/pretend/old)
 target_compile_definitions(test_kernel_names PRIVATE KNOWN_NAMES="${CMAKE_CURRENT_SOURCE_DIR}/unit/kernel-names.tsv")
 if(CMAKE_CROSSCOMPILING)
   # qemu 7 keeps a record of each page that was ever mapped, which here would fill all memory.

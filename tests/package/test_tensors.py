@@ -3,7 +3,6 @@
 import glob
 import os
 import re
-import subprocess
 import textwrap
 
 import pytest
@@ -40,13 +39,6 @@ def test_on_a_pretend_card(build, card):
 
 def test_on_two_pretend_cards(build, tmp_path):
     run_cases(build, ["test_two_cards.py"], BERTH_DEVICE_LIMIT="8M", **pretend_cards(build, tmp_path, 2))
-
-
-def test_streams_are_ordered_under_a_driver_without_events_for_a_context(build):
-    unit = build / "tests/unit/test_library_frameworks"
-    env = {**os.environ, "LD_LIBRARY_PATH": str(build / "tests/pretend/old")}
-    done = subprocess.run([unit], env=env, capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout + done.stderr
 
 
 def other_pythons():

@@ -1,23 +1,14 @@
 /* Devices and their raw buffers, on each back end. The GPU is whichever driver the loader finds: the pretend one under
  * ctest. */
 #include "runtime/raw_buffer.h"
+#include "test_asserts.h"
 
-#include <setjmp.h>
-#include <stdarg.h>
 #include <stdint.h>
 #include <string.h>
 
-#include <cmocka.h>
 #include <pthread.h>
 
 static const struct backend *backend;
-
-#define assert_ok(call) assert_int_equal(call, BERTH_OK)
-#define assert_refused(call, status, words)                 \
-    do {                                                    \
-        assert_int_equal(call, status);                     \
-        assert_non_null(strstr(berth_last_error(), words)); \
-    } while (0)
 
 static int open_device(void **state)
 {

@@ -3,7 +3,9 @@
  * The pretend driver's approximations are better than a card's, so only a card gives the figures. There,
  * BERTH_TEST_SAMPLES sets how many are tried, sweeps all of f32, and prints the worst. An argument picks one function.
  */
+#include "base/arena.h"
 #include "runtime/raw_buffer.h"
+#include "support/elements.h"
 #include "support/sketch.h"
 
 #include <math.h>
@@ -11,8 +13,6 @@
 #include <stdarg.h>
 
 #include <cmocka.h>
-
-#define COUNT(array) (sizeof(array) / sizeof(*(array)))
 
 enum {
     ROW = 64,   /* the samples that share one divisor */

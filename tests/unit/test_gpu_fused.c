@@ -1,20 +1,12 @@
 /* Generated kernels against the CPU back end, at the lengths, layouts and alignments where they change their way.
  * BERTH_TEST_SHAPES is the number of random shapes for each program. */
+#include "base/arena.h"
 #include "runtime/raw_buffer.h"
+#include "support/elements.h"
 #include "support/sketch.h"
+#include "test_asserts.h"
 
 #include <math.h>
-#include <setjmp.h>
-#include <stdarg.h>
-
-#include <cmocka.h>
-
-#define assert_ok(call)                         \
-    do {                                        \
-        if ((call) != BERTH_OK)                 \
-            fail_msg("%s", berth_last_error()); \
-    } while (0)
-#define COUNT(array) (sizeof(array) / sizeof(*(array)))
 
 #define SOFTMAX "a =x x max subtract exp =y y sum divide"
 #define NORM "a =x x sum 0.125 multiply subtract =y y y multiply sum 1 add sqrt divide b multiply c add"
@@ -101,9 +93,10 @@ static bool agree(const char *found, const char *wanted, berth_type type, int64_
         return false;
     double a = real_element(found, type, at), b = real_element(wanted, type, at);
     double allowed = type == BERTH_F64 ? 1e-11 : type == BERTH_F32 ? 1e-5 : type == BERTH_F16 ? 3e-3 : 2e-2;
+    if (!isfinite(b))
+        return isnan(a) && isnan(b);
     /* Relative, but for what is left of a sum of larger terms. */
-    return (isnan(a) && isnan(b)) ||
-           fabs(a - b) <= allowed * fmax(fabs(b), fabs(b) < 0.5 && type != BERTH_F16 ? 0.05 : 1e-4);
+    return fabs(a - b) <= allowed * fmax(fabs(b), fabs(b) < 0.5 && type != BERTH_F16 ? 0.05 : 1e-4);
 }
 
 /* Every buffer ends with its operand, and all of the result's is compared, so a stray access shows. */

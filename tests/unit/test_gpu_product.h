@@ -9,20 +9,14 @@
 #include "runtime/gpu/gpu.h"
 #include "runtime/gpu/product/kernels.h"
 #include "runtime/raw_buffer.h"
+#include "support/elements.h"
+#include "test_asserts.h"
 
-#include <setjmp.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 
-#include <cmocka.h>
 #include <math.h>
 
-#define assert_ok(call)                         \
-    do {                                        \
-        if ((call) != BERTH_OK)                 \
-            fail_msg("%s", berth_last_error()); \
-    } while (0)
 #define COUNT(array) ((int)(sizeof(array) / sizeof((array)[0])))
 
 static struct device *device;
@@ -64,16 +58,6 @@ static size_t room(struct scratch *scratch)
     return spare.room;
 }
 
-static void put(berth_type type, void *array, int64_t index, double value)
-{
-    if (type == BERTH_F64)
-        ((double *)array)[index] = value;
-    else if (type == BERTH_F32)
-        ((float *)array)[index] = (float)value;
-    else
-        ((uint16_t *)array)[index] = type == BERTH_F16 ? f16_round((float)value) : bf16_round((float)value);
-}
-
 struct trial {
     berth_type type;
     int64_t batches, rows, inner, columns;
@@ -83,7 +67,7 @@ struct trial {
     double fraction; /* added to each of a's elements */
 };
 
-struct operand {
+struct laid_out {
     struct raw_buffer *buffer;
     void *host;
     double *values; /* dense, by rows */
@@ -91,8 +75,8 @@ struct operand {
 };
 
 /* The buffer ends with the last element, so that reading past that is seen too. */
-static struct operand lay_out(const struct trial *trial, int index, int64_t rows, int64_t columns,
-                              struct matrix *matrix)
+static struct laid_out lay_out(const struct trial *trial, int index, int64_t rows, int64_t columns,
+                               struct matrix *matrix)
 {
     berth_type type = index == 2 && trial->wide ? BERTH_F32 : trial->type;
     int skew = trial->skew[index];
@@ -101,7 +85,7 @@ static struct operand lay_out(const struct trial *trial, int index, int64_t rows
     int64_t leading = length == 1 ? 1 : length + 8 + skew, stride = lines * leading + 16 + skew;
     int64_t batches = index == 1 && trial->shared_b ? 1 : trial->batches;
     size_t size = (skew + (batches - 1) * stride + (lines - 1) * leading + length) * type_size(type);
-    struct operand made = {
+    struct laid_out made = {
         .host = malloc(size), .values = calloc(batches * rows * columns, sizeof(double)), .start = skew};
     assert_true(made.host && made.values);
     memset(made.host, 0xFF, size);
@@ -110,9 +94,9 @@ static struct operand lay_out(const struct trial *trial, int index, int64_t rows
         int64_t row = i / columns % rows, column = i % columns;
         state = state * 6364136223846793005U + 1442695040888963407U;
         made.values[i] = (double)(state >> 60) - 7 + (index == 0 ? trial->fraction : 0);
-        put(type, made.host,
-            skew + i / columns / rows * stride + (transposed ? column * leading + row : row * leading + column),
-            made.values[i]);
+        set_element(made.host, type,
+                    skew + i / columns / rows * stride + (transposed ? column * leading + row : row * leading + column),
+                    made.values[i]);
     }
     assert_ok(raw_buffer_new(device, MEMORY_DEVICE, size, &made.buffer));
     assert_ok(raw_buffer_write(made.buffer, 0, made.host, size));
@@ -123,7 +107,7 @@ static struct operand lay_out(const struct trial *trial, int index, int64_t rows
 
 struct bench {
     struct product work;
-    struct operand a, b, c;
+    struct laid_out a, b, c;
 };
 
 static struct bench set_up(struct trial trial)
@@ -137,7 +121,7 @@ static struct bench set_up(struct trial trial)
 
 static void clear_away(struct bench *bench)
 {
-    struct operand *operands[] = {&bench->a, &bench->b, &bench->c};
+    struct laid_out *operands[] = {&bench->a, &bench->b, &bench->c};
     for (int i = 0; i < 3; i++) {
         raw_buffer_free(operands[i]->buffer);
         free(operands[i]->host);
@@ -157,8 +141,8 @@ static bool is_right(struct bench *bench)
                 for (int64_t column = 0; column < work->columns; column++)
                     c[column] += a[inner] * b[inner * work->columns + column];
             for (int64_t column = 0; column < work->columns; column++)
-                put(result_type(work), bench->c.host,
-                    bench->c.start + batch * work->c.batch_stride + row * work->c.leading + column, c[column]);
+                set_element(bench->c.host, result_type(work),
+                            bench->c.start + batch * work->c.batch_stride + row * work->c.leading + column, c[column]);
         }
     size_t size = bench->c.buffer->size;
     void *got = malloc(size);

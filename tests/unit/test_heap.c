@@ -1,13 +1,12 @@
 /* The heap's invariants under seeded stress, and what it promises of its cache. BERTH_TEST_HEAP_SEEDS gives the number
  * of seeds for each combination of limits. */
 #include "test_heap.h"
+#include "base/arena.h"
 #include "runtime/program.h"
 
 #include <math.h>
 
-#define COUNT(array) (sizeof(array) / sizeof(*(array)))
 #define PAGE (2 * MIB)
-#define assert_ok(call) assert_int_equal(call, BERTH_OK)
 
 static const struct heap_limits defaults = {NONE, GIB, GIB}, pinned_defaults = {NONE, GIB, 256 * MIB};
 static const struct source {

@@ -4,14 +4,11 @@
 #define BERTH_TESTS_UNIT_TEST_HEAP_H
 
 #include "runtime/memory/heap.h"
+#include "test_asserts.h"
 
-#include <setjmp.h>
-#include <stdarg.h>
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
-
-#include <cmocka.h>
 
 #define KIB ((size_t)1 << 10)
 #define MIB ((size_t)1 << 20)

@@ -3,21 +3,17 @@
  * blocks. */
 #include "runtime/memory/heap.h"
 #include "runtime/program.h"
+#include "test_asserts.h"
 
-#include <setjmp.h>
-#include <stdarg.h>
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
-
-#include <cmocka.h>
 
 #ifdef __SANITIZE_ADDRESS__
 #include <sanitizer/asan_interface.h>
 #endif
 
 #define MIB ((size_t)1 << 20)
-#define assert_ok(call) assert_int_equal(call, BERTH_OK)
 
 enum {
     SLOTS = 24,

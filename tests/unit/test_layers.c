@@ -1,13 +1,12 @@
 /* Our own convolution and pooling on each back end, by each of their ways: whole, in pieces, and with no scratch
  * memory. BERTH_TEST_LAYERS gives a number of random shapes to add. */
-#include "unit/test_layers.h"
+#include "test_layers.h"
+#include "base/arena.h"
 
 #include <setjmp.h>
 #include <stdarg.h>
 
 #include <cmocka.h>
-
-#define COUNT(array) (sizeof(array) / sizeof((array)[0]))
 
 enum {
     AMPLE = 1 << 30,

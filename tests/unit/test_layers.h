@@ -6,7 +6,7 @@
 #define BERTH_TESTS_UNIT_TEST_LAYERS_H
 
 #include "runtime/layers/convolve.h"
-#include "runtime/program.h"
+#include "support/elements.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -125,24 +125,6 @@ static inline void trial_give(struct scratch *scratch, void *address)
         trial->used = 0;
 }
 
-static inline double decode(berth_type type, const void *array, size_t i)
-{
-    return type == BERTH_F64   ? ((const double *)array)[i]
-           : type == BERTH_F32 ? ((const float *)array)[i]
-           : type == BERTH_F16 ? f16_widen(((const uint16_t *)array)[i])
-                               : bf16_widen(((const uint16_t *)array)[i]);
-}
-
-static inline void encode(berth_type type, void *array, size_t i, double value)
-{
-    if (type == BERTH_F64)
-        ((double *)array)[i] = value;
-    else if (type == BERTH_F32)
-        ((float *)array)[i] = (float)value;
-    else
-        ((uint16_t *)array)[i] = type == BERTH_F16 ? f16_round((float)value) : bf16_round((float)value);
-}
-
 static inline void fill_operand(struct trial *trial, enum role role)
 {
     static const double odd[] = {NAN, INFINITY, 0, -0.0, 1, 1, -1, -1};
@@ -155,8 +137,8 @@ static inline void fill_operand(struct trial *trial, enum role role)
             value = kind < 8 ? odd[kind] : value;
         else if (trial->odd_values && role == IMAGES)
             value = kind < 8 ? odd[kind] : -INFINITY;
-        encode(trial->type, block, (size_t)i, value);
-        trial->values[role][i] = decode(trial->type, block, (size_t)i);
+        set_element(block, trial->type, i, value);
+        trial->values[role][i] = real_element(block, trial->type, i);
     }
     fetch(trial, trial->at[role], block, done * type_size(trial->type));
     for (; done < size; done *= 2)
@@ -350,7 +332,7 @@ static inline void trial_check(struct trial *trial, int64_t samples)
         if (!fetch(trial, block, element_at(trial->at[RESULT], trial->type, first), count * type_size(trial->type)))
             (void)FAULT(trial, "%s", berth_last_error());
         for (int64_t j = 0; j < count; j++)
-            judge(trial, first + j, decode(trial->type, block, (size_t)j));
+            judge(trial, first + j, real_element(block, trial->type, j));
     }
 }
 

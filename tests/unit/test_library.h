@@ -16,18 +16,6 @@ static const char *backend = "gpu";
 static berth_pool pool;
 static berth_context context;
 
-#define assert_ok(call)                         \
-    do {                                        \
-        if ((call) != BERTH_OK)                 \
-            fail_msg("%s", berth_last_error()); \
-    } while (0)
-
-#define assert_refused(call, status, words)                                                           \
-    do {                                                                                              \
-        berth_status found_ = (call);                                                                 \
-        if (found_ != (status) || !strstr(berth_last_error(), words))                                 \
-            fail_msg("wanted %d, \"%s\"; got %d, \"%s\"", status, words, found_, berth_last_error()); \
-    } while (0)
 #define assert_failed(handle, status, words) assert_refused(berth_check(handle), status, words)
 #define assert_wrong(handle, words) assert_failed(handle, BERTH_ERROR_ARGUMENT, words)
 

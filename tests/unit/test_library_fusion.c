@@ -22,8 +22,7 @@ static void a_chain_is_one_kernel_compiled_once(void **state)
     for (size_t i = 0; i < LENGTH(lengths); i++) {
         berth_tensor result = chain(lengths[i], 0.25 * (double)i);
         assert_int_equal(kernels_to_compute(result), 1);
-        assert_float_equal(berth_number(berth_slice(result, 0, lengths[i] - 1, lengths[i])), tanh(0.25 * (double)i),
-                           1e-6);
+        assert_near(berth_number(berth_slice(result, 0, lengths[i] - 1, lengths[i])), tanh(0.25 * (double)i), 1e-6);
     }
     assert_int_equal(statistic("kernels.compiled"), on_gpu());
 }

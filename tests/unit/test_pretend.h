@@ -4,19 +4,16 @@
 
 #include "dynlib/cuda.h"
 #include "support/pretend/controls.h"
+#include "test_asserts.h"
 
 #include <ftw.h>
 #include <limits.h>
-#include <setjmp.h>
-#include <stdarg.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
-
-#include <cmocka.h>
 
 #define assert_done(call) assert_int_equal(call, CUDA_SUCCESS)
 

@@ -1,63 +1,20 @@
 /* Whole runs of the checks on the CPU, and on the pretend driver in each state that should warn, skip or fail. */
 #include "test_verify.h"
+#include "test_pretend.h"
 
-#include <dlfcn.h>
-#include <ftw.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <sys/stat.h>
-
-static char *folder;
-static int (*handles_held)(void);
-
-/* Sets one of the pretend driver's facts. */
-static void pretend(const char *fact, const char *value)
+static int open_facts(void **state)
 {
-    char *path = NULL;
-    assert_true(asprintf(&path, "%s/%s", folder, fact) > 0);
-    FILE *file = fopen(path, "we");
-    free(path);
-    assert_non_null(file);
-    fputs(value, file);
-    assert_int_equal(fclose(file), 0);
-}
-
-static int start_pretending(void **state)
-{
-    (void)state;
-    void *driver = dlopen("libcuda.so.1", RTLD_NOW);
-    void *function = driver ? dlsym(driver, "pretend_handles_held") : NULL;
-    memcpy((void *)&handles_held, (const void *)&function, sizeof(function));
-    if (!function)
-        fail_msg("this test needs the pretend driver on LD_LIBRARY_PATH, as ctest puts it");
-
-    const char *temporary = getenv("TMPDIR");
-    char *card = NULL;
-    assert_true(asprintf(&folder, "%s/berth-verify-XXXXXX", temporary ? temporary : "/tmp") > 0);
-    assert_non_null(mkdtemp(folder));
-    assert_true(asprintf(&card, "%s/card0", folder) > 0);
-    assert_int_equal(mkdir(card, 0700), 0);
-    free(card);
-    pretend("card0/uuid", PRETEND_UUID);
-    unsetenv("CUDA_VISIBLE_DEVICES");
-    return setenv("PRETEND_DRIVER", folder, 1);
-}
-
-static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *walk)
-{
-    (void)status;
-    (void)kind;
-    (void)walk;
-    return remove(path);
+    int result = pretend_two_cards(state);
+    set_fact("cards", "1");
+    set_fact("card0/uuid", PRETEND_UUID);
+    return result;
 }
 
 /* However a test ended, the runtime must have given everything back to the driver. */
-static int stop_pretending(void **state)
+static int close_facts(void **state)
 {
-    (void)state;
-    int result = nftw(folder, remove_entry, 4, FTW_DEPTH | FTW_PHYS);
-    free(folder);
-    assert_int_equal(handles_held(), 0);
+    int result = stop_pretending(state);
+    assert_int_equal(pretend->held().handles, 0);
     return result;
 }
 
@@ -129,10 +86,10 @@ static void a_held_clock_warns_with_its_reason(void **state)
         {"0x1", "345", NULL},   /* the load had ended when the clock was read */
     };
     (void)state;
-    pretend("card0/temperature", "91");
+    set_fact("card0/temperature", "91");
     for (size_t i = 0; i < sizeof(cases) / sizeof(cases[0]); i++) {
-        pretend("card0/throttle", cases[i].reasons);
-        pretend("card0/sm_clock", cases[i].megahertz);
+        set_fact("card0/throttle", cases[i].reasons);
+        set_fact("card0/sm_clock", cases[i].megahertz);
         if (cases[i].cause)
             assert_gpu(check_nbody, VERIFY_WARN, ", but ", cases[i].cause);
         else
@@ -144,59 +101,59 @@ static void a_held_clock_warns_with_its_reason(void **state)
 static void slow_memory_warns_with_the_likeliest_cause(void **state)
 {
     (void)state;
-    pretend("card0/slowdown", "2");
-    pretend("card0/throttle", "unsupported");
+    set_fact("card0/slowdown", "2");
+    set_fact("card0/throttle", "unsupported");
     assert_gpu(check_device_bandwidth, VERIFY_WARN, "only 45% of", "NVML does not say");
-    pretend("card0/throttle", "0");
+    set_fact("card0/throttle", "0");
     assert_gpu(check_device_bandwidth, VERIFY_WARN, "only 45% of", "no throttling is reported");
-    pretend("card0/throttle", "0x4");
+    set_fact("card0/throttle", "0x4");
     assert_gpu(check_device_bandwidth, VERIFY_WARN, "only", "power throttling");
-    pretend("card0/memory_clock", "1593");
+    set_fact("card0/memory_clock", "1593");
     assert_gpu(check_device_bandwidth, VERIFY_WARN, "only", "1593 of 2619 MHz");
-    pretend("card0/processes", "4242 1000000\n");
+    set_fact("card0/processes", "4242 1000000\n");
     assert_gpu(check_device_bandwidth, VERIFY_WARN, "only", "another process");
-    pretend("card0/throttle", "0x40");
+    set_fact("card0/throttle", "0x40");
     assert_gpu(check_device_bandwidth, VERIFY_WARN, "only", "thermal throttling");
 }
 
 static void ecc_excuses_gddr_but_not_hbm(void **state)
 {
     (void)state;
-    pretend("card0/memory_clock", "1600");
-    pretend("card0/ecc", "1");
+    set_fact("card0/memory_clock", "1600");
+    set_fact("card0/ecc", "1");
     assert_gpu(check_device_bandwidth, VERIFY_WARN, "55% of", "1600 of 2619 MHz");
-    pretend("card0/bus_width", "384");
+    set_fact("card0/bus_width", "384");
     assert_gpu(check_device_bandwidth, VERIFY_PASS, "55% of", "");
 }
 
 static void a_slow_link_warns_with_the_likeliest_cause(void **state)
 {
     (void)state;
-    pretend("card0/link_width", "8");
+    set_fact("card0/link_width", "8");
     assert_gpu(check_pcie_bandwidth, VERIFY_WARN, "only 45% of PCIe 5.0 x16", "a narrow link, x8 of x16;");
-    pretend("card0/link_generation", "3");
+    set_fact("card0/link_generation", "3");
     assert_gpu(check_pcie_bandwidth, VERIFY_WARN, "only", "x8 of x16, and a slow one");
-    pretend("card0/link_width", "16");
+    set_fact("card0/link_width", "16");
     assert_gpu(check_pcie_bandwidth, VERIFY_WARN, "only", "a slow link, generation 3 of 5");
-    pretend("card0/link_generation_max", "3");
+    set_fact("card0/link_generation_max", "3");
     assert_gpu(check_pcie_bandwidth, VERIFY_PASS, "90% of PCIe 3.0 x16", "");
-    pretend("card0/slowdown", "2");
+    set_fact("card0/slowdown", "2");
     assert_gpu(check_pcie_bandwidth, VERIFY_WARN, "only", "NUMA");
-    pretend("card0/processes", "4242 1000000\n4243 1000000\n");
+    set_fact("card0/processes", "4242 1000000\n4243 1000000\n");
     assert_gpu(check_pcie_bandwidth, VERIFY_WARN, "only", "2 other processes");
 }
 
 static void what_is_unknown_is_not_judged(void **state)
 {
     (void)state;
-    pretend("card0/link_width", "unsupported");
+    set_fact("card0/link_width", "unsupported");
     assert_gpu(check_pcie_bandwidth, VERIFY_PASS, "90% of PCIe 5.0 x16", "");
-    pretend("card0/slowdown", "10");
-    pretend("card0/link_width_max", "unsupported");
+    set_fact("card0/slowdown", "10");
+    set_fact("card0/link_width_max", "unsupported");
     struct verify_check check = run_one_check(&gpu_backend, check_pcie_bandwidth);
     assert_outcome(&check, VERIFY_PASS, "rated speed is unknown", "");
     assert_true(isnan(figure(&check, "link_width")) && isnan(figure(&check, "expected_bytes_per_second")));
-    pretend("card0/bus_width", "0");
+    set_fact("card0/bus_width", "0");
     assert_gpu(check_device_bandwidth, VERIFY_PASS, "no rated speed", "");
 }
 
@@ -204,8 +161,8 @@ static void a_slice_without_nvml_is_checked_but_not_judged(void **state)
 {
     (void)state;
     struct verify_result result = {0};
-    pretend("fault.nvmlInit", "9");
-    pretend("card0/slowdown", "7");
+    set_fact("fault.nvmlInit", "9");
+    set_fact("card0/slowdown", "7");
     verify_device(&(struct verify_options){.gpu = true, .uuid = "MIG-00001c5e"}, &result);
     assert_common_checks_pass(&result, "gpu:0");
     assert_outcome(&result.checks[VERIFY_DEVICE_BANDWIDTH], VERIFY_PASS, "MIG slice", "");
@@ -215,7 +172,7 @@ static void a_slice_without_nvml_is_checked_but_not_judged(void **state)
 static void an_integrated_gpu_spares_the_host_and_has_no_link(void **state)
 {
     (void)state;
-    pretend("card0/integrated", "1");
+    set_fact("card0/integrated", "1");
     assert_gpu(check_memory, VERIFY_PASS, "only a sample", "");
     assert_gpu(check_pcie_bandwidth, VERIFY_SKIP, "integrated", "");
 }
@@ -242,8 +199,8 @@ static berth_status launch_on_changing_card(struct device *device, const struct 
 {
     static int rounds;
     if (kernel == &verify_kernels[KERNEL_VECTOR_ADD] && ++rounds == 2) {
-        pretend("card0/throttle", "0");
-        pretend("card0/corrupt", "matmul");
+        set_fact("card0/throttle", "0");
+        set_fact("card0/corrupt", "matmul");
     }
     return gpu_backend.launch(device, kernel, items, arguments);
 }
@@ -254,8 +211,8 @@ static void stress_keeps_the_worst_of_each_check(void **state)
     struct verify_result result = {0};
     struct backend changing = gpu_backend;
     changing.launch = launch_on_changing_card;
-    pretend("card0/throttle", "0x20");
-    pretend("card0/sm_clock", "900");
+    set_fact("card0/throttle", "0x20");
+    set_fact("card0/sm_clock", "900");
     verify_on_backend(&changing, &(struct verify_options){.uuid = PRETEND_UUID, .stress_seconds = 3600}, &result);
     assert_int_equal(result.rounds, 2);
     assert_outcome(&result.checks[VERIFY_NBODY], VERIFY_WARN, "900 of 1980 MHz", "thermal");
@@ -280,9 +237,9 @@ static void each_driver_call_that_fails_is_named_and_leaks_nothing(void **state)
         snprintf(message, sizeof(message), "%s failed: uncorrectable ECC error encountered (CUDA error 214)",
                  calls[i].call);
         struct verify_result result = {0};
-        pretend(fault, "214");
+        set_fact(fault, "214");
         verify_device(&(struct verify_options){.gpu = true, .uuid = PRETEND_UUID}, &result);
-        pretend(fault, "0");
+        set_fact(fault, "0");
         /* The last check makes every kind of call. */
         const struct verify_check *last = &result.checks[VERIFY_PCIE_BANDWIDTH];
         assert_string_equal(result.error, calls[i].while_opening ? message : "");
@@ -290,7 +247,7 @@ static void each_driver_call_that_fails_is_named_and_leaks_nothing(void **state)
             assert_outcome(last, VERIFY_SKIP, "did not run", "");
         else
             assert_outcome(last, VERIFY_FAIL, message, "");
-        assert_int_equal(handles_held(), 0);
+        assert_int_equal(pretend->held().handles, 0);
     }
 }
 
@@ -298,13 +255,13 @@ static void a_full_card_fails_with_the_cause(void **state)
 {
     (void)state;
     struct verify_result result = {0};
-    pretend("fault.cuMemAlloc_v2", "2");
+    set_fact("fault.cuMemAlloc_v2", "2");
     verify_device(&(struct verify_options){.gpu = true, .uuid = PRETEND_UUID}, &result);
     for (int id = 0; id < VERIFY_CHECK_COUNT; id++)
         assert_outcome(&result.checks[id], VERIFY_FAIL, "bytes of GPU memory", "too little memory is free");
 }
 
-#define PRETENDING(name) cmocka_unit_test_setup_teardown(name, start_pretending, stop_pretending)
+#define PRETENDING(name) cmocka_unit_test_setup_teardown(name, open_facts, close_facts)
 
 int main(void)
 {

@@ -2,13 +2,10 @@
 #ifndef BERTH_TEST_VERIFY_H
 #define BERTH_TEST_VERIFY_H
 
+#include "test_asserts.h"
 #include "verify/trial.h"
 
-#include <setjmp.h>
-#include <stdarg.h>
 #include <string.h>
-
-#include <cmocka.h>
 
 #define PRETEND_UUID "GPU-a07bd6a8-68d9-b840-4ad2-200934259a98"
 

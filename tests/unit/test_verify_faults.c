@@ -130,7 +130,7 @@ static void vector_add_sees_one_bit_a_lost_launch_and_an_overrun(void **state)
     (void)state;
     struct verify_check check = RUN(check_vector_add, KERNEL_VECTOR_ADD, .offset = 99999 * sizeof(double), .flip = 1);
     assert_wrong(check, "1 of 100000 sums; element 99999 is");
-    assert_float_equal(figure(&check, "mean"), 1, 1e-6); /* the mean alone would have passed */
+    assert_near(figure(&check, "mean"), 1, 1e-6); /* the mean alone would have passed */
 
     check = RUN(check_vector_add, KERNEL_VECTOR_ADD, .drop = true);
     assert_wrong(check, "100000 of 100000 sums");

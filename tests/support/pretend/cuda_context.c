@@ -225,8 +225,3 @@ static int64_t count_complaints(void)
 
 PRETEND_API const struct pretend_controls pretend_controls = {fail_call, failed_call, held_now, take_peak,
                                                               count_complaints};
-
-PRETEND_API int pretend_handles_held(void)
-{
-    return (int)held_now().handles;
-}
