@@ -67,7 +67,7 @@ def test_the_cmake_package_has_both_libraries(here, prefix, tmp_path):
     (tmp_path / "clash.c").write_text("int fail, reduce, heap_new, arena_free;\n")
     here("cmake", "-S", tmp_path, "-B", tmp_path / "out", f"-DCMAKE_PREFIX_PATH={prefix}").expect()
     here("cmake", "--build", tmp_path / "out").expect()
-    assert "libberth" not in here("readelf", "-d", tmp_path / "out/static").out
+    assert "libberth" not in here("readelf", "-d", tmp_path / "out/static").expect().out
     for kind in ("berth", "static"):
         assert RIGHT in here(tmp_path / "out" / kind).expect().out
 
@@ -96,4 +96,5 @@ def test_the_library_needs_only_glibc_and_never_ends_the_process(here, prefix):
     needed = re.findall(r"Shared library: \[(.*)\]", here("readelf", "-d", prefix / "lib/libberth.so").out)
     assert needed and all(re.match(r"(libc|libm|libdl|libpthread|ld-linux.*)\.so", name) for name in needed)
     used = {line.split()[1].split("@")[0] for line in here("nm", "-Du", prefix / "lib/libberth.so").out.splitlines()}
-    assert not used & {"abort", "exit", "__assert_fail"}
+    # _exit is linked in, for an arena without an escape. The library gives each of its own one.
+    assert "free" in used and not used & {"abort", "exit", "err", "errx", "__assert_fail"}

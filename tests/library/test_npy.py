@@ -31,7 +31,7 @@ def with_header(text, elements=b""):
 
 @pytest.mark.parametrize("kind", ["?", "u1", "i4", "i8", "f2", "f4", "f8"])
 @pytest.mark.parametrize("shape", [(), (0, 3), (5,), (2, 1, 3, 1, 1, 2, 1, 2)])
-def test_a_file_comes_back_byte_for_byte(copy, tmp_path, kind, shape):
+def test_the_elements_come_back_byte_for_byte(copy, tmp_path, kind, shape):
     array = np.asarray(np.random.default_rng(1).uniform(0, 200, shape)).astype(kind)
     copy(saved(array)).expect()
     found = np.load(tmp_path / "out.npy")

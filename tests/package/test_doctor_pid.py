@@ -1,6 +1,5 @@
 """berth doctor --pid: a process as it is now."""
 
-import os
 import subprocess
 
 import pytest
@@ -38,7 +37,9 @@ def test_it_sees_variables_that_were_set_after_the_start(rig, start):
     python("del os.environ['CUDA_DEVICE_ORDER']\nos.environ['CUDA_VISIBLE_DEVICES'] = '7'\n0")
     assert [each["id"] for each in python("berth.doctor().json['findings']")] == ["visible-devices-mask"]
     report = doctor(rig, python)
-    if report.json["process"]["variables_known"]:
+    may_read_memory = rig.run("sh", "-c", f": < /proc/{python.pid}/mem").status == 0
+    assert report.json["process"]["variables_known"] == may_read_memory
+    if may_read_memory:
         assert [finding.id for finding in report.findings] == ["visible-devices-mask"]
     else:
         assert report.cause("cuda-variable-invalid") and "since its start" in report.json["unchecked"][0]
@@ -99,7 +100,8 @@ def test_a_folder_that_was_added_to_sys_path(rig, venv, start):
 def test_another_program_can_only_be_restarted(broken):
     job = broken.start("sh", "-c", "echo started $$; exec cat")
     pid = job.line_after("started ")
-    wait_until(lambda: os.readlink(f"/proc/{pid}/exe").endswith("cat"), "cat to start")
+    job.type("cat is up\n")
+    job.expect("cat is up")
     report = broken.doctor("--pid", pid)
     assert report.cause("restart-needed").fix.endswith("berth run -- /usr/bin/cat")
     assert not report.finding("driver-lib-not-on-path").automatic

@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import io
+import subprocess
 import zipfile
 from collections.abc import Mapping
+from pathlib import Path
 
 from support.outcome import Outcome, Report
 from support.rig import WORK, Changes, Rig
 
 APP = f"{WORK}/app"
+AN_H100 = ("--driver", "580.65.06", "--gpu", "H100")
 
 
 def put(rig: Rig, path: str, content: str | bytes) -> str:
@@ -32,6 +35,14 @@ def assert_mended(rig: Rig, env: Changes = None) -> Outcome:
 def assert_stopped(rig: Rig, reason: str, env: Changes = None) -> None:
     done = rig.berth("run", "--", APP, env=env).expect(125)
     assert done.out == "" and reason in done.err, done
+
+
+def doctor_without_rig(berth: Path, *words: str | Path) -> Report:
+    """For a machine that `words` describe. A crash, a sanitizer's report or a hang fails the test."""
+    command = [berth, "doctor", "--json", *words]
+    done = subprocess.run(command, env={}, capture_output=True, text=True, errors="replace", timeout=60)
+    assert done.stderr == "", words
+    return Report(Outcome(done.returncode, done.stdout, done.stderr))
 
 
 def command_of(report: Report, kind: str) -> str:

@@ -76,5 +76,5 @@ def test_ordinary_values_are_not_taken_for_secrets(rig):
         "POSTGRES_PASSWORD": "password",
         "TOKENIZERS_PARALLELISM": "libcudart",
     }
-    assert rig.berth("doctor", "--tree", APP, env=env).out == rig.berth("doctor", "--tree", APP).out
+    assert rig.berth("doctor", "--tree", APP, env=env).expect(1).out == rig.berth("doctor", "--tree", APP).out
     assert "password-in-file" in rig.berth("explain", "password-in-file", env=env).expect().out

@@ -3,22 +3,20 @@
 import os
 import random
 import struct
-import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from program_checks import APP, archive, assert_fails, assert_stopped, paths_in, put
+from program_checks import AN_H100, APP, archive, assert_fails, assert_stopped, doctor_without_rig, paths_in, put
 
 from support.binaries import as_32_bit, as_foreign, library, program
 from support.fatbin import container, linked
-from support.outcome import Outcome, Report
 from support.rig import WORK
 
 ROUNDS = int(os.environ.get("BERTH_TEST_DAMAGE", "32"))
 SPOILERS = {
     "empty": lambda content: b"",
     "cut in the header": lambda content: content[:40],
-    "cut in half": lambda content: content[: len(content) // 3],
+    "cut to a third": lambda content: content[: len(content) // 3],
     "zeroed": lambda content: bytes(len(content)),
     "32-bit": as_32_bit,
     "foreign": as_foreign,
@@ -43,15 +41,12 @@ def scrambled(content, dice, start=0, end=None):
 
 @pytest.fixture
 def examine(berth_path, tmp_path):
-    """examine(NAME, CONTENTS) is doctor's report on each. A crash, a sanitizer's report or a hang fails the test."""
+    """examine(NAME, CONTENTS) is doctor's report on each."""
 
     def one(path, content):
         path.write_bytes(content)
         path.chmod(0o755)
-        command = [berth_path, "doctor", "--json", "--driver", "580.65.06", "--gpu", "H100", path]
-        done = subprocess.run(command, env={}, capture_output=True, text=True, errors="replace", timeout=60)
-        assert done.stderr == "", path
-        return Report(Outcome(done.returncode, done.stdout, done.stderr))
+        return doctor_without_rig(berth_path, *AN_H100, path)
 
     def each(name, contents):
         with ThreadPoolExecutor(2) as pool:
@@ -130,7 +125,7 @@ def test_changed_bytes_in_the_loaders_cache(rig):
     whole = cache.read_bytes()
     for turn in range(ROUNDS // 4):
         cache.write_bytes(whole[: dice.randrange(len(whole))] if turn % 3 == 0 else scrambled(whole, dice, 0, 200))
-        assert paths_in(rig.doctor("--driver", "580.65.06", "--gpu", "H100", APP))["libc.so.6"]
+        assert paths_in(rig.doctor(*AN_H100, APP))["libc.so.6"]
 
 
 @pytest.mark.parametrize("name", ["bomb.jar", "bomb-1.0-py3-none-any.whl"])

@@ -4,7 +4,7 @@ import csv
 from pathlib import Path
 
 import pytest
-from program_checks import APP, put
+from program_checks import AN_H100, APP, put
 
 from support.binaries import library, program
 from support.fatbin import linked
@@ -146,7 +146,7 @@ HARMLESS = [
     f"W Could not load dynamic library 'libnvinfer.so.7'; dlerror: libnvinfer.so.7: {NOT_FOUND}",
     "nv-fabricmanager: NV_WARN_NOTHING_TO_DO",
 ]
-ELSEWHERE = ("--driver", "580.65.06", "--gpu", "H100", "--for", "/bin/true")
+ELSEWHERE = (*AN_H100, "--for", "/bin/true")
 
 
 def causes(answer):

@@ -4,12 +4,11 @@ import shutil
 import subprocess
 
 import pytest
-from program_checks import APP, assert_mended, assert_stopped, command_of, put
+from program_checks import APP, assert_mended, assert_stopped, command_of, doctor_without_rig, put
 
 from support.binaries import library, program
 from support.cards import H100, T4
 from support.fatbin import LZ4, ZSTD, container, container_of, entry, linked, static_runtime
-from support.outcome import Outcome, Report
 from support.rig import WORK
 
 NO_CODE, TOO_NEW, OLD_DRIVER = "arch-not-in-binary", "ptx-too-new", "driver-too-old"
@@ -31,9 +30,7 @@ def judge(berth_path, tmp_path):
         path.write_bytes(content)
         path.chmod(0o755)
         gpus = [word for card in cards for word in ("--gpu", card)]
-        command = [berth_path, "doctor", "--json", "--driver", driver, *gpus, path]
-        done = subprocess.run(command, env={}, capture_output=True, text=True)
-        return Report(Outcome(done.returncode, done.stdout, done.stderr))
+        return doctor_without_rig(berth_path, "--driver", driver, *gpus, path)
 
     return report
 
@@ -240,6 +237,4 @@ def test_a_newer_driver_call_does_not_soften_a_runtime_that_cannot_start(judge):
     ],
 )
 def test_a_driver_past_the_cards_last_branch(berth_path, driver, cards, found):
-    command = [berth_path, "doctor", "--json", "--driver", driver, *(f"--gpu={card}" for card in cards)]
-    done = subprocess.run(command, env={}, capture_output=True, text=True)
-    assert faults(Report(Outcome(done.returncode, done.stdout, done.stderr))) == found
+    assert faults(doctor_without_rig(berth_path, "--driver", driver, *(f"--gpu={card}" for card in cards))) == found

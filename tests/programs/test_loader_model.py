@@ -8,11 +8,10 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from program_checks import APP, assert_fails, paths_in, put
+from program_checks import AN_H100, APP, assert_fails, doctor_without_rig, paths_in, put
 
 from support.binaries import as_32_bit, as_foreign, library, program
 from support.machine import LIBRARIES
-from support.outcome import Outcome, Report
 from support.rig import WORK
 
 LAYOUTS = int(os.environ.get("BERTH_TEST_LAYOUTS", "30"))
@@ -70,7 +69,7 @@ def spelled_alike(paths):
 def test_a_generated_layout(rig, seed):
     env = lay_out(rig, random.Random(seed))
     starts = rig.run(APP, env=env).status == 0
-    report = rig.doctor("--driver", "580.65.06", "--gpu", "H100", APP, env=env)
+    report = rig.doctor(*AN_H100, APP, env=env)
     assert starts == (not report.errors), report
     listing = rig.run(APP, env={**env, "LD_TRACE_LOADED_OBJECTS": "1"}).out
     if starts:
@@ -97,9 +96,7 @@ def test_the_systems_programs(berth_path):
         trace = {"LD_TRACE_LOADED_OBJECTS": "1", "LD_WARN": "1"}
         loader = re.search(rb"/[\w/]+/ld-linux[\w.-]+", path.read_bytes()[:4096])[0]
         real = subprocess.run([loader, path], env=trace, capture_output=True, text=True, stdin=subprocess.DEVNULL)
-        command = [berth_path, "doctor", "--json", "--driver", "580.65.06", "--gpu", "H100", path]
-        done = subprocess.run(command, env={}, capture_output=True, text=True)
-        report = Report(Outcome(done.returncode, done.stdout, done.stderr))
+        report = doctor_without_rig(berth_path, *AN_H100, path)
         # For Python, doctor lists the packages' libraries too.
         if "not found" in real.stdout or real.stderr or path.name.startswith("python"):
             return None

@@ -259,7 +259,9 @@ def test_a_compat_driver_is_used_only_where_it_fits(make_rig, card):
 def test_a_working_job_keeps_a_library_that_lacks_what_it_never_calls(rig):
     put(rig, "/opt/old/libown.so.1", library("libown.so.1", ["work"]))
     put(rig, f"{WORK}/lib/libown.so.1", library("libown.so.1", ["work", "rare"]))
-    put(rig, APP, program({"libown.so.1": ["rare"]}, runpath="$ORIGIN/lib", main="return 0"))
+    put(rig, f"{WORK}/lib/libuser.so", library("libuser.so", ["use"], needs={"libown.so.1": ["rare"]}))
+    put(rig, APP, program({"libown.so.1": ["work"], "libuser.so": []}, runpath="$ORIGIN/lib"))
     env = {"LD_LIBRARY_PATH": "/opt/old"}
-    assert not rig.doctor(APP, env=env).cause("lib-shadowed").automatic
-    assert "repair" not in rig.berth("run", "--", APP, env=env).err
+    assert not rig.doctor(APP, env=env).finding("lib-shadowed").automatic
+    done = rig.berth("run", "--", APP, env=env).expect()
+    assert done.out == rig.run(APP, env=env).out == "ran\n" and "repair" not in done.err

@@ -160,13 +160,13 @@ def test_many_short_processes_share_a_few_files(measure):
 
 @pytest.mark.parametrize("signal", [9, 11])
 def test_a_killed_job_keeps_its_figures(measure, signal):
-    running = measure.start(f"ulimit -c 0; exec traced-job repeat 5 kernel written 10 hold signal {signal}")
+    running = measure.start(f"ulimit -c 0; exec traced-job repeat 5 kernel k 10 kernel written 10 hold signal {signal}")
     running.expect("holding")
     record = measure.folders()[0] / "record-0"
-    wait_until(lambda: b"written" in record.read_bytes(), "the record is written")
+    wait_until(lambda: b"written" in record.read_bytes(), "the last kernel is in the record")
     running.finish().expect(128 + signal)
     document = measure.written()
-    assert kernel_counts(document) == {"written": 5} and not document["complete"]
+    assert kernel_counts(document) == {"k": 5, "written": 1} and not document["complete"]
 
 
 def test_a_worker_that_ends_without_exit_handlers_loses_nothing(measure):

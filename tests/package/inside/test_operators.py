@@ -12,10 +12,12 @@ RANDOM = np.random.default_rng(1)
 A, B = RANDOM.uniform(0.5, 2, (3, 4)).astype("float32"), RANDOM.uniform(0.5, 2, 4).astype("float32")
 CUBE = RANDOM.normal(size=(2, 3, 4))
 WHOLE, DIVISORS = np.array([[7, -7, 0, 5]]), np.array([[2], [-3]])
+TIES = np.array([[5], [0]])  # each meets a smaller, an equal and a greater one of WHOLE
 MASKS = np.array([True, True, False, False]), np.array([True, False, True, False])
 OPERATORS = [
     *((name, A, B, 1.5) for name in ("add", "sub", "mul", "truediv", "pow", "lt", "le", "gt", "ge", "eq", "ne")),
-    *((name, WHOLE + 20, DIVISORS, -3) for name in ("add", "floordiv", "mod", "le")),
+    *((name, WHOLE + 20, DIVISORS, -3) for name in ("add", "floordiv", "mod")),
+    *((name, WHOLE, TIES, 5) for name in ("lt", "le", "gt", "ge", "eq", "ne")),
     *((name, *MASKS, True) for name in ("and_", "or_", "xor")),
 ]
 FUNCTIONS = {
@@ -81,27 +83,17 @@ def test_one_sided_operators_and_numpys_numbers():
     ],
 )
 def test_functions(name):
-    same(getattr(berth, name)(berth.tensor(A)), (FUNCTIONS.get(name) or getattr(np, name))(A))
+    data = A if name in ("sqrt", "rsqrt", "log", "log1p") else A * np.float32([1, -1, -1, 1])
+    same(getattr(berth, name)(berth.tensor(data)), (FUNCTIONS.get(name) or getattr(np, name))(data))
 
 
 def test_functions_of_several():
     x, y = berth.tensor(A), berth.tensor(B)
-    for name in [
-        "add",
-        "subtract",
-        "multiply",
-        "divide",
-        "power",
-        "minimum",
-        "maximum",
-        "equal",
-        "not_equal",
-        "less",
-        "less_equal",
-        "greater",
-    ]:
+    for name in ("add", "subtract", "multiply", "divide", "power", "minimum", "maximum"):
         same(getattr(berth, name)(x, y), getattr(np, name)(A, B))
-    for name in ("greater_equal", "logical_and", "logical_or", "floor_divide", "remainder"):
+    for name in ("equal", "not_equal", "less", "less_equal", "greater", "greater_equal", "logical_and", "logical_or"):
+        same(getattr(berth, name)(berth.tensor(WHOLE), TIES), getattr(np, name)(WHOLE, TIES))
+    for name in ("floor_divide", "remainder"):
         same(getattr(berth, name)(berth.tensor(WHOLE), DIVISORS), getattr(np, name)(WHOLE, DIVISORS))
     same(berth.logical_not(berth.tensor(WHOLE)), WHOLE == 0)
     same(berth.where(x > 1, x, 0), np.where(A > 1, A, np.float32(0)))
@@ -154,7 +146,7 @@ def test_reductions_by_axis_and_keepdims(name):
 
 
 def test_a_mean_over_several_axes_is_rounded_once():
-    halves = RANDOM.normal(size=(7, 5, 9)).astype("float16")
+    halves = np.random.default_rng(2).normal(size=(7, 5, 9)).astype("float16")
     assert berth.tensor(halves).mean((0, 2)).tolist() == halves.mean((0, 2), dtype="float64").astype("float16").tolist()
 
 
@@ -171,7 +163,8 @@ def test_an_expression_is_one_kernel_and_only_when_it_is_needed():
 
 
 def test_layers():
-    images, filters = RANDOM.normal(size=(1, 2, 5, 6)), RANDOM.normal(size=(3, 2, 2, 3))
+    chance = np.random.default_rng(3)
+    images, filters = chance.normal(size=(1, 2, 5, 6)), chance.normal(size=(3, 2, 2, 3))
     x, weights = berth.tensor(images), berth.tensor(filters)
     padded = np.pad(images, [(0, 0), (0, 0), (1, 1), (0, 0)])
     windows = np.lib.stride_tricks.sliding_window_view(padded, (2, 3), (2, 3))[:, :, ::2]
