@@ -4,7 +4,6 @@ import fcntl
 import json
 import os
 import re
-import struct
 
 import pytest
 
@@ -12,7 +11,8 @@ from support.distribution import Distribution
 from support.fault_points import KILL, KILLED, QUOTA, Sweep, every_fault, kill_or_every_fault, only_with_all_points
 from support.jobs import wait_until
 from support.package_index import NODE, STORE
-from support.rig import HOME, NOBODY, TOOLS, WORK
+from support.rig import HOME, NOBODY, WORK
+from support.saving import prepare_copy
 from support.tracing import traceable
 from support.used_environments import make_named
 
@@ -53,17 +53,15 @@ def test_statistics_and_a_timeline(rig, build, fault):
 @pytest.mark.parametrize("fault", [KILL, QUOTA], ids=["kill", "quota"])
 def test_saving_a_tensor(make_rig, build, fault):
     rig = make_rig()
-    header = b"{'descr': '|u1', 'fortran_order': False, 'shape': (99999,)}"
-    rig.files.write(f"{WORK}/new.npy", b"\x93NUMPY\1\0" + struct.pack("<H", len(header)) + header + b"\7" * 99999)
+    prepare_copy(rig, build, b"\7" * 99999)
     rig.files.write(f"{WORK}/saved.npy", NOTES)
-    rig.files.copy(build / "tests/tools/library_user", f"{TOOLS}/library-user")
 
     def is_old_or_new(done):
         content = rig.files.path(f"{WORK}/saved.npy").read_bytes()
         assert content.endswith(b"\7" * 99999) if done.status == 0 else content == NOTES.encode()
         assert fault == KILL or "cannot write saved.npy" in done.err
 
-    Sweep(rig, build).check(["library-user", "copy", "new.npy", "saved.npy"], fault, 3, is_old_or_new)
+    Sweep(rig, build).check(["library-user", "copy", "in.npy", "saved.npy"], fault, 3, is_old_or_new)
 
 
 def test_the_draft_of_an_nfs_client_is_left_alone_on_its_server(rig):

@@ -11,6 +11,7 @@ from support.fault_points import only_with_all_points, sample
 from support.package_index import STORE, wheel
 from support.python_package import install_package
 from support.rig import HOME, TOOLS, WORK
+from support.saving import prepare_copy
 from support.tracing import traceable
 from support.used_environments import make_named
 
@@ -75,9 +76,7 @@ def test_old_statistics_are_not_cut_short_where_no_new_file_can_be_made(rig):
 
 def test_a_limit_on_the_size_of_files_is_an_error_and_no_signal(rig, build):
     make_named(rig, "work")
-    rig.files.copy(build / "tests/tools/library_user", f"{TOOLS}/library-user")
-    header = b"{'descr': '|u1', 'fortran_order': False, 'shape': (1,)}"
-    rig.files.write(f"{WORK}/in.npy", b"\x93NUMPY\1\0" + bytes([len(header), 0]) + header + b"\7")
+    prepare_copy(rig, build, b"\7")
     rig.files.write(f"{WORK}/a-1-py3-none-any.whl", wheel("a", "1", files={"a/libb.so": library("libb.so")}))
     rig.files.write(f"{WORK}/kept", "old")
     for command, status, words in [

@@ -7,7 +7,8 @@ import pytest
 
 from support.package_index import STORE
 from support.python_package import install_package
-from support.rig import TOOLS, WORK
+from support.rig import WORK
+from support.saving import prepare_copy
 from support.used_environments import make_named
 
 COMMANDS = [
@@ -74,9 +75,7 @@ def test_a_change_needs_no_streams(account):
 
 def test_saving_into_a_closed_pipe_does_not_end_the_program(make_rig, build):
     rig = make_rig()
-    rig.files.copy(build / "tests/tools/library_user", f"{TOOLS}/library-user")
-    header = b"{'descr': '|u1', 'fortran_order': False, 'shape': (3000000,)}"
-    rig.files.write(f"{WORK}/in.npy", b"\x93NUMPY\1\0" + bytes([len(header), 0]) + header + bytes(3000000))
+    prepare_copy(rig, build, bytes(3000000))
     done = rig.run("sh", "-c", "mkfifo out; : <out & library-user copy in.npy out").expect(10)
     assert "cannot write out: Broken pipe" in done.err
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from support.binaries import library
-from support.components import component
+from support.components import assemble
 
 HEADER = Path(__file__).parents[2] / "src/dynlib/cudnn.h"
 JOBS = "forward images filters max max-gradient mean mean-gradient"
@@ -151,6 +151,4 @@ def test_our_kernels_assemble(run, tmp_path, sm, assembler):
         texts = list(tmp_path.glob(f"{name}-*.ptx"))
         assert texts, name
         for text in texts:
-            command = [component(assembler) / "ptxas", f"--gpu-name=sm_{sm}", "-O0", "-o", "/dev/null", text]
-            done = subprocess.run(command, capture_output=True, text=True)
-            assert done.returncode == 0 and text.name not in done.stderr, done.stderr
+            assemble(text, assembler, f"sm_{sm}", "-O0")

@@ -1,10 +1,10 @@
-"""The checks' kernels and generated ones pass NVIDIA's assembler, for old and new architectures."""
+"""The checks' kernels, generated ones and the matrix product's pass NVIDIA's assembler, for old and new cards."""
 
 import subprocess
 
 import pytest
 
-from support.components import component
+from support.components import assemble
 from support.python_cases import pretend_cards, run_python
 
 
@@ -14,12 +14,6 @@ def texts(build, tmp_path):
     written = sorted(tmp_path.glob("*.ptx"))
     assert written
     return written
-
-
-def assemble(text, assembler, architecture, *options):
-    command = [component(assembler) / "ptxas", f"--gpu-name={architecture}", *options, "-o", text.with_suffix(".cubin")]
-    done = subprocess.run([*command, text], capture_output=True, text=True)
-    assert done.returncode == 0 and text.name not in done.stderr, done.stderr
 
 
 @pytest.mark.parametrize(
@@ -40,6 +34,16 @@ def test_generated_kernels_assemble(texts, target, assembler, architecture):
     assert {text.name.split("-")[0] for text in generated} == {"map", "fold", "rows"}
     for text in generated:
         assemble(text, assembler, architecture, "-O0")
+
+
+def test_each_engine_of_the_product_assembles_for_its_oldest_card(build, tmp_path):
+    subprocess.run([build / "tests/tools/write_product_ptx", tmp_path], check=True)
+    texts = sorted(tmp_path.glob("*.ptx"))
+    targets = {"0": "sm_35", "70": "sm_70", "75": "sm_75", "80": "sm_80", "90": "sm_90a"}
+    assert {text.name.split("-")[0] for text in texts} == set(targets)
+    for text in texts:
+        target = targets[text.name.split("-")[0]]
+        assemble(text, "ptxas-new" if target == "sm_90a" else "ptxas-old", target, "-O0")
 
 
 def test_driver_352_can_read_it(texts):

@@ -63,6 +63,9 @@ def test_as_many_as_the_launcher_names(rig4, words, count):
         ("vllm serve model --data-parallel-size 3", 3),
         ("vllm serve model -tp 4 -pp 2", 4),
         ("vllm serve model", 1),
+        ("accelerate launch --num_processes 3 train.py", 3),
+        ("deepspeed --num_gpus 3 train.py", 3),
+        ("mpirun -np 2 ./a.out", 2),
     ],
 )
 def test_a_launcher_however_it_is_started(rig4, command, count):

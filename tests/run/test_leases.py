@@ -8,6 +8,7 @@ import pytest
 
 from support.cards import H100
 from support.jobs import is_alive, kill, parent_of, wait_until
+from support.queueing import CONTAINER
 from support.rig import NOBODY, WORK
 
 
@@ -186,8 +187,7 @@ def test_a_daemon_that_outlives_a_killed_keeper_keeps_only_a_card_that_it_uses(r
     wait_until(lambda: leases(rig2) == [0, 1], "the idle daemon's lease ends", pause=0.2)
     assert try_for_a_card(rig2).expect().out == "0\n"
     # Where the job's number means nothing, its end cannot be told.
-    container = ("unshare", *(["--map-root-user"] if os.getuid() else []), "--pid", "--fork")
-    rig2.run(*container, "berth", "run", "--gpus", "1", "--no-wait", "--", "true").expect(124)
+    rig2.run(*CONTAINER, "berth", "run", "--gpus", "1", "--no-wait", "--", "true").expect(124)
     runs[0].end_input()
     wait_until(lambda: leases(rig2) == [0, 0], "the other ends")
 
@@ -234,7 +234,7 @@ def test_runs_inside_one_slurm_job_share_its_cards_out(rig2):
 
 
 def test_the_same_process_id_in_another_container_is_another_lease(rig):
-    container = ("unshare", *(["--map-root-user"] if os.getuid() else []), "--pid", "--fork", "--kill-child")
+    container = (*CONTAINER, "--kill-child")
     script = ("sh", "-c", 'echo "holding $BERTH_LEASE"; exec cat')
     first = rig.start(*container, "berth", "run", "--gpus", "1", "--", *script).line_after("holding ")
     rig.run(*container, "berth", "run", "--no-wait", "--gpus", "1", "--", "true").expect(124)

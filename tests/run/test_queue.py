@@ -9,7 +9,7 @@ import pytest
 
 from support.cards import A100, GIB, H100, T4, slice_uuid
 from support.jobs import kill, state_of, wait_until
-from support.queueing import ALICE, BOB, CAROL, HOLD, ONE, can_have, enqueue, hand_over, queue, waiting
+from support.queueing import ALICE, BOB, CAROL, CONTAINER, HOLD, ONE, can_have, enqueue, hand_over, queue, waiting
 from support.rig import TOOLS, WORK, Holder
 
 BENCH = Path(__file__).resolve().parents[2] / "bench/leases.py"
@@ -185,8 +185,7 @@ def test_ctrl_c_ends_the_wait_and_the_loop_around_it(rig):
 
 def test_a_waiter_that_is_a_containers_first_process_can_be_ended(rig):
     rig.hold(*ONE)
-    container = ("unshare", *(["--map-root-user"] if os.getuid() else []), "--pid", "--fork")
-    job = rig.start(*container, "berth", "run", *ONE, "--", "true")
+    job = rig.start(*CONTAINER, "berth", "run", *ONE, "--", "true")
     wait_until(lambda: "waiting" in job.err, "it waits")
     os.killpg(job.pid, signal.SIGINT)
     assert job.wait().status == 130

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import os
 from typing import Any
 
 from support.jobs import Job, wait_until
 from support.rig import Changes, Holder, Rig
 
 ALICE, BOB, CAROL = 61001, 61002, 61003
+# Before a command: it is then the first process of a namespace of its own.
+CONTAINER = ("unshare", *(["--map-root-user"] if os.getuid() else []), "--pid", "--fork")
 ONE = ("--gpus", "1")
 HOLD = ("sh", "-c", 'echo "holding $$ $CUDA_VISIBLE_DEVICES"; exec cat')
 
