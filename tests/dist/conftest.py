@@ -1,7 +1,5 @@
 """What `make dist` left in dist/, unpacked. BERTH_TEST_BUILD names the folder that it was built in."""
 
-import os
-import shutil
 import zipfile
 
 import pytest
@@ -39,16 +37,3 @@ def wheel_files(dist, tmp_path_factory):
 def sysroot(build):
     """A real glibc 2.17."""
     return only((build / "toolchain").resolve(), "*-conda-linux-gnu/sysroot")
-
-
-@pytest.fixture(scope="session")
-def program():
-    """program(NAME) is its path. A test that lacks it skips, or in CI fails."""
-
-    def find(name):
-        path = shutil.which(name)
-        if not path:
-            (pytest.fail if os.environ.get("BERTH_TEST_STRICT") else pytest.skip)(f"{name} is not installed")
-        return path
-
-    return find

@@ -9,6 +9,7 @@ import shutil
 import pytest
 
 from support.cards import H100
+from support.components import installed
 from support.filesystem import SYSTEM_LIBRARIES
 from support.machine import LIBRARIES
 from support.outcome import Report
@@ -26,13 +27,13 @@ def glibc_2_17(sysroot):
 
 
 @pytest.fixture
-def alone(prefix, sysroot, program):
+def alone(prefix, sysroot):
     """alone(PATH, ARGUMENT...) runs the command on a read-only machine with only glibc 2.17 and that one file."""
 
     def run(path, *arguments, mounts=("--proc", "/proc", "--dev", "/dev")):
         user = ("--unshare-user", "--uid", STRANGER, "--gid", STRANGER, "--clearenv")
         files = (*glibc_2_17(sysroot), *mounts, "--ro-bind", prefix / "bin/berth", path, "--remount-ro", "/")
-        return outcome_of(program("bwrap"), *user, *files, path, *arguments)
+        return outcome_of(installed("bwrap"), *user, *files, path, *arguments)
 
     return run
 

@@ -6,6 +6,7 @@ import re
 import shutil
 import tarfile
 
+from support.components import installed
 from support.releases import PROJECT, elf_files, only, outcome_of, output_of
 
 COMPLETIONS = ("bash-completion/completions/berth", "fish/vendor_completions.d/berth.fish")
@@ -71,8 +72,8 @@ def test_the_wheel_brings_nothing_else_and_serves_every_python(wheel_files):
     assert "License-Expression: Apache-2.0" in metadata
 
 
-def test_lintian_has_no_error_or_warning(dist, program):
-    assert output_of(program("lintian"), "--fail-on", "error,warning", only(dist, "*.deb")) == ""
+def test_lintian_has_no_error_or_warning(dist):
+    assert output_of(installed("lintian"), "--fail-on", "error,warning", only(dist, "*.deb")) == ""
 
 
 def test_without_micromamba_make_dist_says_what_to_do(tmp_path):

@@ -7,6 +7,8 @@ from pathlib import Path
 
 import pytest
 
+from support.components import imported
+
 PEERS = Path(__file__).resolve().parents[2] / "bench/peers"
 
 
@@ -31,7 +33,7 @@ def test_results_that_differ_are_not_timed(race, error):
 
 
 def test_what_is_missing_is_skipped_by_name(make_rig, build, unsanitized, tmp_path):
-    pytest.importorskip("numpy")
+    imported("numpy")
     command = [sys.executable, PEERS / "main.py", "--only", "status,cpu,chains", "--json", tmp_path / "rows.json"]
     out = make_rig().run(*command, env={"BERTH_TEST_BUILD": str(build)}).expect().out
     assert "skipped: status, as this machine has no NVIDIA GPU" in out and "skipped: chains" in out

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from support.cards import H100
+from support.components import lack
 
 FASHION = Path("/usr/share/datasets/fashion-mnist")
 
@@ -74,7 +75,7 @@ def test_nbody_keeps_the_same_energy_on_each_back_end(example, rig):
 
 def test_train_learns_fashion_mnist(build, here, unsanitized):
     if not FASHION.exists():
-        pytest.skip("Debian's dataset-fashion-mnist is not installed")
+        lack("Debian's dataset-fashion-mnist is not installed")
     assert accuracy(here(build / "examples/train", "--data", FASHION, "--epochs", "3")) >= 0.87
 
 

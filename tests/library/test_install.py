@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from support.components import installed
 from support.releases import check_manual
 
 PROJECT = Path(__file__).resolve().parents[2]
@@ -44,9 +45,8 @@ def test_the_man_pages_and_the_completions_are_installed(prefix):
     check_manual(prefix)
 
 
-@pytest.mark.skipif(not shutil.which("man"), reason="man is not installed")
 def test_man_finds_the_library_by_the_name_of_a_call(here, prefix):
-    assert "LIBBERTH(3)" in here("man", "-M", prefix / "share/man", "berth_matmul").expect().out
+    assert "LIBBERTH(3)" in here(installed("man"), "-M", prefix / "share/man", "berth_matmul").expect().out
 
 
 def test_vector_add_builds_with_pkg_config_alone(here, prefix, tmp_path):

@@ -6,7 +6,9 @@ import struct
 
 import pytest
 
-np = pytest.importorskip("numpy")
+from support.components import imported
+
+np = imported("numpy")
 FILE_ERROR, BF16 = 10, 6
 
 

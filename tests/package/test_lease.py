@@ -6,6 +6,7 @@ import signal
 import pytest
 
 from support.cards import A100, H100, bus
+from support.components import imported
 from support.jobs import is_alive, kill, wait_until
 from support.python_package import install_package
 from support.rig import NOBODY
@@ -200,7 +201,7 @@ def test_a_cell_that_is_run_again_leaves_no_lease_behind(rig, start):
 
 
 def test_numpys_numbers_and_an_endless_timeout(rig, start):
-    np = pytest.importorskip("numpy")
+    np = imported("numpy")
     python = start(rig)
     python(f"sys.path.append({os.path.dirname(np.__path__[0])!r})\nimport numpy as np\n0")
     for options in ("np.int64(1), timeout=np.float64(30)", "timeout=float('inf')"):

@@ -1,20 +1,17 @@
 """The calls in a real Jupyter kernel."""
 
-import importlib.util
 import json
 
-import pytest
-
+from support.components import imported
 from support.python_layout import make_venv
 from support.python_package import install_package
 from support.python_session import KERNEL_CLIENT
-
-pytestmark = pytest.mark.skipif(not importlib.util.find_spec("ipykernel"), reason="ipykernel is not installed")
 
 START_CUDA = "import ctypes; ctypes.CDLL('libcuda.so.1').cuInit(0)"
 
 
 def run_cells(rig, build, *cells):
+    imported("ipykernel")
     install_package(rig, build)
     python = make_venv(rig, system_site=True).python
     kernel = {"argv": [python, "-m", "ipykernel_launcher", "-f", "{connection_file}"], "display_name": "Python"}

@@ -7,6 +7,7 @@ import textwrap
 
 import pytest
 
+from support.components import imported
 from support.python_cases import pretend_cards, run_cases, run_python
 
 CASES = ["test_operators.py", "test_indexing.py", "test_making.py"]
@@ -28,12 +29,12 @@ def card(build, tmp_path):
 
 
 def test_on_the_cpu(build):
-    pytest.importorskip("numpy")
+    imported("numpy")
     run_cases(build, [*CASES, "test_dlpack.py"], BERTH_BACKEND="cpu")
 
 
 def test_on_a_pretend_card(build, card):
-    pytest.importorskip("numpy")
+    imported("numpy")
     run_cases(build, CASES, **card)
 
 
@@ -162,7 +163,7 @@ def test_other_threads_run_while_a_call_blocks(python, card, tmp_path):
 
 
 def test_exit_is_quiet_with_all_kinds_of_sharing_left(python):
-    pytest.importorskip("numpy")
+    imported("numpy")
     code = """
         import numpy, threading
         def churn():

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import importlib.util
 import os
 import shutil
 import subprocess
 from pathlib import Path
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import pytest
 
@@ -24,11 +25,17 @@ def lack(reason: str) -> NoReturn:
     """Skips the test. In CI it fails, so that a package that did not install cannot pass for a green run."""
     if os.environ.get("BERTH_TEST_STRICT"):
         pytest.fail(reason)
-    pytest.skip(reason)
+    pytest.skip(reason, allow_module_level=True)
 
 
 def installed(program: str) -> Path:
     return Path(shutil.which(program) or lack(f"{program} is not installed"))
+
+
+def imported(module: str) -> Any:
+    if not importlib.util.find_spec(module):
+        lack(f"{module} is not installed")
+    return importlib.import_module(module)
 
 
 def component(name: str) -> Path:

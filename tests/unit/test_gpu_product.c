@@ -73,6 +73,8 @@ static void a_tile_is_right_at_its_edges(void **state)
                 break;
             i += COUNT(types) - 1 - i % COUNT(types);
         }
+    /* Every tile serves sm_90, so there a refusal is the planner's fault. */
+    assert_true(ran || device->sm != 90);
     if (!ran)
         skip();
 }
