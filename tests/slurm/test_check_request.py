@@ -24,6 +24,8 @@ NEVER = {
     "--gres=gpu:v100:8": ("--gres=gpu:h100:2", "h100"),
     "--gpus=gpu:1": ("--gpus=h100:1", "h100"),
     "--gres=gpu:h100:1,gpu:h:1": ("--gres=gpu:h100:1,gpu:h100:1", "h100"),
+    "--gres=gpu:x:1,gpu:h100:1": ("--gres=gpu:h100:1,gpu:h100:1", "the type x"),
+    "--gres=gpu:x:1,gpu:y:1": ("--gres=gpu:h100:1,gpu:h100:1", "the type x or y"),
     "-G 5": ("-G 4", "2 nodes"),
     "-G 3 -N1": ("-G 2 -N1", "may have 1 of them"),
     "--gpus-per-task=1 -n5": ("--gpus-per-task=1 -n4", "2 GPUs"),
@@ -205,3 +207,18 @@ def test_the_users_variables_do_not_change_an_answer(cluster):
 def test_explain_knows_sbatchs_own_words(cluster, options, kind):
     said = cluster.run("sbatch", stdin=script(f"#SBATCH {options}", "true")).err
     assert cluster.berth("explain", "--json", "-", stdin=said).expect().json["causes"][0]["id"] == kind
+
+
+def test_several_types_are_each_judged(shared_cluster):
+    cluster = shared_cluster(MIXED)
+    cases = {
+        "gpu:x:1,gpu:h100:1": [(IMPOSSIBLE, 3, "#SBATCH --gres=gpu:h100:1")],
+        "gpu:h100:1,gpu:tesla_t4:1": [(IMPOSSIBLE, 3, None)],
+        "gpu:h100:1,gpu:h100:9": [(IMPOSSIBLE, 3, None)],
+        "gpu:h100:9,gpu:h100:1": [],
+        "gpu:h100:1,gpu:tesla_t4:0": [],
+        "gpu:h100:1": [],
+    }
+    for value, expected in cases.items():
+        text = script("#SBATCH -p gpu", f"#SBATCH --gres={value}", "true")
+        assert (Checked(cluster, text).brief(), sbatch_takes(cluster, text)) == (expected, not expected), value

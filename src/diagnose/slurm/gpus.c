@@ -1,5 +1,7 @@
-/* Rules about how a job asks for GPUs, and about one that does not. */
+/* Rules about how a job asks for GPUs. */
 #include "diagnose/slurm/judging.h"
+
+#define ASK_FOR_LESS "ask for less; `sinfo -o '%%P %%G'` lists what the nodes have"
 
 static const char *partition_names(const struct judging *judging)
 {
@@ -9,7 +11,7 @@ static const char *partition_names(const struct judging *judging)
     return strings_join(judging->arena, names, ",");
 }
 
-static struct gpu_offer offer_for(const struct judging *judging, const char *type)
+struct gpu_offer judging_offer(const struct judging *judging, const char *type)
 {
     return cluster_gpu_offer(judging->arena, judging->cluster, partition_names(judging), type);
 }
@@ -27,16 +29,26 @@ static const char *gres_text(struct arena *arena, const struct gres *gres)
                        (long long)gres->count);
 }
 
+static const char *option_text(struct arena *arena, const char *option, gres_list asked)
+{
+    strings items = {0};
+    EACH (gres, asked)
+        PUSH(arena, items, gres_text(arena, gres) + (text_is(option, "gres") ? 0 : strlen("gpu:")));
+    return strings_join(arena, items, ",");
+}
+
 const char *with_gpu_type(struct arena *arena, const char *option, const char *value, const char *old, const char *type)
 {
     gres_list asked = gres_of_option(arena, option, value);
-    strings items = {0};
-    EACH (gres, asked) {
+    EACH (gres, asked)
         if (text_is(gres->name, "gpu") && text_is(gres->type, old))
             gres->type = type;
-        PUSH(arena, items, gres_text(arena, gres) + (text_is(option, "gres") ? 0 : strlen("gpu:")));
-    }
-    return strings_join(arena, items, ",");
+    return option_text(arena, option, asked);
+}
+
+static bool is_gpu_request(const struct gres *gres)
+{
+    return text_is(gres->name, "gpu") && gres->count;
 }
 
 /* Puts other options in the directive's place. */
@@ -51,7 +63,8 @@ static void mend_option(struct finding *found, const struct directive *directive
 static void report_uncounted(struct judging *judging, const struct directive *directive)
 {
     struct arena *arena = judging->arena;
-    struct gpu_offer here = offer_for(judging, NULL), anywhere = cluster_gpu_offer(arena, judging->cluster, NULL, NULL);
+    struct gpu_offer here = judging_offer(judging, NULL),
+                     anywhere = cluster_gpu_offer(arena, judging->cluster, NULL, NULL);
     const struct partition *usual = cluster_partition(judging->cluster, NULL);
     const struct directive *partition = judged_directive(judging, "partition");
     if (anywhere.form == GPUS_BY_GRES) {
@@ -79,35 +92,85 @@ static void report_uncounted(struct judging *judging, const struct directive *di
                 here.feature && !is_constrained ? text_format(arena, "--constraint=%s", here.feature) : "");
 }
 
-/* Returns the type to go on with. */
-static const char *check_type(struct judging *judging, const struct directive *directive, const char *type)
+static bool has_type(const struct judging *judging, const char *type)
 {
-    struct arena *arena = judging->arena;
     struct demand demand = judging->demand;
     demand.gpu_type = type;
-    if (!type || !judging_obstacle(judging, &demand))
-        return type;
+    return !type || !judging_obstacle(judging, &demand);
+}
+
+/* Returns the type to put in its place, or NULL. */
+static const char *explain_type(const struct judging *judging, struct finding *found, const char *type)
+{
+    struct arena *arena = judging->arena;
     strings types = {0};
     EACH (partition, judging->partitions) {
         strings own = cluster_gpu_types(arena, judging->cluster, *partition);
         EACH (name, own)
             strings_add(arena, &types, *name);
     }
-    struct gpu_offer offer = offer_for(judging, type);
-    demand.gpu_type = text_or(offer.type, types.count == 1 ? types.items[0] : NULL);
-    const char *other = judging_obstacle(judging, &demand) ? NULL : demand.gpu_type;
-    struct finding *found = report_request(judging, FAULT_SLURM_REQUEST_IMPOSSIBLE, directive);
-    finding_summary(found, "no node that the job may use has a GPU of the type %s", type);
-    finding_evidence(found, "the types in the partition %s: %s", partition_names(judging),
-                     types.count ? strings_join(arena, types, ", ") : "its GPUs have none");
+    struct gpu_offer offer = judging_offer(judging, type);
+    strings_add(arena, &found->evidence,
+                text_format(arena, "the types in the partition %s: %s", partition_names(judging),
+                            types.count ? strings_join(arena, types, ", ") : "its GPUs have none"));
     const char *elsewhere = cluster_gpu_offer(arena, judging->cluster, NULL, type).partition;
     if (elsewhere && !offer.type)
         finding_evidence(found, "the partition %s has such cards", elsewhere);
     if (offer.feature)
         finding_evidence(found, "--constraint=%s picks such cards here", offer.feature);
+    const char *other = text_or(offer.type, types.count == 1 ? types.items[0] : NULL);
+    return has_type(judging, other) ? other : NULL;
+}
+
+/* Mends the types in `asked` too. */
+static void check_types(struct judging *judging, const struct directive *directive, gres_list asked)
+{
+    struct arena *arena = judging->arena;
+    struct finding *found = NULL;
+    strings wrong = {0};
+    bool has_typed = false;
+    EACH (gres, asked) {
+        if (is_gpu_request(gres) && !has_type(judging, gres->type)) {
+            found = found ? found : report_request(judging, FAULT_SLURM_REQUEST_IMPOSSIBLE, directive);
+            strings_add(arena, &wrong, gres->type);
+            gres->type = explain_type(judging, found, gres->type);
+        }
+        has_typed |= is_gpu_request(gres) && gres->type;
+    }
+    if (!found)
+        return;
+    /* SLURM refuses GPUs without a type beside others with one. */
+    gres_list kept = {0};
+    EACH (gres, asked)
+        if (!text_is(gres->name, "gpu") || (gres->count && (gres->type || !has_typed)))
+            PUSH(arena, kept, *gres);
+    finding_summary(found, "no node that the job may use has a GPU of the type %s", strings_join(arena, wrong, " or "));
     finding_fix(found, "name a type as the cluster spells it, or none");
-    mend_value(found, directive, with_gpu_type(arena, directive->option->name, directive->value, type, other));
-    return other;
+    mend_value(found, directive, option_text(arena, directive->option->name, kept));
+}
+
+/* Several types that are asked of each node must all be on it. Of one that is named twice, the last count holds. */
+static void check_types_together(struct judging *judging, const struct directive *directive, gres_list asked)
+{
+    struct arena *arena = judging->arena;
+    struct demand demand = judging->demand;
+    strings seen = {0};
+    for (size_t i = asked.count; i--;) {
+        const struct gres *gres = &asked.items[i];
+        if (text_is(gres->name, "gpu") && gres->type && !strings_have(seen, gres->type)) {
+            PUSH(arena, seen, gres->type);
+            PUSH(arena, demand.other_gres, *gres);
+        }
+    }
+    const char *obstacle = judging_obstacle(judging, &demand);
+    if (!obstacle) {
+        judging->demand = demand;
+        return;
+    }
+    struct finding *found = report_request(judging, FAULT_SLURM_REQUEST_IMPOSSIBLE, directive);
+    finding_summary(found, "no node has all of %s", directive->value);
+    finding_evidence(found, "%s", obstacle);
+    finding_fix(found, ASK_FOR_LESS);
 }
 
 static void want_gpus(struct judging *judging, const struct directive *directive, enum amount amount, gres_list asked)
@@ -118,23 +181,23 @@ static void want_gpus(struct judging *judging, const struct directive *directive
     size_t kinds = 0;
     EACH (gres, asked) {
         if (text_is(gres->name, "gpu")) {
-            gpus = gres;
+            gpus = gres->count ? gres : gpus;
             kinds++;
         } else {
             PUSH(arena, others, text_format(arena, ",%s", gres_text(arena, gres)));
         }
     }
-    if (!gpus || !gpus->count)
+    if (!gpus)
         return;
     judging->mentions_gpus = true;
     EACH (partition, judging->partitions)
         if ((*partition)->has_unseen_nodes)
             return;
-    if (offer_for(judging, NULL).form != GPUS_BY_GRES)
+    if (judging_offer(judging, NULL).form != GPUS_BY_GRES)
         report_uncounted(judging, directive);
     if (is_spoilt(judging->verdict, directive) || judging->wanted[amount].directive)
         return;
-    if (amount != AMOUNT_GPUS_PER_NODE && !offer_for(judging, NULL).takes_gpus_options) {
+    if (amount != AMOUNT_GPUS_PER_NODE && !judging_offer(judging, NULL).takes_gpus_options) {
         struct finding *found = report_request(judging, FAULT_SLURM_GPU_REQUEST, directive);
         finding_summary(found, "this cluster refuses --%s", directive->option->name);
         finding_evidence(found, "that needs select/cons_tres, and it has %s",
@@ -143,7 +206,10 @@ static void want_gpus(struct judging *judging, const struct directive *directive
         mend_option(found, directive, text_format(arena, "--gres=gpu:%s", directive->value));
         return;
     }
-    const char *type = check_type(judging, directive, gpus->type);
+    check_types(judging, directive, asked);
+    if (kinds > 1 && amount == AMOUNT_GPUS_PER_NODE && !is_spoilt(judging->verdict, directive))
+        check_types_together(judging, directive, asked);
+    const char *type = gpus->type;
     judging->demand.gpu_type = kinds == 1 ? text_or(type, judging->demand.gpu_type) : NULL;
     const char *before = text_format(arena, "%s%s%s", text_is(directive->option->name, "gres") ? "gpu:" : "",
                                      text_or(type, ""), type ? ":" : "");
@@ -158,7 +224,7 @@ static const char *gres_meant(const struct judging *judging, const char *value)
     if (text_matches(small, "gpu* gres/gpu*"))
         return text_format(judging->arena, "gpu%s", text_or(strchr(small, ':'), ":1"));
     const char *first = text_slice(judging->arena, value, strcspn(value, ":"));
-    return text_matches(value, "[0-9]*") || offer_for(judging, first).type
+    return text_matches(value, "[0-9]*") || judging_offer(judging, first).type
                ? text_format(judging->arena, "gpu:%s", value)
                : NULL;
 }
@@ -201,7 +267,7 @@ static void judge_gres(struct judging *judging, const struct directive *directiv
         struct finding *found = report_request(judging, FAULT_SLURM_REQUEST_IMPOSSIBLE, directive);
         finding_summary(found, "no node has all of %s", value);
         finding_evidence(found, "%s", obstacle);
-        finding_fix(found, "ask for less; `sinfo -o '%%P %%G'` lists what the nodes have");
+        finding_fix(found, ASK_FOR_LESS);
         int64_t gpus = gres_count(asked, "gpu", NULL);
         mend_value(found, directive, gpus ? text_format(arena, "gpu:%lld", (long long)gpus) : NULL);
         judging->mentions_gpus |= gpus > 0;
@@ -231,77 +297,4 @@ void judge_gpu_options(struct judging *judging)
             judging->mentions_gpus |= is_spoilt(judging->verdict, given) ||
                                       text_matches(given->option->name, "gpus-per-socket") ||
                                       (*given->option->name == 't' && text_has(given->value, "gpu"));
-}
-
-static bool has_gpu_mark(struct arena *arena, const struct cluster_node *node, struct map *marks)
-{
-    EACH (feature, node->features) {
-        if (!map_get(marks, *feature))
-            map_set(arena, marks, *feature, feature_marks_gpus(arena, *feature) ? "yes" : "no");
-        if (text_is(map_get(marks, *feature), "yes"))
-            return true;
-    }
-    return false;
-}
-
-/* The line of an ignored directive that asks for GPUs has its own finding. */
-static const struct finding *ignored_request(const struct judging *judging)
-{
-    EACH (finding, judging->verdict->report.findings)
-        if ((*finding)->fault == FAULT_SLURM_SCRIPT_SYNTAX &&
-            text_matches((*finding)->place.mended, "#SBATCH*gres*gpu* #SBATCH*--gpus* #SBATCH*-G*"))
-            return *finding;
-    return NULL;
-}
-
-static bool speaks_of_gpus(const struct batch_facts *facts)
-{
-    EACH (line, facts->script->lines)
-        if (**line != '#' &&
-            text_matches(text_lower(facts->arena, *line), "*cuda* *nvidia-smi* *torchrun* *deepspeed*"))
-            return true;
-    return false;
-}
-
-void judge_lack_of_gpus(struct judging *judging)
-{
-    struct arena *arena = judging->arena;
-    const struct batch_facts *facts = judging->facts;
-    if (judging->mentions_gpus || !facts->name || facts->script->parts.count > 1 ||
-        facts->script->has_foreign_directives)
-        return;
-    struct gpu_offer offer = offer_for(judging, NULL),
-                     anywhere = cluster_gpu_offer(arena, judging->cluster, NULL, NULL);
-    offer.form = offer.form == GPUS_BY_CONSTRAINT && anywhere.form == GPUS_BY_GRES ? GPUS_NOWHERE : offer.form;
-    if (offer.form == GPUS_NOWHERE && speaks_of_gpus(facts))
-        offer = anywhere;
-    struct map marks = {0};
-    bool all_marked = judging->verdict->nodes.count > 0;
-    EACH (node, judging->verdict->nodes)
-        all_marked &= offer.form == GPUS_BY_CONSTRAINT && has_gpu_mark(arena, *node, &marks);
-    const char *exclusive = batch_value(judging->request, "exclusive");
-    judging->mentions_gpus = all_marked || (offer.form == GPUS_BY_GRES && text_is(exclusive, ""));
-    if (judging->mentions_gpus || offer.form == GPUS_NOWHERE)
-        return;
-
-    const struct directive *constraint = judged_directive(judging, "constraint");
-    if (offer.form == GPUS_BY_CONSTRAINT && constraint && !speaks_of_gpus(facts))
-        return;
-    struct finding *found = report_line(facts, &judging->verdict->report, SEVERITY_WARNING, FAULT_SLURM_GPU_REQUEST, 0);
-    finding_summary(found, "the job asks for no GPU");
-    finding_fix(found, "ask for one, unless the job is meant for the CPU");
-    if (offer.form == GPUS_BY_GRES)
-        finding_evidence(found, "this cluster hands out GPUs by --gres%s",
-                         constraint ? "; a constraint picks the nodes, and gives none of their cards" : "");
-    else
-        finding_evidence(found,
-                         "this cluster counts no GPUs, and the feature %s seems to mark the nodes that have some",
-                         offer.feature);
-    const char *options =
-        offer.form == GPUS_BY_GRES ? "--gres=gpu:1" : text_format(arena, "--constraint=%s", offer.feature);
-    if (offer.partition)
-        options = text_format(arena, "--partition=%s %s", offer.partition, options);
-    mend_by_adding(facts, found, judging->part, options);
-    if ((found->cause = ignored_request(judging)))
-        found->place = found->cause->place;
 }

@@ -38,9 +38,12 @@ void judge_partitions(struct judging *judging);
 void judge_account(struct judging *judging);
 void judge_constraint(struct judging *judging);
 void judge_hosts(struct judging *judging);
+/* no_gpus.c */
+void judge_lack_of_gpus(struct judging *judging);
 /* gpus.c */
 void judge_gpu_options(struct judging *judging);
-void judge_lack_of_gpus(struct judging *judging);
+/* How the job's partitions give out GPUs of this type, or with NULL of any. */
+struct gpu_offer judging_offer(const struct judging *judging, const char *type);
 /* What the value asks for. `option` is "gres", or one of those whose names start with "gpus". */
 gres_list gres_of_option(struct arena *arena, const char *option, const char *value);
 /* The value with `type` in place of the GPU type `old`. NULL leaves the type out. */
