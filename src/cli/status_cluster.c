@@ -135,6 +135,15 @@ static json_t *ask_cluster(const struct slurm *slurm, bool was_asked_for)
     return json_pack("{so so so}", "name", json_text(cluster->name), "partitions", partitions, "jobs", jobs);
 }
 
+/* A glance stays quick, whatever the setting allows. */
+static double time_limit(const struct invocation *invocation, bool was_asked_for)
+{
+    const struct settings *settings = &invocation->settings;
+    double limit =
+        settings->values[SETTING_SLURM_TIMEOUT].origin ? setting_seconds(settings, SETTING_SLURM_TIMEOUT) : ASKED_LIMIT;
+    return was_asked_for || limit < UNASKED_LIMIT ? limit : UNASKED_LIMIT;
+}
+
 json_t *status_cluster(const struct invocation *invocation, bool has_gpus)
 {
     static json_t *answer;
@@ -143,7 +152,7 @@ json_t *status_cluster(const struct invocation *invocation, bool has_gpus)
         return answer;
     bool was_asked_for = option_value(invocation, "cluster");
     struct arena arena = {0};
-    struct slurm slurm = {&arena, invocation->variables, was_asked_for ? ASKED_LIMIT : UNASKED_LIMIT};
+    struct slurm slurm = {&arena, invocation->variables, time_limit(invocation, was_asked_for)};
     json_decref(answer);
     answer = was_asked_for || (!has_gpus && slurm_seems_configured(&slurm)) ? ask_cluster(&slurm, was_asked_for) : NULL;
     fresh_until = clock_seconds() + FRESH_FOR;
@@ -247,7 +256,8 @@ bool status_cluster_is_ok(const struct invocation *invocation, struct output *ou
 {
     const char *trouble = json_string_value(json_object_get(cluster, "error"));
     bool was_asked_for = option_value(invocation, "cluster");
+    bool could_wait = time_limit(invocation, true) > time_limit(invocation, was_asked_for);
     if (trouble)
-        tell(output, "%s%s", trouble, was_asked_for ? "" : "; `berth status --cluster` waits longer");
+        tell(output, "%s%s", trouble, could_wait ? "; `berth status --cluster` waits longer" : "");
     return !trouble || !was_asked_for;
 }

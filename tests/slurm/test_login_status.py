@@ -93,3 +93,10 @@ def test_sbatch_alone_is_no_cluster(make_rig):
 def test_asking_for_a_cluster_that_is_not_there_fails(make_rig):
     document = make_rig().berth("status", "--cluster", "--json", env={"PATH": TOOLS}).expect(1).json
     assert not document["ok"] and "no SLURM here" in document["error"]
+
+
+def test_the_setting_limits_the_wait(cluster):
+    with cluster.silent_controller():
+        asked = cluster.berth("status", "--cluster", env={"BERTH_SLURM_TIMEOUT": "200ms"}).expect(1)
+        unasked = cluster.berth("status", env={"BERTH_SLURM_TIMEOUT": "200ms"}).expect()
+    assert "no reply in 0.2 s" in asked.err and "no reply in 0.2 s" in unasked.err and "longer" not in unasked.err
