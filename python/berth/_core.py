@@ -150,7 +150,7 @@ _pow, _multiply = binary("pow"), binary("multiply")
 def power(base: object, exponent: object) -> Tensor:
     """libberth's gives floats, which would round the square of an integer."""
     count = plain_number(exponent)
-    if isinstance(count, int) and not isinstance(base, Handle) and plain_number(base) is None:
+    if isinstance(count, int) and not isinstance(base, Handle):
         base = _making.asarray(base)
     if not isinstance(count, int) or count < 0 or not isinstance(base, _tensor.Tensor) or base.dtype.kind == "f":
         return _pow(base, exponent)

@@ -3,9 +3,14 @@
 from __future__ import annotations
 
 import errno
+import functools
 import os
+import re
+from typing import Any, Callable, TypeVar, cast
 
 from ._errors import Error
+
+Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 class ArgumentError(Error, ValueError):
@@ -96,3 +101,17 @@ def file_failure(message: str) -> FileError:
     failure = _FILE_KINDS.get(number or 0, FileError)(message)
     failure.errno = number
     return failure
+
+
+def under_own_name(function: Function) -> Function:
+    """For a function that works through another public one, whose name the message would otherwise begin with."""
+
+    @functools.wraps(function)
+    def renamed(*arguments: object, **options: object) -> object:
+        try:
+            return function(*arguments, **options)
+        except Error as failure:
+            failure.args = (re.sub(r"^berth\.\w+: ", f"berth.{function.__name__}: ", str(failure)),)
+            raise
+
+    return cast(Function, renamed)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from . import _core, _indexing, _native
 from ._core import as_tensor, binary, unary
-from ._failures import ArgumentError
+from ._failures import ArgumentError, under_own_name
 from ._native import library
 
 if TYPE_CHECKING:
@@ -57,6 +57,7 @@ def where(condition: object, if_true: object, if_false: object) -> Tensor:
     return _core.apply(library.berth_select, test, first._id, second._id)
 
 
+@under_own_name
 def clip(x: object, low: object = None, high: object = None) -> Tensor:
     raised = +as_tensor(x) if low is None else maximum(x, low)
     return raised if high is None else minimum(raised, high)

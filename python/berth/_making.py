@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Union
 
 from . import _core, _devices, _exchange, _native, _reading, _tensor, _types
-from ._failures import ArgumentError
+from ._failures import ArgumentError, under_own_name
 from ._native import library
 
 if TYPE_CHECKING:
@@ -62,12 +62,21 @@ def _number(item: object) -> bool | int | float:
     return number
 
 
+def _truncated(number: float, dtype: _types.DType) -> int:
+    """As libberth casts it. The integers beside it would lose digits if they all went there as float64."""
+    count = 2 ** (8 * dtype.itemsize)
+    least = 0 if dtype.kind == "u" else -count // 2
+    return 0 if math.isnan(number) else int(min(max(number, least), least + count - 1))
+
+
 def from_lists(
     data: object, dtype: _types.DType | None, device: _devices.Device, floats: _types.DType | None = None
 ) -> Tensor:
     """Without a type, floats become `floats`, or else the default."""
     shape, values, has_doubles = _flatten(data)
     kinds = set(map(type, values))
+    if {int, float} <= kinds and dtype is not None and dtype.kind in "iu":
+        values, kinds = [_truncated(each, dtype) if isinstance(each, float) else each for each in values], {int}
     is_whole = bool(kinds) and float not in kinds and (dtype is None or dtype.kind != "f")
     if is_whole and dtype is None:
         dtype = _types.bool if kinds == {bool} else _types.int64
@@ -139,6 +148,7 @@ def empty(shape: Shape, dtype: object = None, device: object = None) -> Tensor:
     return _core.make(_devices.device(device), library.berth_empty, _types.code_of(dtype), _native.shape(shape))
 
 
+@under_own_name
 def full(shape: Shape, value: float, dtype: object = None, device: object = None) -> Tensor:
     """Without a type, it has that of the value."""
     number = _number(value)
@@ -149,10 +159,12 @@ def full(shape: Shape, value: float, dtype: object = None, device: object = None
     return _core.make(_devices.device(device), library.berth_full, _types.code_of(dtype), _native.shape(shape), number)
 
 
+@under_own_name
 def zeros(shape: Shape, dtype: object = None, device: object = None) -> Tensor:
     return full(shape, 0.0, dtype, device)
 
 
+@under_own_name
 def ones(shape: Shape, dtype: object = None, device: object = None) -> Tensor:
     return full(shape, 1.0, dtype, device)
 
