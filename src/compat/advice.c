@@ -1,4 +1,4 @@
-/* Picks one framework's build for an environment that exists, and words it for pip. */
+/* Picks one framework's build for an environment that exists, and words it for an installer. */
 #include "compat/advice.h"
 
 static struct version series_of(struct version version)
@@ -6,7 +6,7 @@ static struct version series_of(struct version version)
     return VERSION(version.part[0], version.part[1]);
 }
 
-static const struct build *best_build(struct arena *arena, const char *package, const struct build_wish *wish)
+const struct build *fitting_build(struct arena *arena, const char *package, const struct build_wish *wish)
 {
     build_list builds = built_in_builds(arena, package);
     struct cuda_menu *menu = cuda_menu_new(arena, &wish->target, builds);
@@ -24,11 +24,9 @@ static const struct build *best_build(struct arena *arena, const char *package, 
     return best;
 }
 
-strings fitting_build(struct arena *arena, const char *package, const struct build_wish *wish)
+const char *build_for_pip(struct arena *arena, const struct build *build, const struct build_wish *wish)
 {
-    const struct build *build = best_build(arena, package, wish);
-    if (!build)
-        return (strings){0};
+    const char *package = build->package;
     const char *series = version_text(arena, series_of(build->version.release)), *arguments;
     /* The index is named for the default build too, since pip would otherwise keep a build for the CPU. */
     if (text_is(package, "torch"))
@@ -38,5 +36,35 @@ strings fitting_build(struct arena *arena, const char *package, const struct bui
         arguments = text_format(arena, "%s==%s.*", build->install, series);
     else
         arguments = text_format(arena, "%s%s", text_is(package, "jax") ? "--upgrade " : "", build->install);
-    return text_words(arena, arguments, " ");
+    return arguments;
+}
+
+/* NULL where the tables have no release of it for this build. */
+static const char *companion_version(struct arena *arena, const char *companion, const struct build *base)
+{
+    build_list builds = built_in_builds(arena, companion);
+    const struct build *newest = NULL;
+    EACH (build, builds)
+        EACH (need, build->needs)
+            if (text_is(need->name, base->package) && specifier_allows(&need->specifier, base->version) &&
+                build->origin != FROM_CONDA &&
+                (!newest || package_version_compare(build->version, newest->version) > 0))
+                newest = build;
+    return newest ? newest->version_text : NULL;
+}
+
+/* Only a pin that the installed build fails makes `env add` replace it. */
+const char *build_for_env_add(struct arena *arena, const struct build *build, const struct build_wish *wish)
+{
+    struct buffer pins = {.arena = arena};
+    buffer_format(&pins, "%s==%s", text_or(build->install, build->package), build->version_text);
+    if (text_is(build->package, "torch"))
+        buffer_format(&pins, "+%s", build->variant);
+    EACH (companion, wish->companions) {
+        const char *version = companion_version(arena, *companion, build);
+        if (!version)
+            return NULL;
+        buffer_format(&pins, " %s==%s", *companion, version);
+    }
+    return buffer_text(&pins);
 }

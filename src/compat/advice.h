@@ -11,8 +11,11 @@ struct build_wish {
     strings companions;       /* packages that are built for one release of it, and so must change with it */
 };
 
-/* The arguments for `pip install` that bring a fitting GPU build of the package with this import name. Empty where
- * the tables have none. */
-strings fitting_build(struct arena *arena, const char *package, const struct build_wish *wish);
+/* A fitting GPU build of the package with this import name, or NULL where the tables have none. */
+const struct build *fitting_build(struct arena *arena, const char *package, const struct build_wish *wish);
+/* The arguments that bring it, separated by spaces, for `pip install` and for `berth env add NAME`. The second is NULL
+ * where the tables lack a companion's release. */
+const char *build_for_pip(struct arena *arena, const struct build *build, const struct build_wish *wish);
+const char *build_for_env_add(struct arena *arena, const struct build *build, const struct build_wish *wish);
 
 #endif

@@ -35,14 +35,17 @@ struct report diagnose(const struct facts *facts)
 const struct package_commands *package_commands_of(const struct machine *machine)
 {
     static const struct package_commands all[] = {
-        {"*suse*", "sudo zypper install", "zypper search --provides",
+        {"*suse*", "sudo zypper install gcc python3-devel", "zypper search --provides",
          "sudo zypper install --force $(rpm -qa --qf '%{NAME}\\n' '*nvidia*')"},
-        {"*fedora* *rhel*", "sudo dnf install", "dnf provides",
+        {"*fedora* *rhel*", "sudo dnf install gcc python3-devel", "dnf provides",
          "sudo dnf distro-sync '*nvidia*' && sudo dnf reinstall '*nvidia*'"},
-        {NULL, "sudo apt install", "apt-file search",
+        {"*debian* *ubuntu*", "sudo apt install gcc python" PYTHON_SERIES "-dev", "apt-file search",
          "sudo apt install --reinstall $(dpkg-query -Wf '${db:Status-Abbrev}${Package}\\n' '*nvidia*' | "
-         "sed -n 's/^ii //p')",
-         .has_debian_names = true},
+         "sed -n 's/^ii //p')"},
+        /* The driver may be the AUR's, which pacman cannot fetch. */
+        {"arch* *[[:blank:]]arch*", "sudo pacman -S --needed gcc python", "pacman -F"},
+        {"*gentoo*", .reinstall_driver = "sudo emerge --oneshot x11-drivers/nvidia-drivers"},
+        {NULL},
     };
     const struct package_commands *commands = all;
     while (commands->distributions && !text_matches(machine->distribution, commands->distributions))

@@ -26,12 +26,13 @@ void repair_with_driver(const struct facts *facts, struct finding *finding, cons
 /* Fills in a finding about a copy that must not win, and has the host's win instead. */
 void displace_driver_file(const struct facts *facts, const struct driver_file *file, const char *objection,
                           struct finding *found);
-/* How a distribution's package manager is called. One that is not known gets Debian's. */
+/* How a distribution's package manager is called. A command is NULL where none is sure to be right. */
+#define PYTHON_SERIES "X.Y"
 struct package_commands {
     const char *distributions;
-    const char *install, *find_file; /* names follow these */
-    const char *reinstall_driver;    /* only the packages that are installed */
-    bool has_debian_names;
+    const char *install_compiler; /* and Python's headers; it may hold PYTHON_SERIES */
+    const char *find_file;        /* a name follows it */
+    const char *reinstall_driver; /* only the packages that are installed */
 };
 const struct package_commands *package_commands_of(const struct machine *machine);
 /* Makes the fix's command the one that prints this distribution's steps. */

@@ -8,7 +8,9 @@ from collections.abc import Callable
 
 import pytest
 
+from support.binaries import library
 from support.package_index import NODE, STORE, Account, Index
+from support.python_layout import python_module
 from support.rig import HOME, TOOLS, WORK, Rig
 
 ODD = 'it\'s a "b" $HOME, é'
@@ -228,3 +230,46 @@ def test_a_release_newer_than_the_tables_is_read(account: Account) -> None:
     account.index.add_torch("9.1.0", "12.4", "nvidia-cuda-runtime-cu12==12.4.127")
     plan = account.env("create", "work", "torch==9.1.0", *NODE, "--dry-run", "--json").expect().json
     assert (plan["packages"][0]["version"], plan["cuda"]) == ("9.1.0", "12.4")
+
+
+def test_constraints_last_until_they_are_overruled(account: Account) -> None:
+    for name, version in (("beta", "2.0"), ("gamma", "2.0"), ("first", "1.0")):
+        account.index.add(name, version)
+    account.rig.files.write(f"{WORK}/held.txt", "beta<2\ngamma<2\ntorch<2.7\n")
+    account.rig.files.write(f"{WORK}/looser.txt", "gamma<3\n")
+    account.create("work", "first", "-c", "held.txt").expect()
+    account.env("add", "work", "alpha", "gamma>=1").expect()
+    assert account.installed("work") == {"first": "1.0", "alpha": "1.0", "beta": "1.0", "gamma": "1.0"}
+    assert account.env("add", "work", "torch", "--dry-run", "--json").json["packages"][0]["version"] == "2.6.0"
+
+    assert "constraint beta<2 is dropped" in account.env("add", "work", "beta==2.0", "-c", "looser.txt").expect().out
+    assert account.installed("work")["beta"] == "2.0"
+    assert account.manifest("work")["requested_constraints"] == ["torch<2.7", "gamma<3"]
+
+
+def test_doctors_fix_goes_through_env_add(account: Account) -> None:
+    account.index.add_torch("2.7.1", "12.6")
+    account.index.add("torchvision", "0.22.1")
+    account.env("create", ODD, "torch==2.7.1", "torchvision", *NODE).expect()
+    old = ("--driver", "470.82", "--gpu", "A100")
+    fix = account.rig.doctor("--env", ODD, *old).cause("driver-too-old").fix.splitlines()[-1]
+    assert shlex.split(fix) == ["berth", "env", "add", ODD, "torch==2.7.1+cu118", "torchvision==0.22.1"]
+    plan = account.rig.run("sh", "-c", f"{fix} --dry-run --json", env={"BERTH_TORCH_INDEX": None}).expect().json
+    assert {"torch==2.7.1+cu118", "torchvision==0.22.1+cu118"} <= set(shlex.split(plan["commands"][-1]))
+    # Under another store, the name leads elsewhere or nowhere.
+    theirs = account.rig.doctor(f"{STORE}/{ODD}", *old, env={"XDG_DATA_HOME": WORK})
+    assert "uv pip install" in theirs.cause("driver-too-old").fix
+
+
+def test_a_library_that_a_new_environment_lacks_is_added_by_name(account: Account) -> None:
+    module = python_module("_core", needs=["libcublas.so.12", "libcufft.so.11"])
+    account.index.add(
+        "delta", "1.0", files={"delta/__init__.py": "from . import _core\n", "delta/_core.abi3.so": module}
+    )
+    for wheel, name in (("cublas", "libcublas.so.12"), ("cufft", "libcufft.so.11")):
+        account.index.add(f"nvidia-{wheel}-cu12", "12.4", files={f"nvidia/{wheel}/lib/{name}": library(name)})
+    made = account.env("create", "work", "delta", *NODE, "--json").expect(1).json
+    (fix,) = (found["fix"]["command"] for found in made["doctor"]["findings"] if found["severity"] == "error")
+    assert fix == "berth env add work nvidia-cublas-cu12 nvidia-cufft-cu12"
+    account.rig.run("sh", "-c", fix).expect()
+    assert "nvidia-cufft-cu12" in account.manifest("work")["requested"]

@@ -53,7 +53,10 @@ def test_a_reboot_is_not_promised_when_the_disk_has_the_old_module(make_rig):
     assert "nvidia.ko" in found.evidence
 
 
-@pytest.mark.parametrize(("system", "installed"), [("rocky", "dnf reinstall"), ("leap", "$(rpm -qa ")])
+@pytest.mark.parametrize(
+    ("system", "installed"),
+    [("rocky", "dnf reinstall"), ("leap", "$(rpm -qa "), ("mint", "$(dpkg-query "), ("gentoo", "emerge --oneshot")],
+)
 def test_mending_a_skew_does_not_install_every_package_of_nvidia(rig, system, installed):
     rig.files.write("/etc/os-release", RELEASES[system])
     rig.load_module("580.95.05")

@@ -2,11 +2,12 @@
 
 import pytest
 
-from support.binaries import as_foreign, library
+from support.binaries import as_foreign, library, program
 from support.python_frameworks import extension_files
 from support.python_job import command_of, library_named
-from support.python_layout import SUFFIX, make_conda, python_module
+from support.python_layout import SUFFIX, VERSION, make_conda, python_module
 
+FREE_THREADED = SUFFIX.replace(f"-{VERSION.replace('.', '')}-", f"-{VERSION.replace('.', '')}t-")
 OLD_ABI = "_ZN3c105ErrorC2ENS_14SourceLocationESs"
 THREAD = {"libstdc++.so.6": ["_ZNSt6thread6_StateD2Ev@GLIBCXX_3.4.22"]}
 
@@ -172,7 +173,9 @@ def test_a_damaged_module(venv, spoil):
     assert command_of(venv.doctor().cause("file-damaged")).endswith("--no-cache-dir sample==1.0")
 
 
-@pytest.mark.parametrize("suffix", [".cpython-36m-x86_64-linux-gnu.so", SUFFIX.replace("-linux", "other-linux")])
+@pytest.mark.parametrize(
+    "suffix", [".cpython-36m-x86_64-linux-gnu.so", SUFFIX.replace("-linux", "other-linux"), FREE_THREADED]
+)
 def test_a_module_for_another_python_or_processor(venv, suffix):
     files = {"sample/__init__.py": "from . import _native\n", f"sample/_native{suffix}": python_module("_native")}
     venv.install("sample", "1.0", files)
@@ -203,3 +206,22 @@ def test_a_package_that_does_not_find_the_library_that_it_ships(venv):
     venv.fails("import sample", "libown.so.1")
     assert venv.doctor().cause("lib-not-on-path").automatic
     venv.mended("import sample")
+
+
+@pytest.mark.parametrize("is_shared", [False, True])
+def test_a_free_threaded_python_takes_only_its_own_modules(rig, is_shared):
+    """conda's is named without the t."""
+    python, runtime = f"/pretend/free/bin/python{VERSION}", f"libpython{VERSION}t.so.1.0"
+    source = "void PyModuleDef_Init(void) {} void _Py_MergeZeroLocalRefcount(void) {}"
+    if is_shared:
+        rig.files.write(f"/pretend/free/lib/{runtime}", library(runtime, source=source), 0o755)
+        interpreter = program(needs=[runtime], rpath="/pretend/free/lib")
+    else:
+        interpreter = program(source=source, flags=["-rdynamic"])
+    rig.files.write(python, interpreter, 0o755)
+    package = f"/pretend/free/lib/python{VERSION}t/site-packages/sample"
+    rig.files.write(f"{package}/__init__.py", "from . import _native\n")
+    rig.files.write(f"{package}/_native{SUFFIX}", python_module("_native"))
+    assert f"with this Python {VERSION}t" in rig.doctor(python).cause("file-damaged").summary
+    rig.files.write(f"{package}/_native{FREE_THREADED}", python_module("_native"))
+    rig.doctor(python).assert_no_error()

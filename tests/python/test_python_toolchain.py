@@ -6,7 +6,7 @@ from support import python_frameworks as frameworks
 from support.binaries import program
 from support.outcome import Report
 from support.python_job import command_of
-from support.python_layout import VERSION, make_base, make_conda
+from support.python_layout import VERSION, make_base, make_conda, make_venv, python_module
 from support.rig import TOOLS
 
 OPEN_LIBDEVICE = "import os; open(os.environ['XLA_FLAGS'].split('data_dir=')[1] + '/nvvm/libdevice/libdevice.10.bc')"
@@ -118,3 +118,27 @@ def test_temporary_files_on_a_noexec_mount(torch):
     assert report.finding("noexec-mount", "warning").automatic
     mended = torch.rig.run(*on_noexec, "berth", "run", "--", torch.python, "-c", build)
     assert "repair: putting temporary files in" in mended.expect().err
+
+
+@pytest.mark.parametrize(
+    ("release", "compiler", "finder"),
+    [
+        ("ID=ubuntu", f"sudo apt install gcc python{VERSION}-dev", "apt-file search"),
+        ("ID=arch", "sudo pacman -S --needed gcc python", "pacman -F"),
+        ("ID=manjaro\nID_LIKE=arch", "sudo pacman -S --needed gcc python", "pacman -F"),
+        ("ID=gentoo", None, None),
+        ("ID=monarch", None, None),
+    ],
+)
+def test_a_fix_names_only_the_distributions_own_package_manager(rig, release, compiler, finder):
+    rig.files.write("/etc/os-release", f"{release}\n")
+    rig.load_module("580.95.05")
+    rig.install_module_file("580.95.05")
+    venv = make_venv(rig)
+    frameworks.install_triton(venv)
+    venv.install("sample", "1.0", {"sample.abi3.so": python_module("sample", needs=["libgone.so.1"])})
+    fixes = {found["id"]: found["fix"] for found in venv.doctor(env={"PATH": TOOLS}).json["findings"]}
+    assert fixes["jit-toolchain-missing"]["command"] == compiler
+    assert fixes["library-missing"]["command"] == (finder and f"{finder} libgone.so.1")
+    skew = fixes["driver-version-skew"]
+    assert skew["needs_root"] and ("apt " in (skew["command"] or "")) == (release == "ID=ubuntu")

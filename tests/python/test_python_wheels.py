@@ -93,3 +93,9 @@ def test_a_cut_wheel(venv, length):
 def test_a_stable_abi_wheel_fits_no_older_python(venv, tag, fits):
     report = examine(venv, wheel_of({}), tags=f"{tag}-abi3-{PLATFORM}")
     assert any(tag in line for line in report.json["unchecked"]) != fits
+
+
+@pytest.mark.parametrize(("tags", "fits"), [(f"{TAG}-{TAG}t", False), ("cp37-abi3.abi3t", True)])
+def test_a_wheel_for_free_threading_alone_fits_no_other_python(venv, tags, fits):
+    report = examine(venv, wheel_of({}), tags=f"{tags}-{PLATFORM}")
+    assert any("how it fits" in line for line in report.json["unchecked"]) != fits

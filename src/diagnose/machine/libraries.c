@@ -21,7 +21,10 @@ static void report_skew(const struct facts *facts, const char *version, const ch
     } else if (module->file_version && !text_is(module->file_version, version)) {
         finding_fix(found, "a reboot will not help, as the module on disk does not match either: reinstall the "
                            "driver's packages in one version");
-        finding_command(found, "%s", package_commands_of(facts->machine)->reinstall_driver);
+        const char *reinstall = package_commands_of(facts->machine)->reinstall_driver;
+        if (reinstall)
+            finding_command(found, "%s", reinstall);
+        found->fix.needs_root = true;
     } else {
         finding_fix(
             found,

@@ -38,6 +38,21 @@ const char *pip_command(const struct facts *facts, const char *verb, const char 
     return text_format(arena, "%s -m pip %s %s", interpreter, verb, words);
 }
 
+const char *env_add_command(const struct facts *facts, const char *requirements)
+{
+    struct arena *arena = facts->scene->arena;
+    const struct python *python = facts->target->python;
+    if (!python || !python->own.name || !requirements)
+        return NULL;
+    return text_format(arena, ENV_ADD "%s %s", quote_shell(arena, python->own.name),
+                       quote_command(arena, text_words(arena, requirements, " ")));
+}
+
+const char *addition_command(const struct facts *facts, const char *requirements)
+{
+    return text_or(env_add_command(facts, requirements), pip_command(facts, "install", requirements));
+}
+
 static bool suggest_conda_build(const struct facts *facts, const struct package *package, struct finding *found)
 {
     struct version cuda = facts->machine->level.cuda;
@@ -73,15 +88,17 @@ bool suggest_framework_build(const struct facts *facts, const struct package *pa
     EACH (other, python->distributions)
         if (text_is(package->name, "torch") && text_matches((*other)->name, "torchvision torchaudio"))
             strings_add(found->arena, &wish.companions, (*other)->name);
-    strings arguments = fitting_build(found->arena, package->name, &wish);
-    if (!arguments.count)
+    const struct build *build = fitting_build(found->arena, package->name, &wish);
+    if (!build)
         return false;
-    const char *command = pip_command(facts, "install", strings_join(found->arena, arguments, " "));
-    /* These builds have different names, and share their files. */
+    const char *command = pip_command(facts, "install", build_for_pip(found->arena, build, &wish));
+    /* These builds have different names, and share their files. `env add` removes none, and keeps to --cpu. */
     if (package->distribution && text_matches(package->distribution->name, "cupy* tensorflow_cpu*"))
         command = text_format(
             found->arena, "%s && %s",
             pip_command(facts, "uninstall", text_format(found->arena, "-y %s", package->distribution->name)), command);
+    else if (python->own.name && !python->own.is_for_cpu)
+        command = text_or(env_add_command(facts, build_for_env_add(found->arena, build, &wish)), command);
     finding_fix(found, "install a build of %s that fits this driver and card", package->name);
     finding_command(found, "%s", command);
     return true;

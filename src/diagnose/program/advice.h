@@ -12,6 +12,11 @@ struct finding *report_find_about(const struct report *report, const char *subje
 
 /* `pip VERB ARGUMENTS` for the target's own environment. The arguments are separated by spaces. */
 const char *pip_command(const struct facts *facts, const char *verb, const char *arguments);
+/* NULL unless berth made that environment. It installs only what the requirements do not find there already. */
+#define ENV_ADD "berth env add "
+const char *env_add_command(const struct facts *facts, const char *requirements);
+/* For packages that are absent: that, or else pip. */
+const char *addition_command(const struct facts *facts, const char *requirements);
 /* Sets the fix to a published build of the framework that fits this machine. False where none is known. */
 bool suggest_framework_build(const struct facts *facts, const struct package *package, struct finding *found);
 /* Sets the fix to building the package from source, with `variables` before the command. */

@@ -80,7 +80,7 @@ static void suggest_cuda_library(const struct trouble *trouble, struct finding *
         bool takes_13 =
             own.count ? own.part[0] >= 13 : driver_runs(facts->machine->level, VERSION(13, 0)) == ANSWER_YES;
         finding_fix(found, "install numba-cuda with its CUDA libraries");
-        finding_command(found, "%s", pip_command(facts, "install", takes_13 ? "numba-cuda[cu13]" : "numba-cuda[cu12]"));
+        finding_command(found, "%s", addition_command(facts, takes_13 ? "numba-cuda[cu13]" : "numba-cuda[cu12]"));
     } else if (facts->target->java && facts->target->java->cuda_backend) {
         struct version installed = trouble->problem->relatives.count
                                        ? library_cuda(trouble->arena, path_name(trouble->problem->relatives.items[0]))
@@ -97,8 +97,9 @@ static void suggest_cuda_library(const struct trouble *trouble, struct finding *
                 facts->target->python
                     ? "install it from NVIDIA's wheel"
                     : "install it from NVIDIA's wheel, in an active virtual environment: `berth run` finds it there");
-            finding_command(found, "%s", pip_command(facts, "install", wheel));
-        } else if (text_has(found->fix.command, " install ") && !text_has(found->fix.command, wheel)) {
+            finding_command(found, "%s", addition_command(facts, wheel));
+        } else if ((text_has(found->fix.command, " install ") || text_starts(found->fix.command, ENV_ADD)) &&
+                   !text_has(found->fix.command, wheel)) {
             finding_command(found, "%s %s", found->fix.command, quote_shell(trouble->arena, wheel));
         }
     } else if (cuda.count && trouble->is_first) {
@@ -140,9 +141,10 @@ static void report_absent(struct trouble *trouble)
     } else if (trouble->component->package && framework_of_library(trouble->name)) {
         finding_fix(found, "install %s, in the release that this was built for", framework_of_library(trouble->name));
     } else if (trouble->is_first && !is_loader) {
-        finding_fix(found, "install the package that has it; this finds its name");
-        finding_command(found, "%s %s", package_commands_of(trouble->facts->machine)->find_file,
-                        quote_shell(trouble->arena, trouble->name));
+        const char *find_file = package_commands_of(trouble->facts->machine)->find_file;
+        finding_fix(found, "install the package that has it%s", find_file ? "; this finds its name" : "");
+        if (find_file)
+            finding_command(found, "%s %s", find_file, quote_shell(trouble->arena, trouble->name));
     }
 }
 

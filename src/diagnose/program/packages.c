@@ -60,10 +60,15 @@ static void check_bitsandbytes(const struct facts *facts, const struct component
                     chosen ? "BNB_CUDA_VERSION" : "torch's CUDA version");
     finding_evidence(found, "it has libraries for %s", strings_join(report->arena, package->cuda_variants, ", "));
     finding_fix(found, best ? "have it use the nearest one of the same major" : "upgrade it");
-    finding_command(found, "%s",
-                    best ? text_format(report->arena, "export BNB_CUDA_VERSION=%s", quote_shell(report->arena, best))
-                         : pip_command(facts, "install", "--upgrade bitsandbytes"));
-    if (best) {
+    if (!best) {
+        const char *newer = package->version ? text_format(report->arena, "bitsandbytes>%.*s",
+                                                           (int)strcspn(package->version, "+"), package->version)
+                                             : NULL;
+        finding_command(
+            found, "%s",
+            text_or(env_add_command(facts, newer), pip_command(facts, "install", "--upgrade bitsandbytes")));
+    } else {
+        finding_command(found, "export BNB_CUDA_VERSION=%s", quote_shell(report->arena, best));
         finding_repair(found, "setting BNB_CUDA_VERSION=%s, as bitsandbytes has no library for %s", best, wanted);
         finding_edit(found, EDIT_SET, "BNB_CUDA_VERSION", best);
     }

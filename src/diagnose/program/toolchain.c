@@ -96,9 +96,9 @@ static void check_triton(const struct facts *facts, struct report *report)
     finding_fix(
         found,
         "install a compiler and Python's headers; without root, a Python from uv or conda brings its own headers");
-    const struct package_commands *commands = package_commands_of(facts->machine);
-    finding_command(found, "%s gcc %s", commands->install,
-                    commands->has_debian_names ? text_format(report->arena, "python%s-dev", version) : "python3-devel");
+    const char *install = package_commands_of(facts->machine)->install_compiler;
+    if (install)
+        finding_command(found, "%s", text_replace(report->arena, install, PYTHON_SERIES, version));
 }
 
 static void check_xla(const struct facts *facts, const struct component *framework, struct report *report)
@@ -107,9 +107,9 @@ static void check_xla(const struct facts *facts, const struct component *framewo
     struct version cuda = framework ? framework->package->cuda : (struct version){0};
     if (!cuda.count || version_below(cuda, VERSION(11, 0)))
         return;
-    const char *wheel = pip_command(
-        facts, "install",
-        cuda.part[0] >= 13 ? "nvidia-cuda-nvcc" : text_format(report->arena, "nvidia-cuda-nvcc-cu%d", cuda.part[0]));
+    const char *wheel =
+        addition_command(facts, cuda.part[0] >= 13 ? "nvidia-cuda-nvcc"
+                                                   : text_format(report->arena, "nvidia-cuda-nvcc-cu%d", cuda.part[0]));
     if (tools->xla_ptxas.version.count && tools->xla_ptxas.version.part[0] < cuda.part[0]) {
         struct finding *found = report_about(report, framework, SEVERITY_WARNING, FAULT_TOOLCHAIN_MISMATCH, NEED_SOME);
         finding_summary(found, "the ptxas that %s finds is from CUDA %s, and it is built for CUDA %d", framework->name,

@@ -48,8 +48,8 @@ static void check_tags(const struct scene *scene, struct target *target, const s
             (struct defect){DEFECT_DAMAGED, package->name,
                             text_format(arena,
                                         "%s cannot be imported: its %s is for another Python or processor; "
-                                        "install it again with this Python %s",
-                                        package->name, name, version_text(arena, python->version))});
+                                        "install it again with this Python %s%s",
+                                        package->name, name, version_text(arena, python->version), python->abi_flags)});
         return;
     }
 }

@@ -58,6 +58,16 @@ static struct version minor_release(const char *text)
     return version.count >= 2 ? VERSION(version.part[0], version.part[1]) : (struct version){0};
 }
 
+/* A free-threaded build is installed as python3.13 too, so its name need not say it. */
+static bool is_free_threaded(const struct elf *elf)
+{
+    EACH (needed, elf->needed)
+        if (text_matches(*needed, "libpython3.*t.so* libpython3.*td.so*"))
+            return true;
+    struct symbol only_there = symbol_named("_Py_MergeZeroLocalRefcount");
+    return elf_find_symbol(elf, &only_there);
+}
+
 static void find_version(const struct scene *scene, struct python *python, const char *real, const char *venv)
 {
     struct arena *arena = scene->arena;
@@ -71,7 +81,8 @@ static void find_version(const struct scene *scene, struct python *python, const
     for (size_t i = 0; !minor_release(named).count && i < folders.count; i++)
         named = path_name(folders.items[folders.count - 1 - i]) + strlen("python");
     python->version = minor_release(named);
-    python->abi_flags = named && named[strspn(named, "0123456789.")] == 't' ? "t" : "";
+    bool is_named_so = named && named[strspn(named, "0123456789.")] == 't';
+    python->abi_flags = is_named_so || is_free_threaded(store_elf(scene->store, real)) ? "t" : "";
 }
 
 struct path_builder {
@@ -274,6 +285,7 @@ void python_describe(const struct scene *scene, struct target *target, const cha
     python->prefix = venv ? python->prefix : python->base_prefix;
     python->is_conda = store_has_folder(scene->store, path_join(arena, python->prefix, "conda-meta"));
     python->made_by_uv = setting_of(arena, venv, "uv");
+    python->own = own_environment_at(arena, variables, python->prefix);
     find_version(scene, python, real, venv);
     find_sites(&(struct path_builder){scene, target, python}, &flags, venv, seen);
     python_read_packages(scene, python);

@@ -23,8 +23,11 @@ bool python_takes_module(const struct python *python, const char *name)
     if (!text_starts(tag, ".cpython-") || strchr(tag + 1, '.') != strrchr(tag, '.') ||
         (text_has(tag, "-linux-") && !text_has(tag, "-" PROCESSOR "-")))
         return false;
-    int built = version_parse(tag + strlen(".cpython-")).part[0], minor = python->version.part[1];
-    return !python->version.count || built == python->version.part[0] * (minor < 10 ? 10 : 100) + minor;
+    const char *abi = tag + strlen(".cpython-");
+    int built = version_parse(abi).part[0], minor = python->version.part[1];
+    bool is_free_threaded = abi[strspn(abi, "0123456789")] == 't';
+    return !python->version.count || (built == python->version.part[0] * (minor < 10 ? 10 : 100) + minor &&
+                                      is_free_threaded == text_is(python->abi_flags, "t"));
 }
 
 static const char *linked_framework(const struct elf *elf)

@@ -8,6 +8,7 @@
 #define BERTH_INSPECT_PYTHON_PYTHON_H
 
 #include "inspect/loader/process.h"
+#include "inspect/python/own_environment.h"
 
 struct target;
 
@@ -50,6 +51,7 @@ struct python {
     struct version version;
     const char *abi_flags; /* "t" for a free-threaded build */
     bool is_conda, made_by_uv;
+    struct own_environment own;
     const char *builtin_folder; /* lib-dynload */
     strings sites;              /* sys.path, without the standard library and the script's folder */
     variable_list editables;    /* import names, with the folders that a finder maps them to */

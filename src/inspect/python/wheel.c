@@ -49,12 +49,16 @@ static const struct python *host_python(const struct scene *scene, struct target
     const char *own = text_format(scene->arena, "cp%d%d", host->python->version.part[0], host->python->version.part[1]);
     bool from_older = text_starts(python_tag, "cp3") &&
                       version_parse(python_tag + strlen("cp3")).part[0] <= host->python->version.part[1];
-    if (text_is(python_tag, own) || (text_is(abi_tag, "abi3") && from_older) ||
-        (text_matches(abi_tag, "none abi3") && !text_starts(python_tag, "cp")))
+    bool is_stable = text_starts(abi_tag, "abi3");
+    bool fits_version = text_is(python_tag, own) || (is_stable && from_older) ||
+                        ((is_stable || text_is(abi_tag, "none")) && !text_starts(python_tag, "cp"));
+    bool fits_threads =
+        text_matches(abi_tag, "none abi3.abi3t") || text_ends(abi_tag, "t") == text_is(host->python->abi_flags, "t");
+    if (fits_version && fits_threads)
         return host->python;
     PUSH(scene->arena, target->unchecked,
-         text_format(scene->arena, "how it fits an environment: it is for %s, and %s is %s", python_tag, host->path,
-                     own));
+         text_format(scene->arena, "how it fits an environment: it is for %s, and %s is %s%s",
+                     fits_version ? abi_tag : python_tag, host->path, own, host->python->abi_flags));
     return NULL;
 }
 

@@ -1,6 +1,7 @@
 /* Asks the solver, answers its questions, and turns its choice into a recipe. */
 #include "base/file.h"
 #include "provision/install/address.h"
+#include "provision/install/constraints.h"
 #include "provision/install/record.h"
 #include "provision/install/releases.h"
 #include "provision/install/supplies.h"
@@ -83,13 +84,13 @@ static bool form_request(struct choosing *choosing, struct error *error)
     const struct order *order = choosing->order;
     struct recipe *recipe = choosing->recipe;
     struct solve_request *request = &choosing->request;
-    *request = (struct solve_request){
-        .target = recipe->target,
-        .requirements = {.constraints = order->requirements.constraints, .options = order->requirements.options},
-        .toolkit_cuda = recipe->toolkit.cuda,
-        .toolkit_cudnn = order->cudnn ? recipe->cudnn.version : recipe->toolkit.cudnn,
-        .only_default_index = text_is(order->torch_index, "none")};
-    if (order->base && !recall_environment(choosing, error))
+    *request = (struct solve_request){.target = recipe->target,
+                                      .requirements = {.options = order->requirements.options},
+                                      .toolkit_cuda = recipe->toolkit.cuda,
+                                      .toolkit_cudnn = order->cudnn ? recipe->cudnn.version : recipe->toolkit.cudnn,
+                                      .only_default_index = text_is(order->torch_index, "none")};
+    if ((order->base && !recall_environment(choosing, error)) ||
+        !constraints_gather(arena, recipe, &request->requirements.constraints, error))
         return false;
     EACH (requirement, order->requirements.wanted) {
         PUSH(arena, request->requirements.wanted, *requirement);

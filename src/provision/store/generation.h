@@ -2,11 +2,9 @@
 #ifndef BERTH_PROVISION_STORE_GENERATION_H
 #define BERTH_PROVISION_STORE_GENERATION_H
 
-#include "base/text.h"
+#include "inspect/python/own_environment.h"
 
 #define GENERATION "[0-9a-f][0-9a-f][0-9a-f][0-9a-f][0-9a-f][0-9a-f][0-9a-f][0-9a-f]"
-/* A generation's path with this added exists until it is put in use. Until then all that it holds is berth's. */
-#define GENERATION_DRAFT_MARK ".draft"
 
 /* The names at the top of a generation that are the user's. */
 strings generation_users_entries(struct arena *arena, const char *folder);

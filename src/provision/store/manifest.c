@@ -24,6 +24,7 @@ static const struct field manifest_fields[] = {
     {"created", TEXT, AT(created)},
     {"installer", TEXT, AT(installer), true},
     {"requested", TEXTS, AT(requested)},
+    {"requested_constraints", TEXTS, AT(requested_constraints)},
     {"cpu", SWITCH, AT(is_for_cpu)},
     {"python", TEXT, AT(python), true},
     {"cuda", TEXT, AT(cuda)},

@@ -3,10 +3,9 @@
 #define BERTH_PROVISION_STORE_MANIFEST_H
 
 #include "base/json.h"
+#include "inspect/python/own_environment.h"
 
 #define MANIFEST_FORMAT 1
-/* In the environment's folder. Its being there shows that berth made the folder, and finished. */
-#define MANIFEST_FILE "berth-env.json"
 
 /* What the solver chose. */
 struct manifest_choice {
@@ -30,6 +29,7 @@ struct manifest {
     const char *name, *created; /* the second as 2025-01-31T12:00:00Z */
     const char *installer;      /* "uv", "pip", "micromamba", "mamba" or "conda" */
     strings requested;          /* the requirements as they were given, a line each */
+    strings requested_constraints;
     bool is_for_cpu;
     const char *machine; /* the text of the profile that it was planned for */
 

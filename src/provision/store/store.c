@@ -8,12 +8,6 @@
 
 #define LONGEST_NAME 200
 
-const char *store_folder(struct arena *arena, environment variables)
-{
-    const char *data = environment_folder(arena, variables, "XDG_DATA_HOME", ".local/share");
-    return data ? path_join(arena, data, "berth/envs") : NULL;
-}
-
 static bool check_name(const char *name, struct error *error)
 {
     if (!*name || strlen(name) > LONGEST_NAME)

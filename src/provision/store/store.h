@@ -10,7 +10,7 @@
 #ifndef BERTH_PROVISION_STORE_STORE_H
 #define BERTH_PROVISION_STORE_STORE_H
 
-#include "base/environment.h"
+#include "inspect/python/own_environment.h"
 
 struct place {
     const char *name;
@@ -21,8 +21,6 @@ struct place {
 };
 typedef LIST(struct place) place_list;
 
-/* NULL where neither XDG_DATA_HOME nor HOME names one. It may not exist. */
-const char *store_folder(struct arena *arena, environment variables);
 /* The name as it goes into a generation's path, which installers write into scripts without quoting it. */
 const char *store_plain_name(struct arena *arena, const char *name);
 /* Where an environment of that name is or would be. `prefix` may be NULL. Fails on a bad name. */
