@@ -151,6 +151,9 @@ def power(base: object, exponent: object) -> Tensor:
     """libberth's gives floats, which would round the square of an integer."""
     count = plain_number(exponent)
     if isinstance(count, int) and not isinstance(base, Handle):
+        # A plain integer has no width at which to wrap.
+        if isinstance(base, int) and not -(2**63) <= base ** min(max(count, 0), 64) < 2**63:
+            return _pow(base, exponent)
         base = _making.asarray(base)
     if not isinstance(count, int) or count < 0 or not isinstance(base, _tensor.Tensor) or base.dtype.kind == "f":
         return _pow(base, exponent)

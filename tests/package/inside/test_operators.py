@@ -111,7 +111,7 @@ def test_whole_powers_of_integers_stay_whole():
     same(berth.tensor([2], "int32") ** 3, np.array([8], "int32"))
     assert berth.pow([3], 39).tolist() == berth.pow(np.array([3]), 39).tolist() == [3**39]
     assert berth.pow(3, 39).item() == berth.pow(np.int64(3), np.int64(39)).item() == 3**39
-    assert (berth.pow(2, -1).item(), berth.pow(1.5, 2).item()) == (0.5, 2.25)
+    assert (berth.pow(2, -1).item(), berth.pow(1.5, 2).item(), berth.pow(2, 64).item()) == (0.5, 2.25, 2.0**64)
     same(berth.tensor([2]) ** -1, np.array([0.5], "float32"))
 
 
