@@ -287,6 +287,22 @@ static void waiting_after_a_fused_chain_copies_nothing(void **state)
     assert_int_equal(statistic("kernels.run"), 3);
 }
 
+/* Its odd rows start and end within lines of the cache, and two threads share some of those. */
+static void a_result_too_large_for_the_caches_is_whole(void **state)
+{
+    enum {
+        ROWS = 8501,
+        COLUMNS = 1001
+    };
+    (void)state;
+    open_context("threads=2");
+    berth_tensor x = berth_copy(berth_uniform(BERTH_F64, BERTH_SHAPE(COLUMNS), 1)),
+                 y = berth_copy(berth_uniform(BERTH_F64, BERTH_SHAPE(ROWS, 1), 2));
+    berth_tensor sums = berth_add(x, y);
+    assert_ok(berth_compute(sums));
+    assert_values(berth_max(berth_abs(berth_subtract(sums, berth_add(x, y))), BERTH_ALL), 0);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -309,7 +325,9 @@ int main(void)
     };
     const struct CMUnitTest compiling[] = {TEST(the_cache_of_kernels_has_a_bound),
                                            TEST(kernels_that_go_unused_are_dropped)};
+    const struct CMUnitTest large[] = {TEST(a_result_too_large_for_the_caches_is_whole)};
     int failures = RUN_ON("cpu", tests);
+    failures += RUN_ON("cpu", large);
     failures += RUN_ON("gpu", tests);
     return failures + RUN_ON("gpu", compiling);
 }

@@ -6,6 +6,7 @@
  * The parts depend on the work alone, and their totals are merged in order, so threads never change a result.
  */
 #include "runtime/counts.h"
+#include "runtime/cpu/fuse/bypass.h"
 #include "runtime/cpu/fuse/machine.h"
 #include "runtime/cpu/state.h"
 
@@ -112,6 +113,8 @@ static void run_task(void *user, size_t index, int thread)
         tile.count[ROWS] = least(tile.count[ROWS], job->space.lengths[ROWS] - tile.start[ROWS]);
         (has_rounds(job) ? run_band_in_round : run_band)(job, machine, &tile, (int64_t)index % parts);
     }
+    if (job->space.bypasses)
+        finish_bypassing();
 }
 
 static void merge_parts(struct job *job)

@@ -2,6 +2,7 @@
 #include "runtime/cpu/fuse/machine.h"
 
 #include "runtime/counts.h"
+#include "runtime/cpu/fuse/bypass.h"
 
 enum {
     SLICE = 128
@@ -118,6 +119,16 @@ static const void *run_load(struct machine *machine, const struct instruction *l
     return to;
 }
 
+static void run_store(const struct machine *machine, const void *from, const struct tile *tile)
+{
+    const struct view *result = &machine->space->views[0];
+    void *dense = machine->space->bypasses ? view_dense(result, tile) : NULL;
+    if (dense)
+        copy_past_caches(dense, from, tile->count[ROWS] * tile->count[PLACES] * result->size);
+    else
+        view_transfer(result, tile, TRANSFER_STORE, (void *)from, machine->loops);
+}
+
 void machine_run(struct machine *machine, uint32_t when, const struct tile *tile, bool afresh)
 {
     const struct code *code = machine->code;
@@ -135,7 +146,8 @@ void machine_run(struct machine *machine, uint32_t when, const struct tile *tile
             continue;
         const struct tile *part = &tiles[instruction->extent];
         const uint16_t *inputs = instruction->inputs;
-        void *to = instruction->in_place ? find_dense(machine, instruction, 0, part) : NULL;
+        void *to =
+            instruction->in_place && !machine->space->bypasses ? find_dense(machine, instruction, 0, part) : NULL;
         if (to)
             placed = to;
         else
@@ -169,7 +181,7 @@ void machine_run(struct machine *machine, uint32_t when, const struct tile *tile
             break;
         case DO_STORE:
             if (values[inputs[0]] != placed)
-                view_transfer(&views[0], part, TRANSFER_STORE, (void *)values[inputs[0]], machine->loops);
+                run_store(machine, values[inputs[0]], part);
             break;
         }
     }

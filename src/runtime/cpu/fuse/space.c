@@ -2,6 +2,7 @@
 #include "runtime/cpu/fuse/space.h"
 
 #include "runtime/counts.h"
+#include "runtime/cpu/fuse/bypass.h"
 
 #include <stdlib.h>
 
@@ -138,6 +139,16 @@ static void shape_tile(struct space *space, const struct survey *survey)
     space->full.count[across] = least(space->lengths[across], greatest(lines, TILE_PLACES / width));
 }
 
+/* A result that overwrites an operand finds its lines in the cache already. */
+static bool gains_by_bypassing(const struct space *space, const struct program *program)
+{
+    for (int i = 1; i < space->view_count; i++)
+        if (space->views[i].address == space->views[0].address)
+            return false;
+    return !program_result(program)->per_row &&
+           space->lengths[ROWS] * space->lengths[PLACES] >= LEAST_BYPASSED_BYTES / space->views[0].size;
+}
+
 void space_arrange(struct space *space, const struct fused *work)
 {
     const struct program *program = &work->program;
@@ -167,4 +178,5 @@ void space_arrange(struct space *space, const struct fused *work)
             make_walk(&view->walks[side], &axes[side], work->lengths, work->operands[i].strides);
     }
     shape_tile(space, &survey);
+    space->bypasses = gains_by_bypassing(space, program);
 }

@@ -39,6 +39,7 @@ struct tile {
 struct space {
     int64_t lengths[SIDES];
     struct tile full; /* the first tile. None is larger. */
+    bool bypasses;    /* the result is stored past the caches */
     int view_count;
     struct view views[PROGRAM_OPERANDS];
 };
