@@ -5,7 +5,8 @@
 
 enum {
     PROCESSOR_THREADS = 2048,
-    THREADS_AHEAD = 768, /* for each processor, those whose rows are on their way to the cache */
+    THREADS_AHEAD = 768, /* for each processor, the most whose rows are on their way to the cache */
+    CACHE_SHARES = 10,   /* those rows take one at most: at a sixth, some are gone before they are read */
     TILE_LINE_BITS = 6,  /* a tile has 64 lines, where the lengths allow */
     STAGED_TEAM = 2,     /* a larger one stores enough at once by itself */
     CACHED_ROW_BYTES = 256 << 10,
@@ -182,17 +183,29 @@ static bool packs_are_whole(const struct launch *launch)
     return !excess;
 }
 
+static uint64_t choose_rows_ahead(const struct launch *launch)
+{
+    const struct form *form = &launch->form;
+    uint64_t row_bytes = 0;
+    for (int operand = 1; operand < form->program.operand_count; operand++)
+        if (form->operands[operand].dense && form_streams(form, operand))
+            row_bytes += (uint64_t)launch->arguments.line_length * form->operands[operand].size;
+    return least((uint64_t)launch->device->processors * THREADS_AHEAD / launch->team,
+                 (uint64_t)launch->device->cache_bytes / CACHE_SHARES / greatest(row_bytes, 1));
+}
+
 static void shape_along(struct launch *launch)
 {
     const struct form *form = &launch->form;
     struct fuse_arguments *arguments = &launch->arguments;
-    uint64_t packs = arguments->inner_count, room = (uint64_t)RUN * form->held, largest = (uint64_t)form->warps * WARP;
+    uint64_t packs = arguments->inner_count, largest = (uint64_t)form->warps * WARP;
     if (form->held && packs && packs <= form->held * largest) {
-        launch->team = packs > room ? divide_up(packs, room) * RUN : power_above(divide_up(packs, form->held));
+        uint64_t threads = divide_up(packs, form->held);
+        launch->team = threads > RUN ? divide_up(threads, RUN) * RUN : power_above(threads);
         arguments->holding = launch->team >= RUN && packs_are_whole(launch) ? HELD_WHOLE : HELD;
         while (launch->team % WARP && launch->team * teams_in_warps(launch->team) > FUSE_THREADS)
             launch->team += RUN;
-        arguments->rows_ahead = (uint64_t)launch->device->processors * THREADS_AHEAD / launch->team;
+        arguments->rows_ahead = choose_rows_ahead(launch);
     } else {
         /* Neighbouring threads read neighbouring packs, unless that would leave each with fewer than four. */
         uint64_t fewest = greatest(least(power_above(packs) / 4, RUN), 1);
