@@ -101,7 +101,8 @@ def check_manual(prefix: Path) -> None:
     places["fish/vendor_completions.d/berth.fish"] = share / "completions/berth.fish"
     for place, source in places.items():
         assert (prefix / "share" / place).read_bytes() == source.read_bytes()
-    if shutil.which("man"):
+    # In Ubuntu's minimized images, man is a script that only says so.
+    if shutil.which("man") and "minimized" not in outcome_of("man", "--version").out:
         found = output_of("env", "-u", "MANPATH", "man", "-w", "berth-run", PATH=f"{prefix}/bin:/usr/bin:/bin")
         assert found == f"{prefix}/share/man/man1/berth-run.1"
 
