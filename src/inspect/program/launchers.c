@@ -9,7 +9,7 @@
 
 static const struct launcher {
     const char *names;
-    const char *flags; /* commas part those whose numbers multiply */
+    const char *flags;
     const char *variable;
     int otherwise;
 } launchers[] = {
@@ -17,8 +17,6 @@ static const struct launcher {
     {"accelerate accelerate-launch accelerate.commands.launch", "--num[-_]processes", NULL, ALL_CARDS},
     {"deepspeed deepspeed.launcher.runner", "--num[-_]gpus --num[-_]accelerators", NULL, ALL_CARDS},
     {"mpirun mpiexec mpirun.* mpiexec.* horovodrun", "-n -np --np --num-proc", NULL, ALL_CARDS},
-    {"vllm vllm.entrypoints.*",
-     "--tensor[-_]parallel[-_]size -tp,--pipeline[-_]parallel[-_]size -pp,--data[-_]parallel[-_]size -dp"},
 };
 
 /* What follows the job's script is the script's own. */
@@ -32,20 +30,44 @@ static const char *value_of_flag(struct arena *arena, strings arguments, const c
     return NULL;
 }
 
+static int count_in(const char *value, int otherwise)
+{
+    long long count;
+    if (!value)
+        return otherwise;
+    return text_to_integer(value, &count) && count > 0 && count < MOST_NAMED ? (int)count : ALL_CARDS;
+}
+
 static int cards_named(struct arena *arena, const struct launcher *launcher, strings arguments, environment variables)
 {
-    strings factors = text_words(arena, launcher->flags, ",");
-    long long cards = 0, count;
-    EACH (flags, factors) {
-        const char *value = value_of_flag(arena, arguments, *flags);
-        value = value || !launcher->variable ? value : environment_get(variables, launcher->variable);
-        if (!value)
-            continue;
-        if (!text_to_integer(value, &count) || count <= 0 || count >= MOST_NAMED)
+    const char *value = value_of_flag(arena, arguments, launcher->flags);
+    value = value || !launcher->variable ? value : environment_get(variables, launcher->variable);
+    return count_in(value, launcher->otherwise);
+}
+
+/* Its sizes are those of the whole service, of which this process may be one node's part, or one replica. */
+static int vllm_cards(struct arena *arena, strings arguments)
+{
+    const char *tensor = value_of_flag(arena, arguments, "--tensor[-_]parallel[-_]size -tp"),
+               *pipeline = value_of_flag(arena, arguments, "--pipeline[-_]parallel[-_]size -pp"),
+               *replicas = value_of_flag(arena, arguments, "--data[-_]parallel[-_]size -dp"),
+               *local = value_of_flag(arena, arguments, "--data[-_]parallel[-_]size[-_]local -dpl");
+    int nodes = count_in(value_of_flag(arena, arguments, "--nnodes -n"), 1);
+    if (nodes == 1 && value_of_flag(arena, arguments, "--data[-_]parallel[-_]rank -dpn"))
+        replicas = NULL;
+    else if (nodes == 1 && local)
+        replicas = text_is(local, "0") ? NULL : local;
+    if (!tensor && !pipeline && !replicas)
+        return 0;
+    int factors[] = {count_in(tensor, 1), count_in(pipeline, 1), count_in(replicas, 1)};
+    long long cards = 1;
+    for (size_t i = 0; i < COUNT(factors); i++) {
+        if (factors[i] == ALL_CARDS || nodes == ALL_CARDS)
             return ALL_CARDS;
-        cards = cards ? cards * count : count;
+        cards *= factors[i];
     }
-    return !cards ? launcher->otherwise : cards < MOST_NAMED ? (int)cards : ALL_CARDS;
+    cards = (cards + nodes - 1) / nodes;
+    return cards < MOST_NAMED ? (int)cards : ALL_CARDS;
 }
 
 int launcher_gpus(struct arena *arena, strings words, environment variables)
@@ -57,6 +79,8 @@ int launcher_gpus(struct arena *arena, strings words, environment variables)
         name = text_or(flags.module, text_or(flags.script, ""));
         arguments = flags.arguments;
     }
+    if (text_matches(path_name(name), "vllm vllm.entrypoints.*"))
+        return vllm_cards(arena, arguments);
     for (size_t i = 0; i < COUNT(launchers); i++)
         if (text_matches(path_name(name), launchers[i].names))
             return cards_named(arena, &launchers[i], arguments, variables);
