@@ -150,11 +150,6 @@ _pow, _multiply = binary("pow"), binary("multiply")
 def power(base: object, exponent: object) -> Tensor:
     """libberth's gives floats, which would round the square of an integer."""
     count = plain_number(exponent)
-    if isinstance(count, int) and not isinstance(base, Handle):
-        # A plain integer has no width at which to wrap.
-        if isinstance(base, int) and not -(2**63) <= base ** min(max(count, 0), 64) < 2**63:
-            return _pow(base, exponent)
-        base = _making.asarray(base)
     if not isinstance(count, int) or count < 0 or not isinstance(base, _tensor.Tensor) or base.dtype.kind == "f":
         return _pow(base, exponent)
     result = _multiply(base, 0) + 1
@@ -185,7 +180,7 @@ def axis_of(axis: Any, rank: int) -> int:
 
 def is_several(given: object) -> bool:
     """Whether an argument that may be one integer is a sequence or an array of them."""
-    return isinstance(given, Sequence) or bool(getattr(given, "ndim", 0))
+    return (isinstance(given, Sequence) and not isinstance(given, (str, bytes))) or bool(getattr(given, "ndim", 0))
 
 
 def axes_of(axes: Any, rank: int) -> list[int]:

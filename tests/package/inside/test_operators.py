@@ -109,9 +109,8 @@ def test_whole_powers_of_integers_stay_whole():
     for exponent in (0, 1, 2, 5):
         assert (berth.tensor([4099, -3, 0]) ** exponent).tolist() == [4099**exponent, (-3) ** exponent, 0**exponent]
     same(berth.tensor([2], "int32") ** 3, np.array([8], "int32"))
-    assert berth.pow([3], 39).tolist() == berth.pow(np.array([3]), 39).tolist() == [3**39]
-    assert berth.pow(3, 39).item() == berth.pow(np.int64(3), np.int64(39)).item() == 3**39
-    assert (berth.pow(2, -1).item(), berth.pow(1.5, 2).item(), berth.pow(2, 64).item()) == (0.5, 2.25, 2.0**64)
+    # What is not a tensor has no width at which to wrap.
+    assert berth.pow([2], 64).item() == berth.pow(np.int32(2), 64).item() == berth.pow(2, 64).item() == 2.0**64
     same(berth.tensor([2]) ** -1, np.array([0.5], "float32"))
 
 
@@ -200,6 +199,7 @@ def test_layers():
         ("n + 2**64", ValueError, "outside the range"),
         ("n.astype('uint8') + 256", ValueError, "outside the range"),
         ("x.sum(out=x)", TypeError, "no `out`"),
+        ("x.sum('')", TypeError, "integer"),
         ("x.sum(2)", IndexError, "no axis 2"),
         ("x.sum(2**32)", IndexError, "no axis"),
         ("x.sum(1000)", IndexError, "no axis"),
