@@ -14,6 +14,7 @@ TOO_MUCH = [
     ("--gres=gpu:1 -N1 -n2", "--gpus-per-task=1", None),
     ("-G1 --mem=1G", "--mem=2G", "--mem=1G"),
     ("--gres=gpu:h100:1", "--gres=gpu:a100:1", "--gres=gpu:h100:1"),
+    ("--gres=gpu:h100:1 -w n1", "--gres=gpu:a100:1", "--gres=gpu:h100:1"),
     ("-G1", "-G h100:1", "-G 1"),
 ]
 ENOUGH = [

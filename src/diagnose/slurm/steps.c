@@ -200,7 +200,8 @@ static bool check_gpu_type(const struct step_judging *judging, const struct allo
 static void judge_step(const struct step_judging *judging, const struct allocation *job)
 {
     struct arena *arena = judging->facts->arena;
-    for (size_t i = 0; i < COUNT(gpu_options) && job->gpus && job->gpus != ANY; i++)
+    bool has_whole_nodes = job->gpus == ANY && job->gpus_per_node == ANY;
+    for (size_t i = 0; i < COUNT(gpu_options) && job->gpus && !has_whole_nodes; i++)
         if (check_gpu_type(judging, job, gpu_options[i]))
             return;
     int64_t tasks = step_amount(judging, "ntasks");
