@@ -238,7 +238,7 @@ def test_constraints_last_until_they_are_overruled(account: Account) -> None:
     account.rig.files.write(f"{WORK}/held.txt", "beta<2\ngamma<2\ntorch<2.7\n")
     account.rig.files.write(f"{WORK}/looser.txt", "gamma<3\n")
     account.create("work", "first", "-c", "held.txt").expect()
-    account.env("add", "work", "alpha", "gamma>=1").expect()
+    assert "still hold (beta<2 and 2 more)" in account.env("add", "work", "alpha", "gamma>=1").expect().out
     assert account.installed("work") == {"first": "1.0", "alpha": "1.0", "beta": "1.0", "gamma": "1.0"}
     assert account.env("add", "work", "torch", "--dry-run", "--json").json["packages"][0]["version"] == "2.6.0"
 

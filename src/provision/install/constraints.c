@@ -43,6 +43,12 @@ static bool recall(struct arena *arena, struct recipe *recipe, requirement_list 
         else
             PUSH(arena, *all, old);
     }
+    /* The installer's error will call them the user's, though this command gave none. */
+    if (all->count)
+        PUSH(arena, recipe->notes,
+             text_format(
+                 arena, "earlier constraints still hold (%s%s): to lift one, ask for another version of its package",
+                 all->items[0].text, all->count > 1 ? text_format(arena, " and %zu more", all->count - 1) : ""));
     return true;
 }
 
