@@ -29,6 +29,7 @@ set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS include/berth.h)
 string(REGEX MATCHALL "berth_[a-z0-9_]+\\(" calls "${header}")
 list(TRANSFORM calls REPLACE "\\($" ".3")
 list(REMOVE_DUPLICATES calls)
+list(REMOVE_ITEM calls berth_shape_from.3) # only BERTH_SHAPE calls it
 file(WRITE "${PROJECT_BINARY_DIR}/call.3" ".so man3/libberth.3\n")
 foreach(page IN LISTS calls)
   install(FILES "${PROJECT_BINARY_DIR}/call.3" DESTINATION share/man/man3 RENAME ${page})
