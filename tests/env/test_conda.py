@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from support.components import installed
+from support.components import micromamba
 from support.conda_channel import PLATFORM, PYTHON_VERSION, Channel, served_channel
 from support.outcome import Outcome
 from support.package_index import PASSWORD, STORE, Account
@@ -18,7 +18,7 @@ NODE = ("--driver", "535.104.05", "--gpu", "A100", "--force")
 
 @pytest.fixture
 def channel(account: Account) -> Iterator[Channel]:
-    account.rig.files.copy(installed("micromamba"), f"{TOOLS}/micromamba")
+    account.rig.files.copy(micromamba(), f"{TOOLS}/micromamba")
     with served_channel() as served:
         account.rig.files.write(f"{HOME}/.condarc", f"channel_alias: http://{served.address}\n")
         yield served

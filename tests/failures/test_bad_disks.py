@@ -5,7 +5,7 @@ import os
 import pytest
 
 from support.binaries import library
-from support.components import installed
+from support.components import micromamba
 from support.conda_channel import PYTHON_VERSION, served_channel
 from support.fault_points import only_with_all_points, sample
 from support.package_index import STORE, wheel
@@ -103,7 +103,7 @@ def test_a_read_only_home_is_refused_before_anything_is_fetched_and_can_be_done_
 
 
 def test_micromamba_does_without_a_home_too(account):
-    account.rig.files.copy(installed("micromamba"), f"{TOOLS}/micromamba")
+    account.rig.files.copy(micromamba(), f"{TOOLS}/micromamba")
     with served_channel() as channel:
         script = f"""
             echo channel_alias: http://{channel.address} >~/.condarc; mount --options-mode ignore -o remount,ro ~

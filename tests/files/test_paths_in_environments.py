@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from support.components import installed
+from support.components import installed, micromamba
 from support.conda_channel import PYTHON_VERSION, served_channel
 from support.odd_paths import PRINTABLE, SPLITTING, UNPRINTABLE, inside, odd_folder, offered, paste
 from support.package_index import NODE, wheel
@@ -54,7 +54,7 @@ def test_pip_and_a_bundle_and_the_command_that_installs_it(account):
 
 def test_a_conda_environment(account):
     rig = account.rig
-    rig.files.copy(installed("micromamba"), f"{TOOLS}/micromamba")
+    rig.files.copy(micromamba(), f"{TOOLS}/micromamba")
     folder = odd_folder(rig, PRINTABLE)
     with served_channel() as channel:
         rig.files.write(f"{HOME}/.condarc", f"channel_alias: http://{channel.address}\n")

@@ -38,6 +38,11 @@ def imported(module: str) -> Any:
     return importlib.import_module(module)
 
 
+def micromamba() -> Path:
+    """No script of ours installs it, so its absence is never a failure."""
+    return Path(shutil.which("micromamba") or pytest.skip("micromamba is not installed"))
+
+
 def component(name: str) -> Path:
     """The folder of one that scripts/fetch-components knows, such as driver (lib/, bin/), stub or nvml-header."""
     if (CACHE / name).is_dir():
