@@ -93,7 +93,7 @@ def measure(case: Case) -> Row:
         theirs = torch.from_dlpack(jitted(*arrays).block_until_ready())
         agree(title, "JAX", work.difference(ours, theirs), TOLERANCES[case.type])
         runners["JAX"] = jax_runner(jitted, *arrays)
-    return row(title, race(runners, 50), case.target)
+    return row(title, race(runners, 400), case.target)
 
 
 def measure_all(cases: list[Case]) -> Iterator[Row]:
