@@ -1,6 +1,5 @@
 """The checks' kernels, generated ones and the matrix product's pass NVIDIA's assembler, for old and new cards."""
 
-import re
 import subprocess
 
 import pytest
@@ -61,11 +60,10 @@ for kind in (berth.float32, berth.float16):
 """
 
 
-def test_row_programs_spill_at_most_four_registers(build, unsanitized, tmp_path):
+def test_row_programs_keep_to_their_registers(build, unsanitized, tmp_path):
     variables = pretend_cards(build, tmp_path)
     run_python(build, "-c", ROW_PROGRAMS, BERTH_BACKEND="gpu", PRETEND_PTX=str(tmp_path), **variables).expect()
     texts = list(tmp_path.glob("rows-*.ptx"))
     assert len(texts) == 4
     for text in texts:
-        # Layer norm in f16 spills 12 bytes. With 48, it was a tenth slower on an H200.
-        assert int(re.findall(r"(\d+) bytes spill stores", assemble(text, "ptxas-new", "sm_90", "--verbose"))[0]) <= 16
+        assemble(text, "ptxas-new", "sm_90", "--warn-on-spills", "--warning-as-error")

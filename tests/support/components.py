@@ -52,12 +52,11 @@ def component(name: str) -> Path:
     lack(f"the component {name} is not here: {lines[-1] if lines else 'run scripts/fetch-components'}")
 
 
-def assemble(text: Path, assembler: str, architecture: str, *options: str) -> str:
-    """What that ptxas says. Fails if it refuses the PTX, or warns of it."""
+def assemble(text: Path, assembler: str, architecture: str, *options: str) -> None:
+    """Fails if that ptxas refuses the PTX, or warns of it."""
     command = [component(assembler) / "ptxas", f"--gpu-name={architecture}", *options, "-o", text.with_suffix(".cubin")]
     done = subprocess.run([*map(str, command), str(text)], capture_output=True, text=True)
     assert done.returncode == 0 and text.name not in done.stderr, done.stderr
-    return done.stderr
 
 
 def _install(rig: Rig, source: Path, folder: str, links: bool = True) -> str:

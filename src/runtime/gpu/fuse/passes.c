@@ -62,9 +62,10 @@ static void pass_over_held(struct writer *writer, int pass)
     bool wanted[PROGRAM_STEPS] = {0};
     wanted_in(writer, pass, wanted);
     for (struct pack *pack = writer->held; pack < writer->held + writer->form->held; pack++) {
-        /* A short row leaves the later packs of all its warp empty. */
+        /* A short row leaves the later packs of all its warp empty. The branch also keeps the compiler from
+         * loading what is broadcast for every pack at once, which would spill. */
         ptx_label empty = ptx_new_label(ptx);
-        if (!writer->whole && pack > writer->held)
+        if ((!writer->whole || pass == writer->form->stages) && pack > writer->held)
             ptx_jump_if(ptx, negation(ptx, has_any_lane(writer, pack)), empty);
         compute_ready(writer, pack, wanted);
         load_packs(writer, pack, 1, wanted);
