@@ -222,7 +222,7 @@ static void rows_of_whole_packs_agree(void **state)
         {"a argmax index:b equal", "01 01 1", 1, 1, BERTH_F32},
         {"index:a -1 multiply take:b =x x max subtract", "01 0 01", 1, 1, BERTH_F32},
     };
-    static const int64_t lengths[] = {12, 24, 64, 77, 136, 140, 256, 1000};
+    static const int64_t lengths[] = {12, 24, 64, 77, 136, 140, 256, 499, 512, 1000};
     (void)state;
     for (size_t i = 0; i < COUNT(sketches); i++)
         for (size_t length = 0; length < COUNT(lengths); length++)

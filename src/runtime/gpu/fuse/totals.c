@@ -213,15 +213,10 @@ size_t team_memory_size(const struct form *form)
     return arrays * form->lanes * FUSE_THREADS * PARTIAL_SIZE;
 }
 
-/* A team is a power of two within a run of threads, or else whole runs. Each run merges the totals of them all. */
-static void merge_along(struct writer *writer, const struct total *total)
+/* Each run of the team merges the totals of them all. */
+static void merge_runs(struct writer *writer, const struct total *total)
 {
     struct ptx *ptx = writer->ptx;
-    for (uint32_t mask = 1; mask < RUN; mask *= 2)
-        set_entry(ptx, total, 0,
-                  pick(ptx, total, ptx_apply_number(ptx, PTX_GREATER, writer->team, mask),
-                       merge_with_lane(ptx, total, ptx_u32(mask)), entry_of(total, 0)));
-    ptx_label done = ptx_only_if(ptx, ptx_apply_number(ptx, PTX_GREATER, writer->team, RUN));
     size_t size = run_array_size(writer->form);
     ptx_address values = ptx_offset(writer->team_memory, arrays_before(writer->form, total->step) * size);
     struct shelf shelf = {values, ptx_offset(values, size)};
@@ -238,6 +233,31 @@ static void merge_along(struct writer *writer, const struct total *total)
     ptx_end_loop(ptx, loop);
     for (uint32_t mask = 1; mask < RUN; mask *= 2)
         set_entry(ptx, total, 0, merge_with_lane(ptx, total, ptx_u32(mask)));
+}
+
+static void merge_if_in_team(struct writer *writer, const struct total *total, uint32_t mask)
+{
+    struct ptx *ptx = writer->ptx;
+    struct entry merged = merge_with_lane(ptx, total, ptx_u32(mask));
+    if (mask >= RUN || !writer->whole)
+        merged = pick(ptx, total, ptx_apply_number(ptx, PTX_GREATER, writer->team, mask), merged, entry_of(total, 0));
+    set_entry(ptx, total, 0, merged);
+}
+
+/* A team is a power of two within a warp, which needs no barrier, or else some whole runs. */
+static void merge_along(struct writer *writer, const struct total *total)
+{
+    struct ptx *ptx = writer->ptx;
+    for (uint32_t mask = 1; mask < RUN; mask *= 2)
+        merge_if_in_team(writer, total, mask);
+    ptx_label done = ptx_only_if(ptx, ptx_apply_number(ptx, PTX_GREATER, writer->team, RUN));
+    ptx_label apart =
+        ptx_only_if(ptx, either(ptx, equals(ptx, writer->team, WARP), equals(ptx, writer->team, 2 * RUN)));
+    for (uint32_t mask = RUN; mask < WARP; mask *= 2)
+        merge_if_in_team(writer, total, mask);
+    ptx_jump(ptx, done);
+    ptx_place_label(ptx, apart);
+    merge_runs(writer, total);
     ptx_place_label(ptx, done);
 }
 
