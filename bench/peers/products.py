@@ -13,19 +13,20 @@ from race import MissingError, Row, agree, race, row, skip
 
 SQUARE, ODD = (8192, 8192, 8192), (5003, 7001, 3001)
 DATA_TYPES = {"float32": 0, "float16": 2}
-COMPUTE_32F, GEMM_DEFAULT = 68, -1
+COMPUTE_32F, GEMM_DEFAULT, NO_NARROW_SUMS = 68, -1, 16
 TOLERANCES = {"float32": 1e-5, "float16": 2e-3}
 TARGETS_ALONE = {"float32": 0.7, "float16": 0.5}
 
 
 def cublas_runner(a: Any, b: Any, c: Any, kind: str) -> Callable[[int], None]:
-    """On PyTorch's handle, which has the workspace that NVIDIA advises."""
+    """On PyTorch's handle, which has the workspace that NVIDIA advises. As in berth, every sum is made in f32."""
     handle = c_void_p(work.pytorch().cuda.current_blas_handle())
     paths = [line.split(None, 5)[-1] for line in Path("/proc/self/maps").read_text().splitlines()]
     path = next((path for path in paths if Path(path).name.startswith("libcublas.so")), None)
     if not path:
         raise MissingError("PyTorch has loaded no cuBLAS")
     cublas, code = ctypes.CDLL(path), DATA_TYPES[kind]
+    cublas.cublasSetMathMode(handle, NO_NARROW_SUMS)
     (rows, inner), columns = a.shape, b.shape[1]
     first, second, result = (c_void_p(matrix.data_ptr()) for matrix in (b, a, c))
     operands = (byref(c_float(1)), first, code, columns, second, code, inner, byref(c_float(0)), result, code, columns)
