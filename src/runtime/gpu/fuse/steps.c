@@ -175,6 +175,19 @@ static void round_to_type(struct ptx *ptx, berth_type type, struct lanes *value)
         ptx_widen_pair(ptx, type, ptx_narrow_pair(ptx, type, value->at[lane], value->at[lane + 1]), &value->at[lane]);
 }
 
+/* Whether the step gives a value of its type without being rounded. */
+static bool is_exact(const struct program *program, const struct step *step)
+{
+    static const bool exact[OP_COUNT] = {
+        [OP_MINIMUM] = true, [OP_MAXIMUM] = true, [OP_NEGATE] = true, [OP_ABS] = true,
+        [OP_SELECT] = true,  [OP_FLOOR] = true,   [OP_CEIL] = true,   [OP_ROUND] = true,
+    };
+    for (int i = step->operation == OP_SELECT; i < operation_inputs(step->operation); i++)
+        if (program->steps[step->inputs[i]].type != step->type)
+            return false;
+    return exact[step->operation] && type_is_half(step->type);
+}
+
 static void compute_from_inputs(struct writer *writer, struct pack *pack, const struct step *step, struct lanes *result)
 {
     const struct lanes *inputs[3]; /* the first stands in for those that the step lacks */
@@ -191,7 +204,7 @@ static void compute_from_inputs(struct writer *writer, struct pack *pack, const 
     else
         operate_on_each(writer->ptx, step, inputs, result);
     /* The store rounds the last step. */
-    if (step != program_result(&writer->form->program))
+    if (step != program_result(&writer->form->program) && !is_exact(&writer->form->program, step))
         round_to_type(writer->ptx, step->type, result);
 }
 
