@@ -67,6 +67,25 @@ static ptx_value load_lane(const struct writer *writer, ptx_value wanted, berth_
     return bits;
 }
 
+static size_t words_in(const struct fetch *fetch)
+{
+    return (size_t)(fetch->pack->lanes / per_word(fetch->step->type));
+}
+
+static void load_at_once(const struct writer *writer, const struct fetch *fetch, ptx_value wanted)
+{
+    enum ptx_type type = word_type(fetch->step->type);
+    struct lanes *value = fetch->value;
+    for (size_t i = 0; i < words_in(fetch); i++)
+        if (value->count)
+            ptx_assign(writer->ptx, value->at[i], ptx_number(type, 0));
+        else
+            value->at[i] = ptx_variable(writer->ptx, ptx_number(type, 0));
+    value->count = fetch->pack->lanes;
+    ptx_access_if(writer->ptx, wanted, PTX_LOAD, source(writer, fetch->address), value->at, words_in(fetch),
+                  ptx_type_size(type));
+}
+
 static void begin_fetch(const struct writer *writer, struct fetch *fetch, ptx_value alignment)
 {
     struct lanes *value = fetch->value;
@@ -75,15 +94,10 @@ static void begin_fetch(const struct writer *writer, struct fetch *fetch, ptx_va
     int operand = fetch->step->slot;
     value->packed = true;
     if (can_go_at_once(writer, pack, operand)) {
-        int words = pack->lanes / per_word(type);
         fetch->at_once = writer->whole ? has_any_lane(writer, pack)
                                        : both(writer->ptx, may_load_every_lane(writer, pack, operand),
                                               is_aligned(writer, pack, operand, alignment));
-        value->count = pack->lanes;
-        for (int i = 0; i < words; i++)
-            value->at[i] = ptx_variable(writer->ptx, ptx_number(word_type(type), 0));
-        ptx_access_if(writer->ptx, fetch->at_once, PTX_LOAD, source(writer, fetch->address), value->at, (size_t)words,
-                      ptx_type_size(word_type(type)));
+        load_at_once(writer, fetch, fetch->at_once);
         return;
     }
     value->count = differs_by_lane(writer, pack, operand) ? pack->lanes : 1;
@@ -98,12 +112,13 @@ static void mend_fetch(const struct writer *writer, const struct fetch *fetch)
 {
     struct ptx *ptx = writer->ptx;
     berth_type type = fetch->step->type;
-    ptx_value *words = fetch->value->at, lanes[MOST_LANES];
+    ptx_value *words = fetch->value->at, lanes[MOST_LANES], exist[MOST_LANES];
     int count = fetch->pack->lanes, each = per_word(type);
     ptx_label done = ptx_only_if(ptx, both(ptx, negation(ptx, fetch->at_once), has_any_lane(writer, fetch->pack)));
+    find_lanes(writer, fetch->pack, exist);
     for (int lane = 0; lane < count; lane++) {
         lanes[lane] = each > 1 ? ptx_variable(ptx, ptx_u32(0)) : words[lane];
-        ptx_access_if(ptx, has_lane(writer, fetch->pack, lane), PTX_LOAD,
+        ptx_access_if(ptx, exist[lane], PTX_LOAD,
                       ptx_offset(source(writer, fetch->address), (size_t)lane * type_size(type)), &lanes[lane], 1,
                       type_size(type));
     }
@@ -154,6 +169,25 @@ static void end_fetches(const struct writer *writer, const struct fetch *fetches
     }
 }
 
+/* Most rows are enclosed, with their operands aligned alike. One test then serves all the packs, and none is mended. */
+static void load_if_enclosed(const struct writer *writer, const struct fetch *fetches, int count, ptx_label done)
+{
+    struct ptx *ptx = writer->ptx;
+    if (writer->whole || !form_is_rows(writer->form) || !count)
+        return;
+    for (const struct fetch *fetch = fetches; fetch < fetches + count; fetch++)
+        if (!can_go_at_once(writer, fetch->pack, fetch->step->slot) || !form_streams(writer->form, fetch->step->slot))
+            return;
+    ptx_value simple = writer->enclosed;
+    for (const struct fetch *fetch = fetches; fetch < fetches + count && fetch->pack == fetches->pack; fetch++)
+        simple = both(ptx, simple, is_aligned(writer, fetch->pack, fetch->step->slot, fetch->address));
+    ptx_label other = ptx_only_if(ptx, simple);
+    for (const struct fetch *fetch = fetches; fetch < fetches + count; fetch++)
+        load_at_once(writer, fetch, has_any_lane(writer, fetch->pack));
+    ptx_jump(ptx, done);
+    ptx_place_label(ptx, other);
+}
+
 void load_packs(struct writer *writer, struct pack *packs, int count, const bool wanted[PROGRAM_STEPS])
 {
     const struct program *program = &writer->form->program;
@@ -164,12 +198,15 @@ void load_packs(struct writer *writer, struct pack *packs, int count, const bool
             const struct step *step = &program->steps[i];
             if (!wanted[i] || step->operation != OP_LOAD || pack->values[i].count)
                 continue;
-            fetches[fetch_count] = (struct fetch){pack, step, &pack->values[i], pack_address(writer, pack, step->slot)};
-            begin_fetch(writer, &fetches[fetch_count],
-                        aligned_like(writer, pack, step->slot, fetches[fetch_count].address));
-            fetch_count++;
+            fetches[fetch_count++] =
+                (struct fetch){pack, step, &pack->values[i], pack_address(writer, pack, step->slot)};
         }
+    ptx_label done = ptx_new_label(writer->ptx);
+    load_if_enclosed(writer, fetches, fetch_count, done);
+    for (struct fetch *fetch = fetches; fetch < fetches + fetch_count; fetch++)
+        begin_fetch(writer, fetch, aligned_like(writer, fetch->pack, fetch->step->slot, fetch->address));
     end_fetches(writer, fetches, fetch_count);
+    ptx_place_label(writer->ptx, done);
     for (int i = 0; i < fetch_count; i++)
         prepare_uses(writer, fetches[i].pack, (int)(fetches[i].step - program->steps));
 }
@@ -219,10 +256,12 @@ void store_pack(struct writer *writer, struct pack *pack)
         if (!writer->whole)
             ptx_jump_if(ptx, either(ptx, full, negation(ptx, has_any_lane(writer, pack))), done);
     }
+    ptx_value exist[MOST_LANES];
+    find_lanes(writer, pack, exist);
     for (int lane = 0; !(at_once && writer->whole) && lane < pack->lanes; lane++) {
         ptx_value bits = lane % each ? ptx_shift_right(ptx, words[lane / each], (unsigned)(lane % each * 32 / each))
                                      : words[lane / each];
-        ptx_access_if(ptx, has_lane(writer, pack, lane), PTX_STORE,
+        ptx_access_if(ptx, exist[lane], PTX_STORE,
                       (ptx_address){.generic = generic, .base = lane_address(writer, address, 0, lane)}, &bits, 1,
                       type_size(type));
     }

@@ -7,8 +7,11 @@
  *             those at its ends may have empty lanes.
  *   walk      a numbering of the outer axes, or of the inner ones, by packs where the lane axis is among them
  *   team      the threads of a block that share a row: its x axis along the rows, and its y axis across them
+ *   group     along the rows, the threads of a team that merge their totals with no barrier: the largest power of two,
+ *             up to a warp, that divides the team. It is the whole team, or else a run or more.
  *   pass      one reading of a row. Pass p gives the reductions of stage p + 1, and the last one stores.
  *   held      a row that stays in its team's registers from pass to pass. Any other is read again in each, in batches.
+ *             Held rows, and their places, are counted in 32 bits.
  *   whole     held rows, of a run of threads or more, whose packs are all aligned, and either full or empty. They are
  *             spared the tests of each lane.
  *   staged    short held rows, whose results a block gathers in shared memory and stores as one stretch
@@ -61,13 +64,14 @@ struct fuse_arguments {
     int64_t line_length;
     uint32_t shift_mask; /* of the bits of a line's start, in elements, that count as empty lanes before it */
     uint32_t holding, phase, splits;
+    uint32_t group_bits;     /* a group has 2 to this power threads */
     uint32_t rows_ascend;    /* in each dense operand that streams, by a pack or more */
     uint32_t tile_pack_bits; /* a tile is 2 to this power packs wide */
     uint32_t tile_skip_bits; /* the lines of a warp are 2 to this power apart */
     uint64_t tile_axis_length;
     uint32_t staged_blocks, staged_bytes; /* the first so many blocks each store a stretch of this size */
+    uint32_t rows_ahead;                  /* a team that holds a row asks the cache for the one this much later */
     void *partials;
-    uint64_t rows_ahead; /* a team that holds a row asks the cache for the one this much later */
     uint64_t words[3 * SPACE_AXES + PROGRAM_OPERANDS * (1 + SPACE_AXES) + PROGRAM_SCALARS];
 };
 

@@ -153,10 +153,15 @@ static void shape_across(struct launch *launch)
     launch->teams = least(rows, FUSE_THREADS / launch->team);
 }
 
+static uint32_t group_bits(uint64_t team)
+{
+    return (uint32_t)__builtin_ctzll(team | WARP);
+}
+
 /* The fewest teams that make whole warps. */
 static uint64_t teams_in_warps(uint64_t team)
 {
-    return WARP >> __builtin_ctzll(team | WARP);
+    return WARP >> group_bits(team);
 }
 
 static bool rows_ascend(const struct launch *launch)
@@ -183,15 +188,15 @@ static bool packs_are_whole(const struct launch *launch)
     return !excess;
 }
 
-static uint64_t choose_rows_ahead(const struct launch *launch)
+static uint32_t choose_rows_ahead(const struct launch *launch)
 {
     const struct form *form = &launch->form;
     uint64_t row_bytes = 0;
     for (int operand = 1; operand < form->program.operand_count; operand++)
         if (form->operands[operand].dense && form_streams(form, operand))
             row_bytes += (uint64_t)launch->arguments.line_length * form->operands[operand].size;
-    return least((uint64_t)launch->device->processors * THREADS_AHEAD / launch->team,
-                 (uint64_t)launch->device->cache_bytes / CACHE_SHARES / greatest(row_bytes, 1));
+    return (uint32_t)least((uint64_t)launch->device->processors * THREADS_AHEAD / launch->team,
+                           (uint64_t)launch->device->cache_bytes / CACHE_SHARES / greatest(row_bytes, 1));
 }
 
 static void shape_along(struct launch *launch)
@@ -199,7 +204,7 @@ static void shape_along(struct launch *launch)
     const struct form *form = &launch->form;
     struct fuse_arguments *arguments = &launch->arguments;
     uint64_t packs = arguments->inner_count, largest = (uint64_t)form->warps * WARP;
-    if (form->held && packs && packs <= form->held * largest) {
+    if (form->held && packs && packs <= form->held * largest && arguments->outer_count <= INT32_MAX) {
         uint64_t threads = divide_up(packs, form->held);
         launch->team = threads > RUN ? divide_up(threads, RUN) * RUN : power_above(threads);
         arguments->holding = launch->team >= RUN && packs_are_whole(launch) ? HELD_WHOLE : HELD;
@@ -216,6 +221,7 @@ static void shape_along(struct launch *launch)
             launch->team = largest / 2;
     }
     arguments->rows_ascend = rows_ascend(launch);
+    arguments->group_bits = group_bits(launch->team);
     launch->teams = teams_in_warps(launch->team);
     while (2 * launch->team * launch->teams <= FUSE_THREADS / 2 && launch->teams < arguments->outer_count)
         launch->teams *= 2;

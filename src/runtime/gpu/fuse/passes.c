@@ -65,8 +65,10 @@ static void pass_over_held(struct writer *writer, int pass)
         /* A short row leaves the later packs of all its warp empty. The branch also keeps the compiler from
          * loading what is broadcast for every pack at once, which would spill. */
         ptx_label empty = ptx_new_label(ptx);
-        if ((!writer->whole || pass == writer->form->stages) && pack > writer->held)
+        bool skips = writer->whole ? pass == writer->form->stages : pack > writer->held;
+        if (skips)
             ptx_jump_if(ptx, negation(ptx, has_any_lane(writer, pack)), empty);
+        pack->is_present = skips;
         compute_ready(writer, pack, wanted);
         load_packs(writer, pack, 1, wanted);
         compute_wanted(writer, pack, wanted);
@@ -96,9 +98,10 @@ static void prefetch_later_row(struct writer *writer, const bool *wanted)
     const struct form *form = writer->form;
     struct pack *later = writer->batch;
     ptx_value row = add(ptx, writer->row_index, ARGUMENT(writer, rows_ahead));
-    ptx_value place = ptx_convert(ptx, PTX_U64, scale(ptx, writer->member, form->held * form->lanes));
-    ptx_value exists = both(ptx, ptx_apply(ptx, PTX_LESS, row, ARGUMENT(writer, outer_count)),
-                            ptx_apply(ptx, PTX_LESS, place, ptx_convert(ptx, PTX_U64, ARGUMENT(writer, line_length))));
+    ptx_value place = scale(ptx, writer->member, form->held * form->lanes);
+    ptx_value exists =
+        both(ptx, ptx_apply(ptx, PTX_LESS, row, ptx_convert(ptx, PTX_U32, ARGUMENT(writer, outer_count))),
+             ptx_apply(ptx, PTX_LESS, place, ptx_convert(ptx, PTX_U32, ARGUMENT(writer, line_length))));
     *later = (struct pack){.first = later, .coordinates = {row, place}};
     for (int step = 0; step < form->program.step_count; step++)
         if (wanted[step] && form->operands[form->program.steps[step].slot].dense)
@@ -117,7 +120,7 @@ static void load_held(struct writer *writer)
     ptx_value runs = ptx_apply_number(ptx, PTX_AND, writer->member, -RUN);
     ptx_value index = fuse(ptx, runs, ptx_u32(form->held - 1U), writer->member);
     ptx_value spacing = writer->whole ? ptx_u32(RUN) : ptx_apply_number(ptx, PTX_MINIMUM, writer->team, RUN);
-    place_packs(writer, writer->held, form->held, ptx_convert(ptx, PTX_U64, index), spacing);
+    place_packs(writer, writer->held, form->held, index, spacing);
     if (form->program.outer_rank == 1)
         prefetch_later_row(writer, wanted);
     load_packs(writer, writer->held, form->held, wanted);
@@ -163,16 +166,17 @@ static void reduce_in_batches(struct writer *writer, int pass, ptx_label end)
 }
 
 /* A team past the last row repeats that row, since its block's barriers wait for it. It stores the same values. */
-static void find_team(struct writer *writer)
+static void find_team(struct writer *writer, enum ptx_type type)
 {
     struct ptx *ptx = writer->ptx;
     enum ptx_axis within = writer->form->across ? PTX_Y : PTX_X, between = writer->form->across ? PTX_X : PTX_Y;
     writer->member = ptx_position_along(ptx, PTX_THREAD, within);
     writer->team = ptx_position_along(ptx, PTX_THREAD_COUNT, within);
-    ptx_value index = PTX_COMPUTE(ptx, PTX_U64, "mad.wide.u32", ptx_position_along(ptx, PTX_BLOCK, PTX_X),
-                                  ptx_position_along(ptx, PTX_THREAD_COUNT, between),
-                                  ptx_convert(ptx, PTX_U64, ptx_position_along(ptx, PTX_THREAD, between)));
-    ptx_value last = ptx_apply_number(ptx, PTX_SUBTRACT, ARGUMENT(writer, outer_count), 1);
+    ptx_value index =
+        PTX_COMPUTE(ptx, type, type == PTX_U64 ? "mad.wide.u32" : "mad.lo.u32",
+                    ptx_position_along(ptx, PTX_BLOCK, PTX_X), ptx_position_along(ptx, PTX_THREAD_COUNT, between),
+                    ptx_convert(ptx, type, ptx_position_along(ptx, PTX_THREAD, between)));
+    ptx_value last = ptx_apply_number(ptx, PTX_SUBTRACT, ptx_convert(ptx, type, ARGUMENT(writer, outer_count)), 1);
     writer->row_index = ptx_apply(ptx, PTX_MINIMUM, index, last);
     if (form_is_rows(writer->form))
         writer->enclosed =
@@ -185,7 +189,8 @@ static void write_passes(struct writer *writer, enum holding holding, ptx_label 
     const struct form *form = writer->form;
     bool held = holding != NOT_HELD;
     writer->whole = holding == HELD_WHOLE;
-    memset(writer->row.values, 0, sizeof(writer->row.values));
+    find_team(writer, held ? PTX_U32 : PTX_U64);
+    place_row(writer);
     if (held)
         load_held(writer);
     for (int pass = 0; pass < form->stages; pass++) {
@@ -208,6 +213,7 @@ static void write_passes(struct writer *writer, enum holding holding, ptx_label 
         pass_over_held(writer, form->stages);
         end_staging(writer);
     } else if (held) {
+        writer->destination.base = address_from(writer, writer->held, 0, operand_start(writer, 0));
         pass_over_held(writer, form->stages);
     } else {
         pass_in_batches(writer, form->stages);
@@ -220,8 +226,6 @@ static void write_rows(struct writer *writer)
     struct ptx *ptx = writer->ptx;
     ptx_label end = ptx_new_label(ptx);
     writer->team_memory = ptx_shared(ptx, team_memory_size(writer->form));
-    find_team(writer);
-    place_row(writer);
     for (enum holding holding = HELD_WHOLE; writer->form->held && holding != NOT_HELD; holding--) {
         ptx_label other = ptx_only_if(ptx, equals(ptx, ARGUMENT(writer, holding), holding));
         write_passes(writer, holding, end);

@@ -25,9 +25,8 @@ void begin_staging(struct writer *writer)
     ptx_value stage =
         PTX_COMPUTE(ptx, PTX_U64, "cvta.shared.u64", ptx_convert(ptx, PTX_U64, ptx_dynamic_shared(ptx).base));
     ptx_value result = ptx_argument(ptx, PTX_U64, word_offset(operand_words(writer->form, 0)));
-    writer->destination =
-        (ptx_address){.generic = true,
-                      .base = ptx_select(ptx, is_staged(writer), subtract(ptx, stage, stretch_offset(writer)), result)};
+    ptx_value start = ptx_select(ptx, is_staged(writer), subtract(ptx, stage, stretch_offset(writer)), result);
+    writer->destination = (ptx_address){.generic = true, .base = address_from(writer, writer->held, 0, start)};
 }
 
 void end_staging(struct writer *writer)

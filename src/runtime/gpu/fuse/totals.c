@@ -111,9 +111,11 @@ static void clear_empty_lanes(struct writer *writer, const struct total *total, 
 {
     struct ptx *ptx = writer->ptx;
     ptx_label full = ptx_only_if(ptx, negation(ptx, has_every_lane(writer, pack)));
+    ptx_value exist[MOST_LANES];
+    find_lanes(writer, pack, exist);
     for (int lane = 0; lane < pack->lanes; lane++) {
         ptx_value value = entries[lane].value;
-        ptx_assign(ptx, value, ptx_select(ptx, has_lane(writer, pack, lane), value, neutral(total, value.type).value));
+        ptx_assign(ptx, value, ptx_select(ptx, exist[lane], value, neutral(total, value.type).value));
     }
     ptx_place_label(ptx, full);
 }
@@ -213,51 +215,57 @@ size_t team_memory_size(const struct form *form)
     return arrays * form->lanes * FUSE_THREADS * PARTIAL_SIZE;
 }
 
-/* Each run of the team merges the totals of them all. */
-static void merge_runs(struct writer *writer, const struct total *total)
+/* Each run of the team merges the totals of all its groups. */
+static void merge_groups(struct writer *writer, const struct total *total, ptx_value group)
 {
     struct ptx *ptx = writer->ptx;
     size_t size = run_array_size(writer->form);
     ptx_address values = ptx_offset(writer->team_memory, arrays_before(writer->form, total->step) * size);
     struct shelf shelf = {values, ptx_offset(values, size)};
-    ptx_value lane = ptx_apply_number(ptx, PTX_AND, writer->member, RUN - 1),
-              runs = ptx_shift_right(ptx, writer->team, RUN_BITS);
-    ptx_value first = multiply(ptx, ptx_position_along(ptx, PTX_THREAD, PTX_Y), runs);
-    ptx_label stored = ptx_only_if(ptx, equals(ptx, lane, 0));
-    store_entry(ptx, total, shelf, add(ptx, first, ptx_shift_right(ptx, writer->member, RUN_BITS)), 0);
+    ptx_value bits = ARGUMENT(writer, group_bits), groups = ptx_apply(ptx, PTX_SHIFT_RIGHT, writer->team, bits);
+    ptx_value first = multiply(ptx, ptx_position_along(ptx, PTX_THREAD, PTX_Y), groups);
+    ptx_label stored =
+        ptx_only_if(ptx, equals(ptx, ptx_apply(ptx, PTX_AND, writer->member, subtract(ptx, group, ptx_u32(1))), 0));
+    store_entry(ptx, total, shelf, add(ptx, first, ptx_apply(ptx, PTX_SHIFT_RIGHT, writer->member, bits)), 0);
     ptx_place_label(ptx, stored);
     ptx_barrier(ptx);
     set_entry(ptx, total, 0, neutral(total, total->values[0].type));
-    struct ptx_loop loop = begin_plain_loop(ptx, add(ptx, first, lane), add(ptx, first, runs), ptx_u32(RUN));
+    ptx_value own = add(ptx, first, ptx_apply_number(ptx, PTX_AND, writer->member, RUN - 1));
+    struct ptx_loop loop = begin_plain_loop(ptx, own, add(ptx, first, groups), ptx_u32(RUN));
     set_entry(ptx, total, 0, merge(ptx, total, entry_of(total, 0), load_entry(ptx, total, shelf, loop.index)));
     ptx_end_loop(ptx, loop);
     for (uint32_t mask = 1; mask < RUN; mask *= 2)
         set_entry(ptx, total, 0, merge_with_lane(ptx, total, ptx_u32(mask)));
 }
 
-static void merge_if_in_team(struct writer *writer, const struct total *total, uint32_t mask)
+/* Within a group, as far as `end` threads apart. The group is known to have at least `known`. */
+static void merge_within(struct writer *writer, const struct total *total, uint32_t mask, uint32_t end, uint32_t known)
 {
     struct ptx *ptx = writer->ptx;
-    struct entry merged = merge_with_lane(ptx, total, ptx_u32(mask));
-    if (mask >= RUN || !writer->whole)
-        merged = pick(ptx, total, ptx_apply_number(ptx, PTX_GREATER, writer->team, mask), merged, entry_of(total, 0));
-    set_entry(ptx, total, 0, merged);
+    for (; mask < end; mask *= 2) {
+        struct entry merged = merge_with_lane(ptx, total, ptx_u32(mask));
+        if (mask >= known)
+            merged =
+                pick(ptx, total, ptx_apply_number(ptx, PTX_GREATER, ARGUMENT(writer, group_bits), __builtin_ctz(mask)),
+                     merged, entry_of(total, 0));
+        set_entry(ptx, total, 0, merged);
+    }
 }
 
-/* A team is a power of two within a warp, which needs no barrier, or else some whole runs. */
 static void merge_along(struct writer *writer, const struct total *total)
 {
     struct ptx *ptx = writer->ptx;
-    for (uint32_t mask = 1; mask < RUN; mask *= 2)
-        merge_if_in_team(writer, total, mask);
-    ptx_label done = ptx_only_if(ptx, ptx_apply_number(ptx, PTX_GREATER, writer->team, RUN));
-    ptx_label apart =
-        ptx_only_if(ptx, either(ptx, equals(ptx, writer->team, WARP), equals(ptx, writer->team, 2 * RUN)));
-    for (uint32_t mask = RUN; mask < WARP; mask *= 2)
-        merge_if_in_team(writer, total, mask);
-    ptx_jump(ptx, done);
-    ptx_place_label(ptx, apart);
-    merge_runs(writer, total);
+    ptx_value bits = ARGUMENT(writer, group_bits);
+    ptx_label done = ptx_new_label(ptx);
+    if (!writer->whole)
+        ptx_jump_if(ptx, equals(ptx, bits, 0), done);
+    merge_within(writer, total, 1, RUN, writer->whole ? RUN : 2);
+    ptx_label small = ptx_only_if(ptx, ptx_apply_number(ptx, PTX_GREATER, bits, RUN_BITS));
+    merge_within(writer, total, RUN, WARP, 2 * RUN);
+    ptx_place_label(ptx, small);
+    ptx_value group = ptx_apply(ptx, PTX_SHIFT_LEFT, ptx_u32(1), bits);
+    ptx_jump_if(ptx, ptx_apply(ptx, PTX_EQUAL, writer->team, group), done);
+    merge_groups(writer, total, group);
     ptx_place_label(ptx, done);
 }
 

@@ -44,23 +44,46 @@ static bool is_index(const struct program *program, int operand)
     return false;
 }
 
-ptx_value pack_address(const struct writer *writer, const struct pack *pack, int operand)
+/* `count` has 32 or 64 bits. */
+static ptx_value advance(const struct writer *writer, ptx_value address, ptx_value count, int operand, int axis)
 {
     struct ptx *ptx = writer->ptx;
-    const struct form *form = writer->form;
-    ptx_value address = is_index(&form->program, operand) ? ptx_u64(0)
-                        : !operand && writer->destination.generic
-                            ? writer->destination.base
-                            : ptx_pointer_argument(ptx, word_offset(operand_words(form, operand))).base;
-    for (int axis = 0; axis < form_rank(form); axis++)
-        if (moves(form, operand, axis) && !pack->coordinates[axis].constant)
-            address = fuse(ptx, pack->coordinates[axis], operand_stride(writer, operand, axis), address);
-    if (pack->first == pack || !moves(form, operand, form_lane_axis(form)))
+    if (!moves(writer->form, operand, axis))
         return address;
-    if (form->operands[operand].dense)
-        return ptx_item(ptx, (ptx_address){.base = address}, pack->beyond, form->operands[operand].size).base;
-    return fuse(ptx, ptx_convert(ptx, PTX_U64, pack->beyond), operand_stride(writer, operand, form_lane_axis(form)),
-                address);
+    ptx_value stride = operand_stride(writer, operand, axis);
+    if (stride.constant)
+        return ptx_item(ptx, (ptx_address){.base = address}, count, stride.bits).base;
+    return fuse(ptx, ptx_convert(ptx, PTX_U64, count), stride, address);
+}
+
+ptx_value address_from(const struct writer *writer, const struct pack *pack, int operand, ptx_value start)
+{
+    for (int axis = 0; axis < form_rank(writer->form); axis++)
+        if (!pack->coordinates[axis].constant)
+            start = advance(writer, start, pack->coordinates[axis], operand, axis);
+    return start;
+}
+
+ptx_value operand_start(const struct writer *writer, int operand)
+{
+    if (is_index(&writer->form->program, operand))
+        return ptx_u64(0);
+    return ptx_pointer_argument(writer->ptx, word_offset(operand_words(writer->form, operand))).base;
+}
+
+ptx_value pack_address(const struct writer *writer, const struct pack *pack, int operand)
+{
+    ptx_value address = !operand && pack->first == writer->held
+                            ? writer->destination.base
+                            : address_from(writer, pack, operand, operand_start(writer, operand));
+    return pack->first == pack ? address
+                               : advance(writer, address, pack->beyond, operand, form_lane_axis(writer->form));
+}
+
+/* The places from the pack's own lane 0 to the end of its line. */
+static ptx_value places_left(struct ptx *ptx, const struct pack *pack)
+{
+    return subtract(ptx, pack->left, ptx_convert(ptx, PTX_S32, pack->beyond));
 }
 
 static ptx_value before_end(const struct writer *writer, const struct pack *pack, int lane)
@@ -68,14 +91,37 @@ static ptx_value before_end(const struct writer *writer, const struct pack *pack
     struct ptx *ptx = writer->ptx;
     if (pack->beyond.constant)
         return ptx_apply_number(ptx, PTX_GREATER, pack->left, (double)pack->beyond.bits + lane);
-    return ptx_apply_number(ptx, PTX_GREATER, subtract(ptx, pack->left, ptx_convert(ptx, PTX_S32, pack->beyond)), lane);
+    return ptx_apply_number(ptx, PTX_GREATER, places_left(ptx, pack), lane);
 }
 
 /* Whether the line ends after the one lane, and starts no later than the other. */
 static ptx_value spans(const struct writer *writer, const struct pack *pack, int ends_after, int starts_by)
 {
-    ptx_value inside = before_end(writer, pack, writer->whole ? 0 : ends_after);
+    if (writer->whole)
+        return pack->is_present ? ptx_number(PTX_PREDICATE, 1) : before_end(writer, pack, 0);
+    ptx_value inside = before_end(writer, pack, ends_after);
     return pack->from.constant ? inside : both(writer->ptx, inside, below(writer->ptx, pack->from, starts_by + 1));
+}
+
+/* A bit for this lane and each later one. A shift by 32 or more leaves none. */
+static ptx_value lanes_from(struct ptx *ptx, ptx_value lane)
+{
+    return ptx_apply(ptx, PTX_SHIFT_LEFT, ptx_u32(UINT32_MAX), ptx_convert(ptx, PTX_U32, lane));
+}
+
+/* Where a row may both start and end within the pack, one mask spares each lane a second test. */
+void find_lanes(const struct writer *writer, const struct pack *pack, ptx_value exist[MOST_LANES])
+{
+    struct ptx *ptx = writer->ptx;
+    if (pack->from.constant || writer->form->across) {
+        for (int lane = 0; lane < pack->lanes; lane++)
+            exist[lane] = has_lane(writer, pack, lane);
+        return;
+    }
+    ptx_value mask = negation(ptx, lanes_from(ptx, ptx_apply_number(ptx, PTX_MAXIMUM, places_left(ptx, pack), 0)));
+    mask = both(ptx, mask, lanes_from(ptx, pack->from));
+    for (int lane = 0; lane < pack->lanes; lane++)
+        exist[lane] = ptx_convert(ptx, PTX_PREDICATE, ptx_apply_number(ptx, PTX_AND, mask, 1U << lane));
 }
 
 ptx_value has_lane(const struct writer *writer, const struct pack *pack, int lane)
@@ -133,21 +179,24 @@ static void enter_line(const struct writer *writer, struct pack *pack, ptx_value
 {
     struct ptx *ptx = writer->ptx;
     const struct form *form = writer->form;
-    ptx_value length = ptx_convert(ptx, PTX_U64, ARGUMENT(writer, line_length));
-    ptx_value position = ptx_apply_number(ptx, PTX_MULTIPLY, number, form->lanes);
+    enum ptx_type type = number.type == PTX_U32 ? PTX_S32 : PTX_S64;
+    ptx_value length = ptx_convert(ptx, type, ARGUMENT(writer, line_length));
+    ptx_value position = ptx_convert(ptx, type, scale(ptx, number, form->lanes));
     pack->lanes = form->lanes;
     if (!writer->whole && !(form->across && form->program.inner_rank)) {
-        ptx_value start = ptx_convert(ptx, PTX_U32, pack_address(writer, pack, form->leader));
-        ptx_value element = ptx_shift_right(ptx, start, (unsigned)__builtin_ctz(form->operands[form->leader].size));
+        ptx_value start = address_from(writer, pack, form->leader, operand_start(writer, form->leader));
+        ptx_value element = ptx_shift_right(ptx, ptx_convert(ptx, PTX_U32, start),
+                                            (unsigned)__builtin_ctz(form->operands[form->leader].size));
         ptx_value shift = ptx_apply(ptx, PTX_AND, element, ARGUMENT(writer, shift_mask));
-        position = subtract(ptx, position, ptx_convert(ptx, PTX_U64, shift));
-        pack->from = ptx_select(ptx, below(ptx, ptx_convert(ptx, PTX_S64, position), 0),
-                                minus(ptx, ptx_convert(ptx, PTX_S32, position)), ptx_s32(0));
+        position = subtract(ptx, position, ptx_convert(ptx, type, shift));
+        pack->from =
+            ptx_select(ptx, below(ptx, position, 0), minus(ptx, ptx_convert(ptx, PTX_S32, position)), ptx_s32(0));
     }
-    ptx_value left = ptx_convert(ptx, PTX_S64, subtract(ptx, length, position));
+    pack->left = subtract(ptx, length, position);
     /* No pack lies so far past the end of its line that this wraps. */
-    pack->left = ptx_convert(ptx, PTX_S32, ptx_apply_number(ptx, PTX_MINIMUM, left, FAR_LANE));
-    pack->place = fuse(ptx, line, length, position);
+    if (type == PTX_S64)
+        pack->left = ptx_convert(ptx, PTX_S32, ptx_apply_number(ptx, PTX_MINIMUM, pack->left, FAR_LANE));
+    pack->place = fuse(ptx, line, ptx_convert(ptx, PTX_U64, length), ptx_convert(ptx, PTX_U64, position));
     pack->coordinates[form_lane_axis(form)] = position;
 }
 
@@ -159,15 +208,17 @@ static void walk(const struct writer *writer, struct pack *pack, bool inner, ptx
     int first = inner ? form->program.outer_rank : 0, last = (inner ? form_rank(form) : form->program.outer_rank) - 1;
     bool has_lanes = last == form_lane_axis(form), tiled = has_lanes && form->tiled;
     ptx_value coordinates[SPACE_AXES] = {0};
-    ptx_value exists =
-        ptx_apply(ptx, PTX_LESS, index, inner ? ARGUMENT(writer, inner_count) : ARGUMENT(writer, outer_count));
+    if (first < last)
+        index = ptx_convert(ptx, PTX_U64, index);
+    ptx_value count = inner ? ARGUMENT(writer, inner_count) : ARGUMENT(writer, outer_count);
+    ptx_value exists = ptx_apply(ptx, PTX_LESS, index, ptx_convert(ptx, index.type, count));
     ptx_value line =
         find_coordinates(writer, tiled ? ptx_shift_right(ptx, index, TILE_BITS) : index, first, last, coordinates);
     if (tiled && last > 0)
         exists = both(ptx, exists, enter_tile(writer, index, &coordinates[last - 1], &coordinates[last]));
     for (int axis = first; axis <= last - has_lanes; axis++)
         pack->coordinates[axis] = coordinates[axis];
-    pack->place = index;
+    pack->place = ptx_convert(ptx, PTX_U64, index);
     if (has_lanes)
         enter_line(writer, pack, line, coordinates[last]);
     /* A walk of one line ends with the line. */
@@ -223,6 +274,7 @@ void place_packs(struct writer *writer, struct pack *packs, int count, ptx_value
         }
         copy_position(writer, &packs[i], &writer->row);
         packs[i].first = &packs[i];
-        walk(writer, &packs[i], inner, i ? add(ptx, index, ptx_convert(ptx, PTX_U64, times(ptx, spacing, i))) : index);
+        walk(writer, &packs[i], inner,
+             i ? add(ptx, index, ptx_convert(ptx, index.type, times(ptx, spacing, i))) : index);
     }
 }

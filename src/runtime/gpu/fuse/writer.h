@@ -19,6 +19,7 @@ struct lanes {
 
 struct pack {
     int lanes;
+    bool is_present;                   /* the code being written is skipped where the pack is empty */
     const struct pack *first;          /* this one, or an earlier one of its line whose addresses are aligned alike */
     ptx_value beyond;                  /* PTX_U32: the places from that one to this */
     ptx_value coordinates[SPACE_AXES]; /* of the first's lane 0; a constant is 0 */
@@ -50,7 +51,7 @@ struct writer {
     ptx_value row_index;     /* in the outer walk */
     ptx_value enclosed;      /* where form_is_rows: the rows ascend, and this one is neither the first nor the last */
     ptx_address team_memory; /* where teams merge their totals */
-    ptx_address destination; /* where it is generic, it stands in for the result's address */
+    ptx_address destination; /* where the first held pack is stored */
     struct pack row;         /* holds what is per row */
     struct pack held[MOST_PACKS], batch[MOST_PACKS];
     struct total totals[PROGRAM_REDUCTIONS]; /* of the pass being written */
@@ -74,11 +75,15 @@ void place_row(struct writer *writer);
 void place_packs(struct writer *writer, struct pack *packs, int count, ptx_value index, ptx_value spacing);
 /* In bytes. */
 ptx_value operand_stride(const struct writer *writer, int operand, int axis);
+ptx_value operand_start(const struct writer *writer, int operand);
+/* Of the first pack's lane 0, if the operand began at `start`. */
+ptx_value address_from(const struct writer *writer, const struct pack *pack, int operand, ptx_value start);
 /* Of lane 0. It is worked out afresh each time, so that it takes no registers meanwhile. */
 ptx_value pack_address(const struct writer *writer, const struct pack *pack, int operand);
 bool differs_by_lane(const struct writer *writer, const struct pack *pack, int operand);
 ptx_value lane_address(const struct writer *writer, ptx_value first, int operand, int lane);
 /* Predicates. */
+void find_lanes(const struct writer *writer, const struct pack *pack, ptx_value exist[MOST_LANES]);
 ptx_value has_lane(const struct writer *writer, const struct pack *pack, int lane);
 ptx_value has_any_lane(const struct writer *writer, const struct pack *pack);
 ptx_value has_every_lane(const struct writer *writer, const struct pack *pack);
