@@ -176,6 +176,8 @@ struct cuda_kernel_node {
       (cuda_module * module, const void *image, unsigned count, int *options, void **values))                          \
     X(true, cuModuleGetFunction, (cuda_function * function, cuda_module module, const char *name))                     \
     X(true, cuFuncGetAttribute, (int *value, int attribute, cuda_function function))                                   \
+    X(true, cuOccupancyMaxActiveBlocksPerMultiprocessor,                                                               \
+      (int *blocks, cuda_function function, int threads, size_t shared_bytes))                                         \
     X(false, cuFuncSetAttribute, (cuda_function function, int attribute, int value))                                   \
     X(false, cuFuncGetParamInfo, (cuda_function function, size_t index, size_t * offset, size_t * size))               \
     X(true, cuModuleUnload, (cuda_module module))                                                                      \

@@ -54,6 +54,8 @@ void gpu_unmap(struct device *device, void *address, size_t size);
 /* kernels.c. Enters, compiles the kernel unless the cache has it, and queues it. The grid's shared bytes are dynamic
  * ones, up to `shared_limit`. Neither the kernel nor the arguments need outlive the call. */
 berth_status gpu_run(struct device *device, const struct kernel *kernel, berth_grid grid, const void *arguments);
+/* How many of its threads the card runs at once, in blocks of the usual size. It compiles as gpu_run does. */
+berth_status gpu_resident_threads(struct device *device, const struct kernel *kernel, uint64_t *threads);
 /* `shared_allowed` is the dynamic bytes that the driver allows the function. It is raised where the grid needs more. */
 berth_status gpu_start(const struct gpu *gpu, cuda_function function, unsigned *shared_allowed, berth_grid grid,
                        void **parameters);

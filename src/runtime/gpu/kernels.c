@@ -20,6 +20,7 @@ struct compiled {
     cuda_module module;
     cuda_function function;
     unsigned shared_allowed;
+    int resident_blocks; /* on a multiprocessor; 0 until it is asked */
     bool has_started;
     uint64_t last_acquisition;
     size_t variant_size;
@@ -157,7 +158,6 @@ static berth_status find(struct device *device, const struct kernel *kernel, str
         compiled = LIST_NEXT(compiled, in_bucket);
     if (compiled) {
         TAILQ_REMOVE(&cache->by_use, compiled, by_use);
-        device->kernels.reused++;
     } else {
         TRY(gpu_enter(gpu));
         if (device->options.kernels_kept && device->kernels.kept == device->options.kernels_kept)
@@ -177,6 +177,7 @@ berth_status gpu_run(struct device *device, const struct kernel *kernel, berth_g
     struct gpu *gpu = device->state;
     struct compiled *compiled = NULL;
     TRY(find(device, kernel, &compiled));
+    device->kernels.reused += compiled->has_started;
     /* A first launch goes at once, since it is the one that the driver may refuse. */
     if (compiled->has_started && gpu_may_hold_back(gpu, kernel->arguments_size) &&
         grid.shared_bytes <= compiled->shared_allowed) {
@@ -187,6 +188,20 @@ berth_status gpu_run(struct device *device, const struct kernel *kernel, berth_g
     TRY(gpu_enter(gpu));
     TRY(gpu_start(gpu, compiled->function, &compiled->shared_allowed, grid, parameters));
     compiled->has_started = true;
+    return BERTH_OK;
+}
+
+berth_status gpu_resident_threads(struct device *device, const struct kernel *kernel, uint64_t *threads)
+{
+    struct gpu *gpu = device->state;
+    struct compiled *compiled = NULL;
+    TRY(find(device, kernel, &compiled));
+    if (!compiled->resident_blocks) {
+        TRY(gpu_enter(gpu));
+        TRY(CALL(gpu, cuOccupancyMaxActiveBlocksPerMultiprocessor, &compiled->resident_blocks, compiled->function,
+                 KERNEL_BLOCK_THREADS, 0));
+    }
+    *threads = (uint64_t)device->processors * (uint64_t)compiled->resident_blocks * KERNEL_BLOCK_THREADS;
     return BERTH_OK;
 }
 

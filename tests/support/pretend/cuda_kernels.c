@@ -18,6 +18,7 @@ enum {
     /* So slow that a simulation which is sized by its time stays small. */
     INTERACTIONS_PER_SECOND = 100000000,
     MOST_THREADS = 1024,
+    RESIDENT_THREADS = 1536, /* on a multiprocessor, as if every kernel had 40 registers */
     CARVEOUT_ATTRIBUTE = 9,
 };
 
@@ -190,6 +191,17 @@ int cuFuncGetAttribute(int *value, int attribute, cuda_function function)
         *value = (int)kernel->shared_bytes;
     else
         return INVALID_VALUE;
+    return 0;
+}
+
+int cuOccupancyMaxActiveBlocksPerMultiprocessor(int *blocks, cuda_function function, int threads, size_t shared_bytes)
+{
+    ENTER(IN_CONTEXT);
+    if (!is_handle(HANDLE_FUNCTION, function))
+        return INVALID_HANDLE;
+    if (threads < 1 || threads > MOST_THREADS || shared_bytes)
+        return INVALID_VALUE;
+    *blocks = RESIDENT_THREADS / threads;
     return 0;
 }
 

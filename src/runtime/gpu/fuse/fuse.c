@@ -253,32 +253,42 @@ static size_t partial_bytes_per_split(const struct launch *launch)
     return arrays * launch->arguments.outer_count * (form->across ? form->lanes : 1) * PARTIAL_SIZE;
 }
 
-static uint32_t choose_splits(const struct launch *launch)
+static struct kernel kernel_of(const struct launch *launch)
+{
+    const struct gpu *gpu = launch->device->state;
+    return form_kernel(&launch->form, ptx_best_target(launch->device->sm, gpu->driver_version));
+}
+
+static berth_status choose_splits(struct launch *launch)
 {
     const struct form *form = &launch->form;
     /* A row program's time goes by its places, however many it loads at once. */
     uint64_t link = form->held ? MOST_LANES / form->lanes : form->batch;
     uint64_t chain = launch->arguments.inner_count / (launch->team * link);
+    launch->arguments.splits = 1;
     if (chain < SHORTEST_SPLIT_CHAIN || !form->stages || launch->arguments.holding != NOT_HELD)
-        return 1;
+        return BERTH_OK;
     /* One team reads its row again from the cache, but splits read it from memory. */
     if (form->held && 2 * block_count(launch) > (uint64_t)launch->device->processors && chain < 8 * LONGEST_CHAIN)
-        return 1;
-    /* Enough to fill the card, and to keep the chains short. */
-    uint64_t filling = card_threads(launch) / (block_count(launch) * launch->team * launch->teams);
-    uint64_t splits = greatest(least(filling, chain / 4), divide_up(chain, LONGEST_CHAIN));
-    return (uint32_t)greatest(
+        return BERTH_OK;
+    struct kernel kernel = kernel_of(launch);
+    uint64_t wave = 0, each = block_count(launch) * launch->team * launch->teams;
+    TRY(gpu_resident_threads(launch->device, &kernel, &wave));
+    /* Enough to keep the chains short, and then to fill the last wave of blocks, which takes as long however empty. */
+    uint64_t fewest = divide_up(chain, LONGEST_CHAIN), filling = divide_up(fewest * each, wave) * wave / each;
+    uint64_t splits = greatest(least(filling, chain / 4), fewest);
+    launch->arguments.splits = (uint32_t)greatest(
         least(least(splits, MOST_SPLITS), MOST_PARTIAL_BYTES / greatest(partial_bytes_per_split(launch), 1)), 1);
+    return BERTH_OK;
 }
 
 static berth_status start(struct launch *launch, uint64_t blocks, unsigned splits)
 {
     const struct form *form = &launch->form;
-    const struct gpu *gpu = launch->device->state;
     if (blocks > INT32_MAX)
         return RUNTIME_FAIL(BERTH_ERROR_UNSUPPORTED,
                             "an operator needs %ju blocks of threads, more than a GPU can start", (uintmax_t)blocks);
-    struct kernel kernel = form_kernel(form, ptx_best_target(launch->device->sm, gpu->driver_version));
+    struct kernel kernel = kernel_of(launch);
     berth_grid grid = {.blocks = {(unsigned)blocks, splits}, .shared_bytes = launch->arguments.staged_bytes};
     grid.threads[form->across] = (unsigned)launch->team;
     grid.threads[!form->across] = (unsigned)launch->teams;
@@ -321,7 +331,7 @@ berth_status gpu_fused(struct device *device, const struct fused *work)
     else
         shape_along(&launch);
     choose_staging(&launch);
-    arguments->splits = choose_splits(&launch);
+    TRY(choose_splits(&launch));
     if (arguments->splits == 1)
         return start(&launch, block_count(&launch), 1);
     TRY(device->scratch->take(device->scratch, arguments->splits * partial_bytes_per_split(&launch),
