@@ -212,8 +212,8 @@ static void shape_along(struct launch *launch)
             launch->team += RUN;
         arguments->rows_ahead = choose_rows_ahead(launch);
     } else {
-        /* Neighbouring threads read neighbouring packs, unless that would leave each with fewer than four. */
-        uint64_t fewest = greatest(least(power_above(packs) / 4, RUN), 1);
+        /* Neighbouring threads read neighbouring packs, unless that would leave each with fewer than two. */
+        uint64_t fewest = greatest(least(power_above(packs) / 2, RUN), 1);
         launch->team = greatest(least(team_for_batches(launch), largest), fewest);
         /* Two rows that share a processor's cache fill the gaps between each other's passes. */
         if (launch->team > largest / 2 && form->held && 2 * packs * ACCESS_BYTES <= CACHED_ROW_BYTES &&

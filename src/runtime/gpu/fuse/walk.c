@@ -221,8 +221,8 @@ static void walk(const struct writer *writer, struct pack *pack, bool inner, ptx
     pack->place = ptx_convert(ptx, PTX_U64, index);
     if (has_lanes)
         enter_line(writer, pack, line, coordinates[last]);
-    /* A walk of one line ends with the line. */
-    if (has_lanes ? first < last : inner)
+    /* A walk of one line ends with the line, and a loop over batches ends before its first pack is past the last. */
+    if (has_lanes ? first < last : inner && pack != writer->batch)
         pack->left = ptx_select(ptx, exists, pack->left, ptx_s32(0));
 }
 
