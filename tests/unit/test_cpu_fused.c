@@ -1,5 +1,6 @@
 /* Programs on the CPU against a plain interpreter, over seeded shapes and layouts. The numbers are small and whole, so
  * that every order of a sum gives the same. BERTH_TEST_PROGRAMS gives the number of cases. */
+#include "support/sketch.h"
 #include "test_cpu.h"
 
 enum {
@@ -344,6 +345,52 @@ static void a_map_may_overwrite_its_operand(void **state)
     }
 }
 
+/* Each operand starts at an odd element of its block. */
+static void run_stretch(struct device *device, const struct sketch *sketch, char *const *blocks, int64_t first,
+                        int64_t count)
+{
+    struct fused work = {.lengths = {count}};
+    int64_t spans[PROGRAM_OPERANDS];
+    sketch_work(sketch, 1, &work, spans);
+    for (int i = 0; i < work.program.operand_count; i++)
+        work.operands[i].address = blocks[i] + (2 * i + 1 + first) * (int64_t)sketch_element_size(&work.program, i);
+    assert_int_equal(cpu_fused(device, &work), BERTH_OK);
+}
+
+/* A large map goes in slices, and its result may go past the caches. A short one does neither. */
+static void a_large_map_has_the_bits_of_its_stretches(void **state)
+{
+    (void)state;
+    enum {
+        PLACES = 17000003,
+        STRETCH = 100003,
+        BYTES = 4 * (PLACES + 8)
+    };
+    static const struct sketch sketches[] = {
+        {"a b multiply tanh", "0 0 0", 1, 0, BERTH_F32}, {"a 3 multiply", "0 0", 1, 0, BERTH_F32},
+        {"a b add", "0 0 0", 1, 0, BERTH_F16},           {"a =x b =y less x y select", "0 0 0", 1, 0, BERTH_I32},
+        {"a b less", "0 0 0", 1, 0, BERTH_F32},
+    };
+    char *input = malloc(BYTES), *whole = calloc(BYTES, 1), *pieced = calloc(BYTES, 1);
+    assert_true(input && whole && pieced);
+    /* No float of any width is then infinite or NaN. */
+    for (int i = 0; i < BYTES / 4; i++)
+        ((uint32_t *)input)[i] = (uint32_t)next_word() & 0xBFFFBFFF;
+    struct device *device = open_cpu(VECTOR_BASELINE, 2, false);
+    for (int i = 0; i < COUNT(sketches); i++) {
+        run_stretch(device, &sketches[i], (char *[]){whole, input, input}, 0, PLACES);
+        for (int64_t at = 0; at < PLACES; at += STRETCH)
+            run_stretch(device, &sketches[i], (char *[]){pieced, input, input}, at,
+                        at + STRETCH < PLACES ? STRETCH : PLACES - at);
+        if (memcmp(whole, pieced, BYTES) != 0)
+            fail_msg("\"%s\" differs", sketches[i].words);
+    }
+    device_close(device);
+    free(input);
+    free(whole);
+    free(pieced);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -351,6 +398,7 @@ int main(void)
         cmocka_unit_test(a_sum_has_the_same_bits_at_every_level_and_thread_count),
         cmocka_unit_test(a_long_f32_sum_is_rounded_once),
         cmocka_unit_test(a_map_may_overwrite_its_operand),
+        cmocka_unit_test(a_large_map_has_the_bits_of_its_stretches),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

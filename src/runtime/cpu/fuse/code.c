@@ -3,8 +3,10 @@
 
 #include <math.h>
 
+/* With more places than these, a map goes in slices. A quick one loses by that while any cache holds its operands. */
 enum {
-    CACHED_PLACES = 512 * 1024
+    WHOLE_IF_SLOW = 512 * 1024,
+    WHOLE_IF_QUICK = 8 * 1024 * 1024,
 };
 
 struct writer {
@@ -144,6 +146,11 @@ static int write_by_one(struct writer *writer, const struct step *step)
     return value;
 }
 
+static int64_t place_count(const struct space *space)
+{
+    return space->lengths[ROWS] * space->lengths[PLACES];
+}
+
 static int write_arithmetic(struct writer *writer, const struct step *step)
 {
     int value = write_by_one(writer, step);
@@ -157,9 +164,8 @@ static int write_arithmetic(struct writer *writer, const struct step *step)
         inputs[i] = spread_step(writer, step->inputs[i], extent);
     berth_type type = step->operation == OP_RANDOM ? step->type : input_type(writer, step, count - 1);
     value = emit_map(writer, writer->loops->maps[step->operation][type], type_working(step->type), inputs, count);
-    const int64_t *lengths = writer->space->lengths;
-    if (step->operation >= OP_SQRT && extent == EXTENT_PLACE && lengths[ROWS] * lengths[PLACES] > CACHED_PLACES)
-        at(writer, value)->action = DO_SLOW_MAP;
+    if (step->operation >= OP_SQRT && extent == EXTENT_PLACE && place_count(writer->space) > WHOLE_IF_SLOW)
+        at(writer, value)->action = DO_MAP_IN_SLICES;
     return value;
 }
 
@@ -242,6 +248,20 @@ static void write_store(struct writer *writer, const struct step *step)
     emit(writer, store, &value, 1);
 }
 
+/* Where no slow map asks for the next tile, the last quick one does, since its own inputs have arrived by then. */
+static void slice_last_map(struct code *code)
+{
+    struct instruction *last = NULL;
+    for (struct instruction *each = code->instructions; each < code->instructions + code->count; each++) {
+        if (each->action == DO_MAP_IN_SLICES)
+            return;
+        if (each->action == DO_MAP && each->extent == EXTENT_PLACE)
+            last = each;
+    }
+    if (last)
+        last->action = DO_MAP_IN_SLICES;
+}
+
 void code_write(struct code *code, const struct fused *work, const struct space *space,
                 const struct vector_loops *loops)
 {
@@ -258,4 +278,6 @@ void code_write(struct code *code, const struct fused *work, const struct space 
         writer.values[i] = value;
     }
     write_store(&writer, program_result(program));
+    if (place_count(space) > WHOLE_IF_QUICK)
+        slice_last_map(code);
 }

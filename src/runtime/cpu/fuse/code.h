@@ -24,9 +24,9 @@ enum action {
     DO_LOAD,
     DO_OFFSETS,
     DO_MAP,
-    DO_SLOW_MAP, /* a function of one input, over more memory than the caches hold */
-    DO_MAP_ROWS, /* a map of each line, with that row's value as its second input */
-    DO_SPREAD,   /* repeats a value over a larger extent */
+    DO_MAP_IN_SLICES, /* over more memory than the caches hold */
+    DO_MAP_ROWS,      /* a map of each line, with that row's value as its second input */
+    DO_SPREAD,        /* repeats a value over a larger extent */
     DO_FOLD,
     DO_STORE,
 };

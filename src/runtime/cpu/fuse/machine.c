@@ -84,10 +84,16 @@ static void *find_dense(struct machine *machine, const struct instruction *instr
     return dense;
 }
 
-/* Memory would stand idle during a slow loop, so between its slices the next tile is asked for. */
-static void run_slow_map(const struct machine *machine, const struct instruction *instruction, char *to, int64_t count)
+/* Memory would stand idle during the loop, so between its slices the next tile is asked for. */
+static void run_slices(const struct machine *machine, const struct instruction *instruction, char *to, int64_t count)
 {
-    const char *from = machine->values[instruction->inputs[0]];
+    const char *from[3];
+    int64_t sizes[3];
+    for (int i = 0; i < 3; i++) {
+        const struct instruction *input = &machine->code->instructions[instruction->inputs[i]];
+        from[i] = machine->values[instruction->inputs[i]];
+        sizes[i] = input->extent == EXTENT_PLACE ? input->size : 0;
+    }
     for (int64_t i = 0; i < count; i += SLICE) {
         for (int slot = 0; slot < machine->space->view_count; slot++) {
             uintptr_t next = machine->streams[slot].next;
@@ -95,8 +101,8 @@ static void run_slow_map(const struct machine *machine, const struct instruction
             for (int64_t at = i * size; next && at < (i + SLICE) * size; at += CACHE_LINE)
                 __builtin_prefetch((const void *)(next + (uintptr_t)at));
         }
-        int64_t at = i * instruction->size;
-        instruction->map((size_t)least(SLICE, count - i), to + at, from + at, NULL, NULL);
+        instruction->map((size_t)least(SLICE, count - i), to + i * instruction->size, from[0] + i * sizes[0],
+                         from[1] + i * sizes[1], from[2] + i * sizes[2]);
     }
 }
 
@@ -166,8 +172,8 @@ void machine_run(struct machine *machine, uint32_t when, const struct tile *tile
         case DO_MAP_ROWS:
             run_map_rows(machine, instruction, to, part);
             break;
-        case DO_SLOW_MAP:
-            run_slow_map(machine, instruction, to, part->count[ROWS] * part->count[PLACES]);
+        case DO_MAP_IN_SLICES:
+            run_slices(machine, instruction, to, part->count[ROWS] * part->count[PLACES]);
             break;
         case DO_MAP:
             instruction->map((size_t)(part->count[ROWS] * part->count[PLACES]), to, values[inputs[0]],
