@@ -191,6 +191,19 @@ static void maps_agree_in_every_layout(void **state)
     compare_at_random(sketches, COUNT(sketches));
 }
 
+/* 1025.25 and 1.0004 have no f16, and the differences would show if they were kept. */
+static void a_16_bit_step_rounds_what_is_not_exact(void **state)
+{
+    static const struct sketch sketches[] = {
+        {"a 1025.25 maximum 1025 subtract", "0 0", 1, 0, BERTH_F16},
+        {"a abs 1.0004 minimum 1 subtract 4096 multiply", "0 0", 1, 0, BERTH_F16},
+        {"a 0.1 multiply negate abs b add", "0 0 0", 1, 0, BERTH_BF16},
+    };
+    (void)state;
+    for (size_t i = 0; i < COUNT(sketches); i++)
+        compare(&sketches[i], (struct shape){{300}}, false);
+}
+
 static void folds_agree_in_every_layout(void **state)
 {
     static const struct sketch sketches[] = {
@@ -288,6 +301,8 @@ static void long_rows_are_split_or_read_again(void **state)
         {{SOFTMAX, "01 01", 1, 1, BERTH_F32}, {{2, 16383}, 3}, 0},
         {{"a =x x max subtract b add", "01 01 1", 1, 1, BERTH_F16}, {{2, 32768}}, 0},
         {{SOFTMAX, "0 0", 0, 1, BERTH_F32}, {{140000}}, 1},
+        {{SOFTMAX, "01 01", 1, 1, BERTH_F32}, {{1, 36001}}, 0},
+        {{NORM, "01 01 1 1", 1, 1, BERTH_F32}, {{1, 50257}, 1}, 1},
         {{SOFTMAX, "10 10", 1, 1, BERTH_F32}, {{6, 9000}}, 1},
     };
     (void)state;
@@ -313,6 +328,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(maps_agree_in_every_layout),
+        cmocka_unit_test(a_16_bit_step_rounds_what_is_not_exact),
         cmocka_unit_test(folds_agree_in_every_layout),
         cmocka_unit_test(row_programs_agree_in_every_layout),
         cmocka_unit_test(rows_of_whole_packs_agree),

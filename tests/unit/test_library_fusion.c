@@ -40,6 +40,19 @@ static void reductions_and_row_programs_are_one_kernel(void **state)
     assert_int_equal(kernels_to_compute(berth_subtract(x, berth_mean(x, BERTH_ALL))), 2);
 }
 
+static void a_single_long_row_is_one_program(void **state)
+{
+    (void)state;
+    open_context("");
+    berth_tensor x = berth_copy(berth_full(BERTH_F32, BERTH_SHAPE(1, 80000), 3));
+    assert_ok(berth_compute(x));
+    berth_tensor shares = berth_softmax(x, BERTH_ROWS);
+    int64_t compiled = statistic("kernels.compiled");
+    assert_int_equal(kernels_to_compute(shares), 1);
+    assert_int_equal(statistic("kernels.compiled") - compiled, on_gpu());
+    assert_near(berth_number(berth_max(shares, BERTH_ALL)), 1.0 / 80000, 1e-11);
+}
+
 static void without_codegen_each_operator_runs_by_itself(void **state)
 {
     (void)state;
@@ -308,6 +321,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         TEST(a_chain_is_one_kernel_compiled_once),
         TEST(reductions_and_row_programs_are_one_kernel),
+        TEST(a_single_long_row_is_one_program),
         TEST(without_codegen_each_operator_runs_by_itself),
         TEST(a_result_that_nobody_wants_is_never_computed),
         TEST(a_table_of_all_pairs_is_never_stored),

@@ -6,12 +6,9 @@
 enum {
     /* An expression this short is cheaper to work out again than to store. */
     CHEAP_STEPS = 4,
-    /* A row is one processor's work in a row program. A few rows longer than this are better folded by all of them. */
-    LONG_ROW = 1 << 16,
 };
 
 struct planner {
-    struct context *context;
     struct plan *plan;
     struct tensor *root;
     uint64_t walk;
@@ -27,13 +24,9 @@ static int stop_for(struct planner *planner, struct tensor *tensor)
     return -1;
 }
 
-static bool allows_row_program(const struct planner *planner, const struct tensor *reduction)
+static bool allows_row_program(const struct tensor *reduction)
 {
-    const struct tensor *input = reduction->inputs[0];
-    if (reduction->axis != input->shape.rank - 1)
-        return false;
-    return input->shape.lengths[reduction->axis] <= LONG_ROW ||
-           reduction->count >= planner->context->device->processors;
+    return reduction->axis == reduction->inputs[0]->shape.rank - 1;
 }
 
 static bool can_join(const struct planner *planner, const struct tensor *reduction, bool inside_another)
@@ -46,7 +39,7 @@ static bool can_join(const struct planner *planner, const struct tensor *reducti
     bool per_row = shapes_equal(result, &reduction->shape);
     if (per_row && !inside_another)
         return true;
-    return (per_row || shapes_equal(result, space)) && allows_row_program(planner, reduction);
+    return (per_row || shapes_equal(result, space)) && allows_row_program(reduction);
 }
 
 /* What a second kernel wants is stored, so that no chain is worked out over and over as it grows. */
@@ -93,8 +86,7 @@ static int emit(struct planner *planner, struct tensor *tensor, bool inside_redu
     if (tensor->walk == planner->walk) {
         /* It was planned outside any reduction, and now lies in one with its own. */
         bool nests = inside_reduction && planner->plan->work.program.steps[tensor->step].stage > 0;
-        return nests && !allows_row_program(planner, planner->reduction) ? stop_for(planner, planner->reduction)
-                                                                         : tensor->step;
+        return nests && !allows_row_program(planner->reduction) ? stop_for(planner, planner->reduction) : tensor->step;
     }
     bool is_root = tensor == planner->root;
     if (tensor->operation == OP_ROUTINE || (!is_root && !is_stored(tensor) && is_worth_storing(tensor)))
@@ -227,7 +219,7 @@ static enum family family_of(const struct program *program)
 
 struct tensor *plan_make(struct context *context, struct tensor *root, const struct tensor *place, struct plan *plan)
 {
-    struct planner planner = {context, plan, root, ++context->walk, .strided = {place}};
+    struct planner planner = {plan, root, ++context->walk, .strided = {place}};
     struct program *program = &plan->work.program;
     memset(&plan->work, 0, sizeof(plan->work));
     plan->sources[0] = place;
@@ -242,7 +234,7 @@ struct tensor *plan_make(struct context *context, struct tensor *root, const str
         mark_per_row(&plan->work);
         /* A value for each row that is to be repeated along it is not a program of any kind. */
         bool repeats = !shapes_equal(&root->shape, &planner.reduction->shape) && program_result(program)->per_row;
-        if (repeats || (!program_result(program)->per_row && !allows_row_program(&planner, planner.reduction)))
+        if (repeats || (!program_result(program)->per_row && !allows_row_program(planner.reduction)))
             return planner.reduction;
         if (program_result(program)->per_row)
             for (int axis = 0; axis < program->inner_rank; axis++)

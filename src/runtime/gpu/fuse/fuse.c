@@ -16,6 +16,7 @@ enum {
     LONGEST_CHAIN = 128,
     /* With fewer batches for each thread than this, another launch costs more than it saves. */
     SHORTEST_SPLIT_CHAIN = 16,
+    SHORTEST_FOR_FEW_ROWS = 5, /* of a row program that would leave most of the card idle */
 };
 
 struct launch {
@@ -265,8 +266,10 @@ static berth_status choose_splits(struct launch *launch)
     /* A row program's time goes by its places, however many it loads at once. */
     uint64_t link = form->held ? MOST_LANES / form->lanes : form->batch;
     uint64_t chain = launch->arguments.inner_count / (launch->team * link);
+    bool has_few_rows = form->held && 4 * block_count(launch) <= (uint64_t)launch->device->processors;
     launch->arguments.splits = 1;
-    if (chain < SHORTEST_SPLIT_CHAIN || !form->stages || launch->arguments.holding != NOT_HELD)
+    if (chain < (has_few_rows ? SHORTEST_FOR_FEW_ROWS : SHORTEST_SPLIT_CHAIN) || !form->stages ||
+        launch->arguments.holding != NOT_HELD)
         return BERTH_OK;
     /* One team reads its row again from the cache, but splits read it from memory. */
     if (form->held && 2 * block_count(launch) > (uint64_t)launch->device->processors && chain < 8 * LONGEST_CHAIN)
@@ -276,7 +279,7 @@ static berth_status choose_splits(struct launch *launch)
     TRY(gpu_resident_threads(launch->device, &kernel, &wave));
     /* Enough to keep the chains short, and then to fill the last wave of blocks, which takes as long however empty. */
     uint64_t fewest = divide_up(chain, LONGEST_CHAIN), filling = divide_up(fewest * each, wave) * wave / each;
-    uint64_t splits = greatest(least(filling, chain / 4), fewest);
+    uint64_t splits = greatest(least(filling, form->held ? chain : chain / 4), fewest);
     launch->arguments.splits = (uint32_t)greatest(
         least(least(splits, MOST_SPLITS), MOST_PARTIAL_BYTES / greatest(partial_bytes_per_split(launch), 1)), 1);
     return BERTH_OK;
