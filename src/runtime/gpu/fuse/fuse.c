@@ -275,7 +275,7 @@ static berth_status choose_splits(struct launch *launch)
     if (form->held && 2 * block_count(launch) > (uint64_t)launch->device->processors && chain < 8 * LONGEST_CHAIN)
         return BERTH_OK;
     struct kernel kernel = kernel_of(launch);
-    uint64_t wave = 0, each = block_count(launch) * launch->team * launch->teams;
+    uint64_t wave = 0, each = greatest(block_count(launch) * launch->team * launch->teams, 1);
     TRY(gpu_resident_threads(launch->device, &kernel, &wave));
     /* Enough to keep the chains short, and then to fill the last wave of blocks, which takes as long however empty. */
     uint64_t fewest = divide_up(chain, LONGEST_CHAIN), filling = divide_up(fewest * each, wave) * wave / each;
