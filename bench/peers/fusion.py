@@ -45,6 +45,7 @@ ROWS = [
     Case("softmax", "softmax", "m", (1000003, 77), "float16", 1.1),
     Case("softmax", "softmax", "m", (4000003, 10), "float32", 1.1),
     Case("softmax", "softmax", "m", (2048, 50257), "float32", 1.1),
+    Case("softmax", "softmax", "m", (1024, 128256), "float32", 1.1),
     Case("softmax", "softmax", "m", (16, 4000037), "float32", 1.1),
     *both("layer norm", "layer_norm", "mrr", 1.1),
     Case("layer norm", "layer_norm", "mrr", (160001, 768), "bfloat16", 1.1),

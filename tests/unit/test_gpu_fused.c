@@ -252,8 +252,9 @@ static void many_short_rows_agree(void **state)
         {"a argmax index:b equal", "01 01 1", 1, 1, BERTH_F32},
         {"a =x x min subtract", "01 01", 1, 1, BERTH_F64},
     };
-    static const struct shape shapes[] = {{{131, 3}}, {{131, 10}},    {{128, 21}},    {{67, 32}},       {{35, 77}},
-                                          {{9, 50}},  {{131, 10}, 8}, {{131, 10}, 1}, {{131, 10}, 0, 2}};
+    static const struct shape shapes[] = {{{131, 3}},        {{131, 10}}, {{128, 21}},    {{67, 32}},
+                                          {{35, 77}},        {{9, 50}},   {{131, 10}, 8}, {{131, 10}, 1},
+                                          {{131, 10}, 0, 2}, {{67, 37}},  {{67, 101}}};
     (void)state;
     for (size_t i = 0; i < COUNT(sketches); i++)
         for (size_t shape = 0; shape < COUNT(shapes); shape++)
@@ -313,6 +314,28 @@ static void long_rows_are_split_or_read_again(void **state)
     }
 }
 
+/* The last of these has many equal places to choose from in its second pass. */
+static void turned_rows_agree(void **state)
+{
+    static const struct sketch sketches[] = {
+        {SOFTMAX, "01 01", 1, 1, BERTH_F32},
+        {"a =x x max subtract b add", "01 01 1", 1, 1, BERTH_F32},
+        {"a =x x max subtract -2 minimum argmax", "0 01", 1, 1, BERTH_F32},
+    };
+    static const struct shape shapes[] = {{{2, 57349}, 3}, {{1, 65536}}, {{1, 81919}, 2}};
+    (void)state;
+    int processors = gpu->processors;
+    for (int split = 0; split < 2; split++) {
+        gpu->processors = split ? processors : 1;
+        for (size_t i = 0; i < COUNT(sketches); i++)
+            for (size_t shape = 0; shape < COUNT(shapes); shape++) {
+                scratch_taken = 0;
+                compare(&sketches[i], shapes[shape], false);
+                assert_int_equal(scratch_taken, split);
+            }
+    }
+}
+
 static void one_kernel_serves_every_length_and_alignment(void **state)
 {
     static const struct sketch sketch = {"a =x x max 2 multiply subtract", "01 01", 1, 1, BERTH_F16};
@@ -335,6 +358,7 @@ int main(void)
         cmocka_unit_test(many_short_rows_agree),
         cmocka_unit_test(the_most_reductions_fit_in_shared_memory_beside_staged_rows),
         cmocka_unit_test(long_rows_are_split_or_read_again),
+        cmocka_unit_test(turned_rows_agree),
         cmocka_unit_test(one_kernel_serves_every_length_and_alignment),
     };
     return cmocka_run_group_tests(tests, open_devices, close_devices);

@@ -15,6 +15,7 @@
  *   whole     held rows, of a run of threads or more, whose packs are all aligned, and either full or empty. They are
  *             spared the tests of each lane.
  *   staged    short held rows, whose results a block gathers in shared memory and stores as one stretch
+ *   turned    a long row whose odd passes run backwards, so that each pass starts with what is still in the cache
  *   split     one of several teams that share a long row, along the grid's y axis. Each pass is then a launch of its
  *             own, a phase, which leaves its partial results in scratch memory for the later ones.
  */
@@ -71,6 +72,7 @@ struct fuse_arguments {
     uint64_t tile_axis_length;
     uint32_t staged_blocks, staged_bytes; /* the first so many blocks each store a stretch of this size */
     uint32_t rows_ahead;                  /* a team that holds a row asks the cache for the one this much later */
+    uint64_t turned_count;                /* a turned row's packs, rounded up to its team's batches; or else 0 */
     void *partials;
     uint64_t words[3 * SPACE_AXES + PROGRAM_OPERANDS * (1 + SPACE_AXES) + PROGRAM_SCALARS];
 };

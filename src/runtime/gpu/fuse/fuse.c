@@ -8,12 +8,14 @@ enum {
     THREADS_AHEAD = 768, /* for each processor, the most whose rows are on their way to the cache */
     CACHE_SHARES = 10,   /* those rows take one at most: at a sixth, some are gone before they are read */
     TILE_LINE_BITS = 6,  /* a tile has 64 lines, where the lengths allow */
-    STAGED_TEAM = 2,     /* a larger one stores enough at once by itself */
+    STAGED_TEAM = 4,     /* a larger one stores enough at once by itself */
     CACHED_ROW_BYTES = 256 << 10,
+    TURNED_ROW_BYTES = 224 << 10, /* a shorter one stays whole in a processor's own cache */
     MOST_SPLITS = 65535,
     MOST_PARTIAL_BYTES = 32 << 20,
     /* The most batches that one thread should add up in turn, since the error of a sum grows with them. */
     LONGEST_CHAIN = 128,
+    LONGEST_CHAIN_ACROSS = 32, /* for speed, which longer ones lose where the rows start out of line */
     /* With fewer batches for each thread than this, another launch costs more than it saves. */
     SHORTEST_SPLIT_CHAIN = 16,
     SHORTEST_FOR_FEW_ROWS = 5, /* of a row program that would leave most of the card idle */
@@ -150,7 +152,7 @@ static void shape_across(struct launch *launch)
 {
     uint64_t rows = power_above(launch->arguments.outer_count);
     bool is_large = launch->arguments.outer_count * launch->arguments.inner_count >= 16 * card_threads(launch);
-    launch->team = least(team_for_batches(launch), FUSE_THREADS / least(rows, is_large ? 8 * RUN : 2 * RUN));
+    launch->team = least(team_for_batches(launch), FUSE_THREADS / least(rows, is_large ? 4 * RUN : 2 * RUN));
     launch->teams = least(rows, FUSE_THREADS / launch->team);
 }
 
@@ -220,6 +222,8 @@ static void shape_along(struct launch *launch)
         if (launch->team > largest / 2 && form->held && 2 * packs * ACCESS_BYTES <= CACHED_ROW_BYTES &&
             arguments->outer_count >= 2 * (uint64_t)launch->device->processors)
             launch->team = largest / 2;
+        if (packs * ACCESS_BYTES > TURNED_ROW_BYTES)
+            arguments->turned_count = divide_up(packs, launch->team * form->batch) * launch->team * form->batch;
     }
     arguments->rows_ascend = rows_ascend(launch);
     arguments->group_bits = group_bits(launch->team);
@@ -278,7 +282,8 @@ static berth_status choose_splits(struct launch *launch)
     uint64_t wave = 0, each = greatest(block_count(launch) * launch->team * launch->teams, 1);
     TRY(gpu_resident_threads(launch->device, &kernel, &wave));
     /* Enough to keep the chains short, and then to fill the last wave of blocks, which takes as long however empty. */
-    uint64_t fewest = divide_up(chain, LONGEST_CHAIN), filling = divide_up(fewest * each, wave) * wave / each;
+    uint64_t fewest = divide_up(chain, form->across ? LONGEST_CHAIN_ACROSS : LONGEST_CHAIN);
+    uint64_t filling = divide_up(fewest * each, wave) * wave / each;
     uint64_t splits = greatest(least(filling, form->held ? chain : chain / 4), fewest);
     launch->arguments.splits = (uint32_t)greatest(
         least(least(splits, MOST_SPLITS), MOST_PARTIAL_BYTES / greatest(partial_bytes_per_split(launch), 1)), 1);

@@ -126,14 +126,38 @@ static void load_held(struct writer *writer)
     load_packs(writer, writer->held, form->held, wanted);
 }
 
+/* The first of two equal places wins only if the places come in order. */
+static bool may_turn(const struct form *form, int pass)
+{
+    for (const struct step *step = form->program.steps; step <= program_result(&form->program); step++)
+        if (finds_place(step->operation) && step->stage == pass + 1)
+            return false;
+    return form->held && pass % 2;
+}
+
+/* In a turned row the team takes its batches from the last to the first, until the index wraps. */
+static struct ptx_loop begin_turnable_loop(const struct writer *writer, ptx_value first, ptx_value reach)
+{
+    struct ptx *ptx = writer->ptx;
+    ptx_value count = ARGUMENT(writer, turned_count), turned = ptx_apply_number(ptx, PTX_GREATER, count, 0);
+    ptx_value member = ptx_convert(ptx, PTX_U64, writer->member),
+              width = ptx_convert(ptx, PTX_U64, scale(ptx, writer->team, writer->form->batch));
+    ptx_value last = add(ptx, subtract(ptx, count, width), member);
+    return begin_plain_loop(ptx, ptx_select(ptx, turned, subtract(ptx, last, subtract(ptx, first, member)), first),
+                            ptx_select(ptx, turned, count, ARGUMENT(writer, inner_count)),
+                            ptx_select(ptx, turned, subtract(ptx, ptx_u64(0), reach), reach));
+}
+
 static void pass_in_batches(struct writer *writer, int pass)
 {
     struct ptx *ptx = writer->ptx;
     int batch = writer->form->batch;
     ptx_value reach = PTX_COMPUTE(ptx, PTX_U64, "mul.wide.u32", ptx_position_along(ptx, PTX_BLOCK_COUNT, PTX_Y),
                                   scale(ptx, writer->team, batch));
-    struct ptx_loop loop =
-        begin_plain_loop(ptx, first_index(writer, PTX_Y, batch), ARGUMENT(writer, inner_count), reach);
+    ptx_value first = first_index(writer, PTX_Y, batch);
+    struct ptx_loop loop = may_turn(writer->form, pass)
+                               ? begin_turnable_loop(writer, first, reach)
+                               : begin_plain_loop(ptx, first, ARGUMENT(writer, inner_count), reach);
     place_packs(writer, writer->batch, batch, loop.index, writer->team);
     pass_over_batch(writer, pass);
     ptx_end_loop(ptx, loop);
