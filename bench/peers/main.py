@@ -49,7 +49,7 @@ def main() -> int:
         parser.error(f"{work.BUILD} has no benchmarks: run make, or name the build folder in BERTH_TEST_BUILD")
     try:
         if options.json:
-            options.json.touch()
+            options.json.open("a").close()
     except OSError as error:
         parser.error(f"cannot write {options.json}: {error.strerror}")
     rows, failed = [], False

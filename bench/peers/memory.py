@@ -126,7 +126,7 @@ def allocation() -> Iterator[Row]:
         theirs["PyTorch, expandable"] = peak_with_expandable_segments(followers["PyTorch"])
         peaks = {name: [peak / requested] for name, peak in {"berth": reserved, **theirs}.items()}
         target = round(min(theirs.values()) / requested / BEST_PEAK, 2)
-        yield row("peak reserved over peak requested", peaks, target, unit="")
+        yield row(f"peak reserved over requested, at most {BEST_PEAK}", peaks, target, unit="")
 
 
 def upload() -> Iterator[Row]:

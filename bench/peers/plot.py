@@ -1,15 +1,12 @@
-"""Draws the ratios that `bench/run peers --json FILE` wrote. It needs matplotlib.
-
-usage: plot.py FILE PICTURE.svg
-"""
+"""Draws the ratios that `bench/run peers --json FILE` wrote. It needs matplotlib."""
 
 from __future__ import annotations
 
+import argparse
 import json
-import sys
 from pathlib import Path
 
-from race import Row, need
+from race import MissingError, Row, need
 
 AHEAD, SHORT, INK = "#2a7ab0", "#d9822b", "#333333"
 
@@ -32,11 +29,28 @@ def draw(rows: list[Row], picture: str) -> None:
     axes.set_ylim(len(rows) - 0.5, -0.5)
     axes.axvline(1, color=INK, linewidth=0.6)
     axes.spines[["top", "right"]].set_visible(False)
-    axes.set_xlabel("times as fast as the fastest peer\nline: spread; diamond: target; orange: short of it")
+    axes.set_xlabel("the best peer's figure over berth's: above 1, berth is ahead\nline: spread; diamond: target; orange: short of it")
     figure.savefig(picture, metadata={"Date": None, "Creator": None})
 
 
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python3 bench/peers/plot.py", description=__doc__)
+    parser.add_argument("file", metavar="FILE", type=Path)
+    parser.add_argument("picture", metavar="PICTURE.svg")
+    options = parser.parse_args()
+    try:
+        rows = [Row(**row) for row in json.loads(options.file.read_text())["rows"]]
+    except OSError as error:
+        parser.error(f"cannot read {options.file}: {error.strerror}")
+    except (ValueError, KeyError, TypeError):
+        parser.error(f"{options.file} is not from `bench/run peers --json`")
+    if not rows:
+        parser.error(f"{options.file} has no rows: every part was skipped")
+    try:
+        draw(rows, options.picture)
+    except (MissingError, OSError, ValueError) as error:
+        parser.error(f"cannot draw {options.picture}: {error}")
+
+
 if __name__ == "__main__":
-    if len(sys.argv) != 3:
-        sys.exit(__doc__)
-    draw([Row(**row) for row in json.loads(Path(sys.argv[1]).read_text())["rows"]], sys.argv[2])
+    main()

@@ -118,7 +118,9 @@ def doctor() -> Iterator[Row]:
     else:
         skip("env-doctor", "it is not on PATH")
     said: list[str] = []
-    samples = in_turns({name: timed(command, PAUSE, said) for name, command in commands.items()}, 3)
+    measures = {name: timed(command, PAUSE, said) for name, command in commands.items()}
+    in_turns(measures, 1)
+    samples = in_turns(measures, 3)
     # env-doctor leaves out the last of the driver's three numbers.
     all_name("doctor", ".".join(json.loads(output([BERTH, "status", "--json"]))["driver"].split(".")[:2]), said)
     yield row("doctor on a PyTorch environment", samples, 12, beside=["env-doctor"])

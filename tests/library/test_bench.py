@@ -2,6 +2,7 @@
 
 import importlib
 import json
+import subprocess
 import sys
 from pathlib import Path
 
@@ -38,3 +39,20 @@ def test_what_is_missing_is_skipped_by_name(make_rig, build, unsanitized, tmp_pa
     out = make_rig().run(*command, env={"BERTH_TEST_BUILD": str(build)}).expect().out
     assert "skipped: status, as this machine has no NVIDIA GPU" in out and "skipped: chains" in out
     assert json.loads((tmp_path / "rows.json").read_text())["rows"][0]["peer"].startswith("NumPy")
+
+
+def test_a_folder_is_refused_for_the_rows_before_any_race(build, tmp_path):
+    command = [sys.executable, PEERS / "main.py", "--json", tmp_path]
+    done = subprocess.run(command, env={"BERTH_TEST_BUILD": str(build)}, capture_output=True, text=True)
+    assert (done.returncode, done.stdout) == (2, "") and "Is a directory" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"), [(None, "No such file"), ("[1", "is not from"), ("[]", "is not from"), ('{"rows": []}', "no rows")]
+)
+def test_the_plot_says_why_it_cannot_use_a_file(tmp_path, text, cause):
+    if text:
+        (tmp_path / "rows.json").write_text(text)
+    command = [sys.executable, PEERS / "plot.py", tmp_path / "rows.json", tmp_path / "rows.svg"]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 2 and cause in done.stderr
