@@ -29,7 +29,7 @@ def draw(rows: list[Row], picture: str) -> None:
     axes.set_ylim(len(rows) - 0.5, -0.5)
     axes.axvline(1, color=INK, linewidth=0.6)
     axes.spines[["top", "right"]].set_visible(False)
-    axes.set_xlabel("the best peer's figure over berth's: above 1, berth is ahead\nline: spread; diamond: target; orange: short of it")
+    axes.set_xlabel("the best peer's figure over berth's\nline: spread; diamond: target; orange: short of it")
     figure.savefig(picture, metadata={"Date": None, "Creator": None})
 
 

@@ -48,7 +48,8 @@ def test_a_folder_is_refused_for_the_rows_before_any_race(build, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("text", "cause"), [(None, "No such file"), ("[1", "is not from"), ("[]", "is not from"), ('{"rows": []}', "no rows")]
+    ("text", "cause"),
+    [(None, "No such file"), ("[1", "is not from"), ("[]", "is not from"), ('{"rows": []}', "no rows")],
 )
 def test_the_plot_says_why_it_cannot_use_a_file(tmp_path, text, cause):
     if text:
